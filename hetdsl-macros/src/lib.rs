@@ -1,0 +1,9 @@
+//! The `#[offload]` attribute. Use it through the `hetdsl` crate, which documents it.
+
+use proc_macro::TokenStream;
+
+/// Runs the loops of a function on the current device.
+#[proc_macro_attribute]
+pub fn offload(_arguments: TokenStream, item: TokenStream) -> TokenStream {
+    item
+}

@@ -1,0 +1,16 @@
+//! The compiler behind hetdsl.
+//!
+//! It works in two stages, because a macro sees no types.
+//!
+//! - **At compile time** (feature `front`) it turns Rust syntax into the untyped [`ir`], decides which loops
+//!   are kernels, and writes the rayon code and the glue that asks rustc for the types.
+//! - **At a kernel's first launch** the runtime hands back the IR with rustc's answers ([`types`]). Linking
+//!   gives the typed, scalar [`low`] form, which the prover checks and the OpenCL back end prints.
+//!
+//! This crate is an implementation detail of `hetdsl`; only its command line is stable.
+
+pub mod ir;
+pub mod low;
+#[cfg(feature = "front")]
+pub mod syntax;
+pub mod types;
