@@ -9,7 +9,9 @@
 //!
 //! This crate is an implementation detail of `hetdsl`; only its command line is stable.
 
+pub mod builtins;
 pub mod ir;
+pub mod link;
 pub mod low;
 #[cfg(feature = "front")]
 pub mod syntax;

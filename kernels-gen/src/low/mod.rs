@@ -4,6 +4,11 @@
 //! folded and short constant loops unrolled. Expressions are pure and cannot fault: every way to panic is a
 //! [`Stmt::Check`] that stands before the operation that it protects.
 
+pub mod fold;
+mod walk;
+
+pub use walk::{any, walk, walk_mut};
+
 use crate::ir::{BinaryOp, CaptureId, Reducer, UnaryOp};
 use crate::types::{Scalar, Type};
 
