@@ -1,6 +1,5 @@
 //! The bound of functions that are generic over precision.
 
-use crate::probe::DeviceType;
 use std::fmt::Debug;
 use std::iter::Sum;
 
@@ -28,8 +27,10 @@ pub trait Real:
 }
 
 mod sealed {
+    use crate::probe::{Arithmetic, Builtin, DeviceType, Receiver, Structural};
+
     /// Also carries what generated code needs to know of any `T: Real`.
-    pub trait Sealed: super::DeviceType {}
+    pub trait Sealed: DeviceType + Arithmetic + Structural + Builtin + Receiver<Base = Self> {}
 
     impl Sealed for f32 {}
     impl Sealed for f64 {}

@@ -156,3 +156,9 @@ pub enum Filling {
     /// A routine that is already being described further up: it calls itself.
     Recursive,
 }
+
+/// The number that stands for a method's name in the runtime's traits: its FNV-1a hash.
+pub fn name_key(name: &str) -> u64 {
+    name.bytes()
+        .fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
+}

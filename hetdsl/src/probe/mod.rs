@@ -1,5 +1,15 @@
 //! How generated code asks rustc for the types, constants and callees that the macro cannot see.
+//!
+//! The macro writes an unreachable copy of a body in which each expression of interest passes through a
+//! [`Slot`]. Type inference then fixes every slot's type, and a [`Describer`] reads the answers off them.
+//! The trait bounds here are also how rustc verifies what the macro assumed from syntax alone.
 
+mod callee;
+mod describer;
 mod device_type;
+mod slot;
 
+pub use callee::*;
+pub use describer::*;
 pub use device_type::*;
+pub use slot::*;
