@@ -1,5 +1,6 @@
 //! Run plain Rust loops on GPUs and SIMD cores with one attribute.
 
+mod cpu;
 mod probe;
 mod real;
 
@@ -11,4 +12,8 @@ pub use real::Real;
 #[doc(hidden)]
 pub mod __private {
     pub use crate::probe::*;
+
+    pub mod cpu {
+        pub use crate::cpu::*;
+    }
 }

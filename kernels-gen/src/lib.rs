@@ -10,6 +10,8 @@
 //! This crate is an implementation detail of `hetdsl`; only its command line is stable.
 
 pub mod builtins;
+#[cfg(feature = "front")]
+pub mod cpu;
 pub mod ir;
 pub mod link;
 pub mod low;
