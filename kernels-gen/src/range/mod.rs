@@ -1,0 +1,107 @@
+//! Range analysis: from a [`Kernel`] and one launch's parameters to the size of the launch, the part of each
+//! array that it touches, and the facts that let the back end drop checks and use 32-bit indices.
+//!
+//! The kernel is compiled once to a [`graph`] of its integer values. Each new set of parameters runs that
+//! graph over intervals; parameters that cannot change the answer are left out of the memo's key.
+
+mod affine;
+mod cover;
+mod graph;
+mod interval;
+mod run;
+mod values;
+
+use crate::low::{Expr, Kernel, Label, ParamId, VarId};
+use graph::Graph;
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
+
+/// Enough for the passes of an FFT or the levels of a multigrid cycle.
+const REMEMBERED: usize = 32;
+
+/// What one launch does.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Ranges {
+    /// The count of each parallel level. Where an inner count varies this is an upper bound, which may be
+    /// as loose as `u64::MAX`.
+    pub extents: Vec<u64>,
+    /// One for each of the kernel's arrays. Only those of global arrays are filled in.
+    pub footprints: Vec<Footprint>,
+    /// A rough count of scalar operations.
+    pub work: u64,
+    /// The leaves of the variables that the outermost loop's head defines.
+    pub head: Vec<(VarId, u64)>,
+    /// The likely count of each `for` loop that is reached.
+    pub trips: Vec<(Label, u64)>,
+    pub facts: Facts,
+}
+
+/// The elements of an array that a launch may touch. An empty range is `0..0`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Footprint {
+    pub read: Range<u64>,
+    pub written: Range<u64>,
+    /// Whether nothing is read and all of `written` is surely stored to, so its old contents do not matter.
+    pub overwritten: bool,
+}
+
+/// Something that may be true of every iteration of a launch.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Claim {
+    /// Every check with this condition passes.
+    Holds(Expr),
+    /// Wherever this 64-bit integer is computed, an `i32` would hold it.
+    Fits(Expr),
+    /// An `i32` would hold every value that this 64-bit variable takes.
+    Stays(VarId),
+    /// This ndarray stride is 1.
+    Unit(ParamId),
+    /// This parallel level always has the same count, which is not zero.
+    Uniform(Label),
+}
+
+/// Which of a kernel's claims are true. Launches of many sizes share one value, and so one compiled kernel.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Facts(Vec<bool>);
+
+impl Facts {
+    /// Whether code that assumes `other` is right for a launch with these facts.
+    pub fn imply(&self, other: &Facts) -> bool {
+        self.0.iter().zip(&other.0).all(|(known, assumed)| known >= assumed)
+    }
+}
+
+/// The relevant parameters of a launch, and the answer for them.
+type Memo = (Vec<u64>, Option<Arc<Ranges>>);
+
+/// Analyses the launches of one kernel.
+#[derive(Debug)]
+pub struct Analyser {
+    graph: Graph,
+    recent: Mutex<VecDeque<Memo>>,
+}
+
+impl Analyser {
+    pub fn new(kernel: &Kernel) -> Self {
+        Self { graph: Graph::new(kernel), recent: Mutex::default() }
+    }
+
+    /// Gives `None` if the outermost loop's head faults or reads an array.
+    pub fn analyse(&self, params: &[u64]) -> Option<Arc<Ranges>> {
+        let key = || self.graph.relevant.iter().map(|param| params[param.0]);
+        let mut recent = self.recent.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, ranges)) = recent.iter().find(|(known, _)| known.iter().copied().eq(key())) {
+            return ranges.clone();
+        }
+        let ranges = run::run(&self.graph, params).map(Arc::new);
+        recent.truncate(REMEMBERED - 1);
+        recent.push_front((key().collect(), ranges.clone()));
+        ranges
+    }
+
+    /// Whether `claim` is among `facts`, which must come from this analyser.
+    pub fn knows(&self, facts: &Facts, claim: &Claim) -> bool {
+        self.graph.claims.get(claim).is_some_and(|&index| facts.0[index])
+    }
+}
