@@ -15,6 +15,7 @@ pub mod cpu;
 pub mod ir;
 pub mod link;
 pub mod low;
+pub mod prove;
 pub mod range;
 #[cfg(feature = "front")]
 pub mod syntax;
