@@ -1,28 +1,134 @@
-//! Proves at run time that a kernel's iterations are independent.
+//! Proves, for a typed kernel and one launch's parameters, that its iterations are independent.
+//!
+//! This is the only analysis that the absence of races rests on. Pairs of accesses that are safe by their form
+//! are set aside once; the rest are decided at launch, and the answer is kept for the parameters that it used.
 
-use crate::low::{Kernel, Label};
+use super::decide::Decider;
+use super::model::{Model, Node, Pair};
+use super::trace::{each_stmt, integer, trace};
+use crate::low::{For, Kernel, Label, Stmt};
+use crate::types::Scalar;
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
 
-pub struct Verifier {}
+/// Some milliseconds for one pair of accesses.
+const BUDGET: usize = 100_000;
+/// A factorisation launches with a new pivot each time, so the answers must not pile up.
+const MOST_REMEMBERED: usize = 4096;
+
+pub struct Verifier {
+    model: Model,
+    /// Each loop that has something to prove, with the pairs in doubt.
+    questions: Vec<(usize, Vec<Pair>)>,
+    /// The parameters that the questions depend on.
+    relevant: Vec<(usize, Scalar)>,
+    array_names: Vec<String>,
+    /// A variable that carries a value from one iteration to the next.
+    carried: Option<String>,
+    memo: Mutex<Memo>,
+}
+
+#[derive(Default)]
+struct Memo {
+    /// Reused, so that a hit allocates nothing.
+    key: Vec<u64>,
+    /// The array that iterations may share, if any.
+    answers: HashMap<Vec<u64>, Option<usize>>,
+}
 
 impl Verifier {
     /// For the whole parallel index space.
-    pub fn new(_kernel: &Kernel) -> Self {
-        todo!()
+    pub fn new(kernel: &Kernel) -> Self {
+        let levels = kernel.levels();
+        let carried = levels.iter().find_map(|level| carried_variable(kernel, level));
+        Self { carried, ..Self::for_loops(kernel, &levels, true) }
     }
 
     /// For one inner `For`, within any one iteration of the loops around it. Private arrays that are declared
     /// outside it count; variables that it assigns, and jumps out of it, are the caller's to look for.
-    pub fn inner(_kernel: &Kernel, _label: Label) -> Self {
-        todo!()
+    pub fn inner(kernel: &Kernel, label: Label) -> Self {
+        let mut found = Vec::new();
+        each_stmt(&kernel.body, &mut |stmt| match stmt {
+            Stmt::For(inner) if inner.label == label => found.push(inner),
+            _ => {}
+        });
+        assert_eq!(found.len(), 1, "the label names one `For`");
+        Self::for_loops(kernel, &found, false)
+    }
+
+    /// With `repeats_head`, every iteration also runs what stands before the loop.
+    fn for_loops(kernel: &Kernel, loops: &[&For], repeats_head: bool) -> Self {
+        let (model, ids) = trace(kernel);
+        let unvouched = loops.iter().filter(|level| !level.clauses.independent);
+        let mut questions = Vec::new();
+        let mut roots = Vec::new();
+        for &id in unvouched.filter_map(|level| ids.get(&level.label)) {
+            let level = &model.loops[id];
+            let start = if repeats_head { 0 } else { level.accesses.start };
+            let pairs = model.suspects(level, start..level.accesses.end);
+            if !pairs.is_empty() {
+                roots.extend(model.terms_of(&pairs).into_iter().chain([level.counter]));
+                questions.push((id, pairs));
+            }
+        }
+        let parts = model.terms.parts(roots, |node| !matches!(node, Node::Opaque { .. }));
+        let relevant = parts.into_iter().filter_map(|term| match model.terms[term] {
+            Node::Symbol(param) => Some((param, kernel.params[param].ty)),
+            _ => None,
+        });
+        let array_names = kernel.arrays.iter().map(|array| array.name.clone()).collect();
+        Self { relevant: relevant.collect(), model, questions, array_names, carried: None, memo: Mutex::default() }
     }
 
     /// Whether `check` passes whatever the parameters are.
     pub fn is_unconditional(&self) -> bool {
-        todo!()
+        self.carried.is_none() && (self.questions.is_empty() || self.relevant.is_empty() && self.check(&[]).is_ok())
     }
 
-    /// The error says which array may be shared.
-    pub fn check(&self, _params: &[u64]) -> Result<(), String> {
-        todo!()
+    /// The error says what the iterations may share.
+    pub fn check(&self, params: &[u64]) -> Result<(), String> {
+        if let Some(name) = &self.carried {
+            return Err(format!("`{name}` carries a value from one iteration to the next"));
+        }
+        if self.questions.is_empty() {
+            return Ok(());
+        }
+        let Memo { key, answers } = &mut *self.memo.lock().unwrap_or_else(PoisonError::into_inner);
+        key.clear();
+        key.extend(self.relevant.iter().map(|&(param, _)| params[param]));
+        let shared = answers.get(key).copied().unwrap_or_else(|| {
+            if answers.len() == MOST_REMEMBERED {
+                answers.clear();
+            }
+            *answers.entry(key.clone()).or_insert(self.shared_array(params))
+        });
+        shared.map_or(Ok(()), |array| {
+            let name = &self.array_names[array];
+            Err(format!("two iterations may touch one element of `{name}`, and one of them writes it"))
+        })
     }
+
+    fn shared_array(&self, params: &[u64]) -> Option<usize> {
+        let mut symbols = vec![0; params.len()];
+        for &(param, ty) in &self.relevant {
+            symbols[param] = integer(ty, params[param]);
+        }
+        self.questions.iter().find_map(|(id, pairs)| {
+            let mut decider = Decider::new(&self.model, &self.model.loops[*id], &symbols, BUDGET);
+            let pair = pairs.iter().find(|&&pair| !decider.keeps_apart(pair))?;
+            Some(self.model.accesses[pair.write].array)
+        })
+    }
+}
+
+/// A variable that the loop assigns but does not declare.
+fn carried_variable(kernel: &Kernel, level: &For) -> Option<String> {
+    let mut declared = vec![false; kernel.vars.len()];
+    let mut carried = None;
+    each_stmt(&level.body, &mut |stmt| match stmt {
+        Stmt::Declare(var, _) => declared[var.0] = true,
+        Stmt::Assign(var, _) if !declared[var.0] => carried = Some(kernel.vars[var.0].name.clone()),
+        _ => {}
+    });
+    carried
 }

@@ -1,0 +1,362 @@
+//! Builds the access model of a typed kernel by running it on symbols. Symbol `n` is parameter `n`.
+//!
+//! Soundness rests on this file: every term must be able to take the value that the kernel computes, wrapping
+//! included, and every guard must hold whenever its access happens.
+
+use super::form::Interval;
+use super::model::{Access, Bits, Effect, Model, Node, Op, Term};
+use crate::ir::{BinaryOp, UnaryOp};
+use crate::low::{ArrayId, Expr, For, Intrinsic, Kernel, Label, Place, Space, Step, Stmt, VarId};
+use crate::types::Scalar;
+use std::collections::{BTreeMap, HashMap};
+
+/// The model, and which of its loops each `For` became. Unreachable ones are missing.
+pub fn trace(kernel: &Kernel) -> (Model, HashMap<Label, usize>) {
+    let mut stored = vec![false; kernel.arrays.len()];
+    each_stmt(&kernel.body, &mut |stmt| {
+        if let Stmt::Store(place, _) | Stmt::Atomic(_, place, _) = stmt {
+            stored[place.array.0] = true;
+        }
+    });
+    let mut tracer = Tracer {
+        kernel,
+        model: Model::default(),
+        loops: HashMap::new(),
+        stored,
+        scopes: vec![0; kernel.arrays.len()],
+        lets: vec![None; kernel.vars.len()],
+        functions: HashMap::new(),
+        depth: 0,
+        exits: Vec::new(),
+    };
+    tracer.block(&kernel.body, State::default());
+    (tracer.model, tracer.loops)
+}
+
+pub fn each_stmt<'k>(body: &'k [Stmt], visit: &mut impl FnMut(&'k Stmt)) {
+    for stmt in body {
+        visit(stmt);
+        match stmt {
+            Stmt::If { then, otherwise, .. } => {
+                each_stmt(then, visit);
+                each_stmt(otherwise, visit);
+            }
+            Stmt::For(For { body, .. }) | Stmt::Loop(_, body) | Stmt::Block(_, body) => each_stmt(body, visit),
+            _ => {}
+        }
+    }
+}
+
+/// The value of an integer or a `bool` leaf.
+pub fn integer(ty: Scalar, leaf: u64) -> i128 {
+    if ty.is_signed() { (leaf as i64).into() } else { leaf.into() }
+}
+
+/// A float's terms are opaque, and only tell what varies with what.
+fn limits(ty: Scalar) -> Interval {
+    let (low, high) = if ty.is_float() { (0, 1) } else { ty.limits() };
+    Interval::new(low, high)
+}
+
+/// What is known at a point that can be reached.
+#[derive(Clone, Default)]
+struct State {
+    variables: BTreeMap<VarId, Term>,
+    guards: Vec<Term>,
+}
+
+/// What tells one opaque function from another, beside the types of its result and operand.
+#[derive(PartialEq, Eq, Hash)]
+enum Function {
+    Leaf(Expr),
+    Load(ArrayId),
+    Negate,
+    Binary(BinaryOp),
+    Cast,
+    Call(Intrinsic),
+}
+
+struct Tracer<'k> {
+    kernel: &'k Kernel,
+    model: Model,
+    loops: HashMap<Label, usize>,
+    stored: Vec<bool>,
+    scopes: Vec<usize>,
+    lets: Vec<Option<Term>>,
+    functions: HashMap<(Function, Scalar, Scalar), usize>,
+    depth: usize,
+    /// The states at the `Break`s whose targets have not ended yet.
+    exits: Vec<(Label, State)>,
+}
+
+impl Tracer<'_> {
+    /// The state at the block's end, if that can be reached.
+    fn block(&mut self, body: &[Stmt], state: State) -> Option<State> {
+        body.iter().try_fold(state, |state, stmt| self.stmt(stmt, state))
+    }
+
+    fn stmt(&mut self, stmt: &Stmt, mut state: State) -> Option<State> {
+        match stmt {
+            Stmt::Let(var, value) => self.lets[var.0] = Some(self.term(value, &state)),
+            Stmt::Declare(var, value) | Stmt::Assign(var, value) => {
+                let value = self.term(value, &state);
+                state.variables.insert(*var, value);
+            }
+            Stmt::DeclareArray(array) => self.scopes[array.0] = self.depth,
+            Stmt::Store(place, _) => self.access(place, Effect::Write, &state),
+            Stmt::Atomic(reducer, place, _) => self.access(place, Effect::Atomic(*reducer), &state),
+            Stmt::Reduce(..) | Stmt::Best { .. } => {}
+            // Leaving out overflow checks makes debug builds prove what release builds do, and as quickly.
+            Stmt::Check { holds: Expr::Unary(_, fault), .. }
+                if matches!(**fault, Expr::Call(Intrinsic::Overflows(_), _)) => {}
+            Stmt::Check { holds, .. } => {
+                let holds = self.term(holds, &state);
+                if !state.guards.contains(&holds) {
+                    state.guards.push(holds);
+                }
+            }
+            Stmt::If { condition, then, otherwise } => {
+                let holds = self.term(condition, &state);
+                let branches = [(holds, then), (self.model.terms.not(holds), otherwise)];
+                let [then, otherwise] = branches.map(|(condition, body)| {
+                    let mut state = state.clone();
+                    state.guards.push(condition);
+                    self.block(body, state)
+                });
+                return match (then, otherwise) {
+                    (Some(then), Some(otherwise)) => {
+                        Some(State { variables: self.merge(holds, &then, &otherwise), guards: state.guards })
+                    }
+                    (then, otherwise) => then.or(otherwise),
+                };
+            }
+            Stmt::For(inner) => {
+                let count = self.term(&inner.count, &state);
+                let (id, guard) = self.model.open_loop(count, self.depth);
+                self.loops.insert(inner.label, id);
+                self.lets[inner.counter.0] = Some(self.model.loops[id].counter);
+                self.repeat(&inner.body, Some(guard), &mut state);
+                self.model.close_loop(id);
+            }
+            Stmt::Loop(_, body) => self.repeat(body, None, &mut state),
+            Stmt::Block(label, body) => return self.labelled(*label, body, state),
+            Stmt::Break(label) => {
+                self.exits.push((*label, state));
+                return None;
+            }
+            Stmt::Continue(_) => return None,
+        }
+        Some(state)
+    }
+
+    fn merge(&mut self, condition: Term, then: &State, otherwise: &State) -> BTreeMap<VarId, Term> {
+        let in_both = then.variables.iter().filter_map(|(var, &a)| Some((*var, a, *otherwise.variables.get(var)?)));
+        in_both.map(|(var, a, b)| (var, self.model.terms.select(condition, a, b))).collect()
+    }
+
+    /// The guards of a way out are necessary for taking it but not sufficient, so an unknown picks the way.
+    fn labelled(&mut self, label: Label, body: &[Stmt], state: State) -> Option<State> {
+        let before = state.guards.len();
+        let end = self.block(body, state);
+        let breaks: Vec<_> = self.exits.extract_if(.., |exit| exit.0 == label).map(|exit| exit.1).collect();
+        breaks.into_iter().chain(end).reduce(|mut first, second| {
+            let is_first = self.model.terms.unknown(Interval::BOOL, self.depth);
+            let variables = self.merge(is_first, &first, &second);
+            let terms = &mut self.model.terms;
+            let ways = [(is_first, &first), (terms.not(is_first), &second)].map(|(picked, way)| {
+                let guards = terms.all(&way.guards[before..]);
+                terms.binary(Op::Both, picked, guards)
+            });
+            first.guards.truncate(before);
+            first.guards.push(terms.binary(Op::Either, ways[0], ways[1]));
+            State { variables, guards: first.guards }
+        })
+    }
+
+    /// Runs a loop's body once, as any iteration: what it assigns is unknown at its start and after the loop.
+    fn repeat(&mut self, body: &[Stmt], guard: Option<Term>, state: &mut State) {
+        self.depth += 1;
+        let mut inside = state.clone();
+        self.forget(body, &mut inside);
+        inside.guards.extend(guard);
+        self.block(body, inside);
+        self.depth -= 1;
+        self.forget(body, state);
+    }
+
+    fn forget(&mut self, body: &[Stmt], state: &mut State) {
+        each_stmt(body, &mut |stmt| {
+            if let Stmt::Assign(var, _) = stmt
+                && let Some(value) = state.variables.get_mut(var)
+            {
+                *value = self.model.terms.unknown(limits(self.kernel.vars[var.0].ty), self.depth);
+            }
+        });
+    }
+
+    /// An `Option`'s tag may share its payload's bytes, so it stands for the whole `Option`.
+    fn index(&mut self, place: &Place, state: &State) -> Vec<Term> {
+        let mut index = vec![self.term(&place.index, state)];
+        for step in &place.path {
+            index.push(match step {
+                Step::Field(field) => self.model.terms.constant(*field as i128),
+                Step::Element(element) => self.term(element, state),
+                Step::Payload => self.model.terms.constant(0),
+                Step::Tag => break,
+            });
+        }
+        index
+    }
+
+    fn access(&mut self, place: &Place, effect: Effect, state: &State) {
+        let (array, index) = (place.array.0, self.index(place, state));
+        let guards = state.guards.clone();
+        self.model.accesses.push(Access { array, scope: self.scopes[array], effect, index, guards });
+    }
+
+    fn load(&mut self, place: &Place, state: &State) -> Term {
+        if self.stored[place.array.0] {
+            self.access(place, Effect::Read, state);
+            return self.model.terms.unknown(limits(place.ty), self.depth);
+        }
+        let index = self.index(place, state);
+        match &self.kernel.arrays[place.array.0].space {
+            Space::Constant(leaves) if !place.ty.is_float() && !leaves.is_empty() => {
+                let entries = leaves.iter().map(|&leaf| integer(place.ty, leaf)).collect();
+                self.model.terms.add(Node::Table(entries, index[0]))
+            }
+            _ => self.opaque(Function::Load(place.array), place.ty, place.ty, index),
+        }
+    }
+
+    fn opaque(&mut self, function: Function, ty: Scalar, operand: Scalar, args: Vec<Term>) -> Term {
+        let next = self.functions.len();
+        let function = *self.functions.entry((function, ty, operand)).or_insert(next);
+        self.model.terms.add(Node::Opaque { function, args, range: limits(ty), one_to_one: false })
+    }
+
+    fn term(&mut self, expr: &Expr, state: &State) -> Term {
+        match expr {
+            Expr::Const(ty, leaf) if !ty.is_float() => self.model.terms.constant(integer(*ty, *leaf)),
+            Expr::Param(param) if !self.kernel.params[param.0].ty.is_float() => {
+                self.model.terms.add(Node::Symbol(param.0))
+            }
+            Expr::Const(..) | Expr::Param(_) => {
+                let ty = self.kernel.type_of(expr);
+                self.opaque(Function::Leaf(expr.clone()), ty, ty, Vec::new())
+            }
+            Expr::Var(var) => {
+                let value = state.variables.get(var).copied().or(self.lets[var.0]);
+                value.expect("a variable is defined before it is used")
+            }
+            Expr::Load(place) => self.load(place, state),
+            Expr::Unary(op, operand) => {
+                let (ty, operand) = (self.kernel.type_of(operand), self.term(operand, state));
+                match ty {
+                    Scalar::Bool => self.model.terms.not(operand),
+                    _ if ty.is_float() => self.opaque(Function::Negate, ty, ty, vec![operand]),
+                    _ => {
+                        let from = self.model.terms.constant(if *op == UnaryOp::Not { -1 } else { 0 });
+                        self.wrapping(Op::Sub, ty, from, operand)
+                    }
+                }
+            }
+            Expr::Binary(op, left, right) => {
+                let (ty, left, right) = (self.kernel.type_of(left), self.term(left, state), self.term(right, state));
+                self.binary(*op, ty, left, right)
+            }
+            Expr::Cast(to, operand) => {
+                let (from, operand) = (self.kernel.type_of(operand), self.term(operand, state));
+                if from.is_float() || to.is_float() {
+                    return self.opaque(Function::Cast, *to, from, vec![operand]);
+                }
+                if limits(*to).contains(limits(from)) { operand } else { self.wrap(*to, operand) }
+            }
+            Expr::Select(parts) => {
+                let [condition, then, otherwise] = parts.each_ref().map(|part| self.term(part, state));
+                self.model.terms.select(condition, then, otherwise)
+            }
+            Expr::Call(intrinsic, args) => {
+                let (ty, operand) = (self.kernel.type_of(expr), self.kernel.type_of(&args[0]));
+                let args = args.iter().map(|arg| self.term(arg, state)).collect();
+                self.call(*intrinsic, ty, operand, args)
+            }
+        }
+    }
+
+    fn binary(&mut self, op: BinaryOp, ty: Scalar, left: Term, right: Term) -> Term {
+        if ty.is_float() {
+            let result = if op.is_comparison() { Scalar::Bool } else { ty };
+            return self.opaque(Function::Binary(op), result, ty, vec![left, right]);
+        }
+        let terms = &mut self.model.terms;
+        match op {
+            BinaryOp::Add => self.wrapping(Op::Add, ty, left, right),
+            BinaryOp::Sub => self.wrapping(Op::Sub, ty, left, right),
+            BinaryOp::Mul => self.wrapping(Op::Mul, ty, left, right),
+            BinaryOp::Div => terms.binary(Op::Div, left, right),
+            BinaryOp::Rem => terms.binary(Op::Rem, left, right),
+            BinaryOp::BitAnd if ty == Scalar::Bool => terms.binary(Op::Both, left, right),
+            BinaryOp::BitOr if ty == Scalar::Bool => terms.binary(Op::Either, left, right),
+            BinaryOp::BitAnd => terms.binary(Op::BitAnd, left, right),
+            BinaryOp::BitOr => terms.binary(Op::BitOr, left, right),
+            BinaryOp::BitXor => terms.binary(Op::BitXor, left, right),
+            BinaryOp::Shl | BinaryOp::Shr => {
+                let amount = terms.with(right, Op::RemEuclid, 8 * ty.bytes() as i128);
+                let scale = terms.power_of_two(amount);
+                match op {
+                    BinaryOp::Shl => self.wrapping(Op::Mul, ty, left, scale),
+                    _ => terms.binary(Op::DivEuclid, left, scale),
+                }
+            }
+            _ => terms.compare(op, left, right),
+        }
+    }
+
+    fn call(&mut self, intrinsic: Intrinsic, ty: Scalar, operand: Scalar, args: Vec<Term>) -> Term {
+        let width = 8 * operand.bytes() as u32;
+        let terms = &mut self.model.terms;
+        let mut count = |bits| {
+            let unsigned = terms.with(args[0], Op::RemEuclid, 1 << width);
+            terms.add(Node::CountBits(bits, unsigned))
+        };
+        match intrinsic {
+            Intrinsic::CountOnes => count(Bits::Ones),
+            Intrinsic::TrailingZeros => count(Bits::TrailingZeros(width)),
+            Intrinsic::LeadingZeros => {
+                let (significant, width) = (count(Bits::Significant), terms.constant(width.into()));
+                terms.binary(Op::Sub, width, significant)
+            }
+            Intrinsic::Min if !ty.is_float() => terms.binary(Op::Min, args[0], args[1]),
+            Intrinsic::Max if !ty.is_float() => terms.binary(Op::Max, args[0], args[1]),
+            // `saturating_sub` and its like select on this. A product could be too large to follow exactly.
+            Intrinsic::Overflows(op @ (BinaryOp::Add | BinaryOp::Sub)) => {
+                let exact = terms.binary(if op == BinaryOp::Add { Op::Add } else { Op::Sub }, args[0], args[1]);
+                let Interval { low, high } = limits(operand);
+                let (below, fits) = (terms.with(exact, Op::Less, low), terms.with(exact, Op::Less, high + 1));
+                let above = terms.not(fits);
+                terms.binary(Op::Either, below, above)
+            }
+            _ => self.opaque(Function::Call(intrinsic), ty, operand, args),
+        }
+    }
+
+    /// Sums and products commute with wrapping, so a chain of them is wrapped only once, at its end.
+    fn wrapping(&mut self, op: Op, ty: Scalar, left: Term, right: Term) -> Term {
+        let (left, right) = (self.unwrapped(ty, left), self.unwrapped(ty, right));
+        let exact = self.model.terms.binary(op, left, right);
+        self.wrap(ty, exact)
+    }
+
+    fn wrap(&mut self, ty: Scalar, term: Term) -> Term {
+        let term = self.unwrapped(ty, term);
+        self.model.terms.add(Node::Wrap(limits(ty), term))
+    }
+
+    fn unwrapped(&self, ty: Scalar, term: Term) -> Term {
+        match self.model.terms[term] {
+            Node::Wrap(range, inner) if range.size() >= limits(ty).size() => inner,
+            _ => term,
+        }
+    }
+}
