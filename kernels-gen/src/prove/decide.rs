@@ -27,7 +27,8 @@ impl<'a> Decider<'a> {
         let accesses = &self.model.accesses;
         let mut meet = Vec::new();
         for (&first, &second) in accesses[pair.write].index.iter().zip(&accesses[pair.other].index) {
-            let (first, second) = (self.encoder.form(first, Side::First), self.encoder.form(second, Side::Second));
+            let (first, second) =
+                (self.encoder.form(first, Side::First), self.encoder.form(second, Side::Second));
             meet.push(self.encoder.space.equal(&first, &second));
         }
         self.refutes(pair, Formula::all(meet))
@@ -42,11 +43,16 @@ impl<'a> Decider<'a> {
         if meet.is_false() {
             return true;
         }
-        let [first, second] = [Side::First, Side::Second].map(|side| self.encoder.form(self.level.counter, side));
+        let [first, second] =
+            [Side::First, Side::Second].map(|side| self.encoder.form(self.level.counter, side));
         self.encode_guards(pair.write, Side::First);
         self.encode_guards(pair.other, Side::Second);
         let space = &self.encoder.space;
-        let distinct = if pair.write == pair.other { space.less(&first, &second) } else { space.differ(&first, &second) };
+        let distinct = if pair.write == pair.other {
+            space.less(&first, &second)
+        } else {
+            space.differ(&first, &second)
+        };
 
         let mut marked = vec![false; space.bounds.len()];
         let mut facts = vec![&meet];
@@ -56,7 +62,8 @@ impl<'a> Decider<'a> {
         facts.extend(space.reach(&[&presumed, &distinct], &mut marked));
 
         // Most guards are about other arrays and only add cases, so those that mention nothing new go first.
-        let guards = [&self.guards[pair.write][0], &self.guards[pair.other][1]].into_iter().flatten().flatten();
+        let guards =
+            [&self.guards[pair.write][0], &self.guards[pair.other][1]].into_iter().flatten().flatten();
         let (near, far): (Vec<&Formula>, Vec<&Formula>) = guards.partition(|guard| {
             let mut known = true;
             guard.variables(&mut |variable| known &= marked[variable]);
@@ -73,8 +80,11 @@ impl<'a> Decider<'a> {
 
     fn encode_guards(&mut self, access: usize, side: Side) {
         self.guards[access][side as usize].get_or_insert_with(|| {
-            let mut pending: Vec<Formula> =
-                self.model.accesses[access].guards.iter().map(|&guard| self.encoder.formula(guard, side, true)).collect();
+            let mut pending: Vec<Formula> = self.model.accesses[access]
+                .guards
+                .iter()
+                .map(|&guard| self.encoder.formula(guard, side, true))
+                .collect();
             let mut guards = Vec::new();
             while let Some(guard) = pending.pop() {
                 match guard {

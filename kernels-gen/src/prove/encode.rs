@@ -60,14 +60,17 @@ impl<'a> Encoder<'a> {
                 let last = self.range(count).high - 1;
                 self.space.fresh(Interval::new(0, last.max(0)))
             }
-            Node::Unknown { range, .. } | Node::Opaque { range, one_to_one: false, .. } => self.space.fresh(range),
+            Node::Unknown { range, .. } | Node::Opaque { range, one_to_one: false, .. } => {
+                self.space.fresh(range)
+            }
             Node::Opaque { function, ref args, range, one_to_one: true } => {
                 let args = args.iter().map(|&arg| self.form(arg, side)).collect();
                 self.applications.push(Application { function, result: self.space.bounds.len(), args });
                 self.space.fresh(range)
             }
             Node::Not(_) | Node::Binary(Op::Less | Op::Equal | Op::Both | Op::Either, ..) => {
-                let cases = [true, false].map(|holds| (self.formula(term, side, holds), i128::from(holds).into()));
+                let cases =
+                    [true, false].map(|holds| (self.formula(term, side, holds), i128::from(holds).into()));
                 self.space.choose(cases.into())
             }
             Node::Binary(op, left, right) => {
@@ -96,7 +99,9 @@ impl<'a> Encoder<'a> {
                 (None, _) => self.space.fresh(Interval::new(0, 64)),
                 (Some(value), Bits::Ones) => i128::from(value.count_ones()).into(),
                 (Some(value), Bits::Significant) => i128::from(i128::BITS - value.leading_zeros()).into(),
-                (Some(value), Bits::TrailingZeros(most)) => i128::from(value.trailing_zeros().min(most)).into(),
+                (Some(value), Bits::TrailingZeros(most)) => {
+                    i128::from(value.trailing_zeros().min(most)).into()
+                }
             },
         }
     }

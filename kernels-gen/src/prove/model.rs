@@ -18,11 +18,22 @@ pub enum Node {
     /// Fixed for a launch, and known when a question is decided.
     Symbol(usize),
     /// Counts the iterations of `Model::loops[id]` from 0.
-    Counter { id: usize, count: Term },
+    Counter {
+        id: usize,
+        count: Term,
+    },
     /// Any value in the range, perhaps another each time that it is computed.
-    Unknown { id: usize, range: Interval },
+    Unknown {
+        id: usize,
+        range: Interval,
+    },
     /// A pure function that the prover does not follow.
-    Opaque { function: usize, args: Vec<Term>, range: Interval, one_to_one: bool },
+    Opaque {
+        function: usize,
+        args: Vec<Term>,
+        range: Interval,
+        one_to_one: bool,
+    },
     Binary(Op, Term, Term),
     Not(Term),
     Select(Term, Term, Term),

@@ -144,7 +144,8 @@ impl System {
     /// Removes a variable by an equality in which its coefficient is ±1, or else takes a step of Euclid's
     /// algorithm towards such a coefficient. Wide variables go first, since narrow ones are the digits.
     fn reduce_equality(&mut self) {
-        let terms = self.zero.iter().enumerate().flat_map(|(row, form)| form.terms.iter().map(move |t| (row, *t)));
+        let terms =
+            self.zero.iter().enumerate().flat_map(|(row, form)| form.terms.iter().map(move |t| (row, *t)));
         let best = terms.min_by_key(|&(_, (variable, a))| (a.abs(), -self.bounds[variable].size()));
         let (row, (variable, pivot)) = best.expect("tightening leaves no constant row");
         let definition = if pivot.abs() == 1 {
@@ -171,7 +172,10 @@ impl System {
 
     fn bound_rows(&self, variable: usize) -> [Form; 2] {
         let Interval { low, high } = self.bounds[variable];
-        [Form { terms: vec![(variable, 1)], constant: -low }, Form { terms: vec![(variable, -1)], constant: high }]
+        [
+            Form { terms: vec![(variable, 1)], constant: -low },
+            Form { terms: vec![(variable, -1)], constant: high },
+        ]
     }
 
     /// Keeps the strongest of parallel inequalities, and finds opposite ones that leave one value or none.
@@ -200,7 +204,8 @@ impl System {
             (*count, *largest) = (*count + 1, a.abs().max(*largest));
         }
         let used = sides.iter().enumerate().filter(|(_, [lower, upper])| lower.0 + upper.0 > 0);
-        let costs = used.map(|(variable, [lower, upper])| (lower.1.min(upper.1).max(1), lower.0 * upper.0, variable));
+        let costs =
+            used.map(|(variable, [lower, upper])| (lower.1.min(upper.1).max(1), lower.0 * upper.0, variable));
         costs.min().map(|(coefficient, _, variable)| (variable, coefficient == 1))
     }
 
@@ -273,7 +278,9 @@ fn tighten_row(
     }
     if row.terms.iter().any(|term| bounds[term.0].low == bounds[term.0].high) {
         let (fixed, free) = row.terms.iter().partition(|term| bounds[term.0].low == bounds[term.0].high);
-        let Some(value) = Form { terms: fixed, constant: row.constant }.range(bounds) else { return Ok(false) };
+        let Some(value) = Form { terms: fixed, constant: row.constant }.range(bounds) else {
+            return Ok(false);
+        };
         *row = Form { terms: free, constant: value.low };
     }
     let divisor = row.divisor();

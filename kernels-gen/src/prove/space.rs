@@ -7,6 +7,7 @@
 use super::form::{Form, Formula, Interval};
 use super::model::Op;
 use super::omega::System;
+use std::collections::BTreeMap;
 
 /// No form that an operation returns is heavier, which leaves room to add a few without overflow.
 const HEAVIEST: i128 = 1 << 110;
@@ -22,7 +23,7 @@ pub struct Space {
     /// Variables whose few values are far apart, such as powers of two.
     sparse: Vec<(usize, Vec<i128>)>,
     /// Dividend and divisor, quotient and remainder.
-    divisions: Vec<((Form, i128), (Form, Form))>,
+    divisions: BTreeMap<(Form, i128), (Form, Form)>,
 }
 
 impl Space {
@@ -115,7 +116,8 @@ impl Space {
         let result = self.fresh(Interval::hull(cases.iter().flat_map(|(range, ..)| [range.low, range.high])));
         let values: Option<Vec<i128>> = cases.iter().map(|(_, _, value)| value.as_constant()).collect();
         self.sparse.extend(result.terms.first().map(|term| term.0).zip(values));
-        let cases = cases.into_iter().map(|(_, when, value)| Formula::all([when, self.equal(&result, &value)]));
+        let cases =
+            cases.into_iter().map(|(_, when, value)| Formula::all([when, self.equal(&result, &value)]));
         self.define(&[&result], Formula::any(cases));
         result
     }
@@ -160,7 +162,10 @@ impl Space {
         let mut values = self.values(operand)?;
         values.sort_unstable();
         values.dedup();
-        let cases = values.into_iter().map(|value| (self.equal(operand, &value.into()), apply(self, value))).collect();
+        let cases = values
+            .into_iter()
+            .map(|value| (self.equal(operand, &value.into()), apply(self, value)))
+            .collect();
         Some(self.choose(cases))
     }
 
@@ -187,19 +192,20 @@ impl Space {
     /// Euclidean quotient and remainder by a positive constant.
     fn divide(&mut self, dividend: &Form, divisor: i128) -> (Form, Form) {
         let (whole, rest): (Vec<_>, _) = dividend.terms.iter().partition(|term| term.1 % divisor == 0);
-        let whole = Form { terms: whole.iter().map(|&(variable, a)| (variable, a / divisor)).collect(), constant: 0 };
+        let whole =
+            Form { terms: whole.iter().map(|&(variable, a)| (variable, a / divisor)).collect(), constant: 0 };
         let key = (Form { terms: rest, constant: dividend.constant }, divisor);
         let range = self.range(&key.0);
         let quotients = Interval::new(range.low.div_euclid(divisor), range.high.div_euclid(divisor));
         if quotients.size() == 1 {
             return (whole + quotients.low, key.0 + -quotients.low * divisor);
         }
-        if let Some((_, (quotient, remainder))) = self.divisions.iter().find(|(known, _)| *known == key) {
+        if let Some((quotient, remainder)) = self.divisions.get(&key) {
             return (&whole + quotient, remainder.clone());
         }
         let (quotient, remainder) = (self.fresh(quotients), self.fresh(Interval::new(0, divisor - 1)));
         self.define(&[&quotient, &remainder], Formula::Zero(&(&(&quotient * divisor) + &remainder) - &key.0));
-        self.divisions.push((key, (quotient.clone(), remainder.clone())));
+        self.divisions.insert(key, (quotient.clone(), remainder.clone()));
         (&whole + &quotient, remainder)
     }
 
@@ -214,11 +220,22 @@ impl Space {
             Op::BitOr | Op::BitXor => self.or(op, left, right),
             Op::Min | Op::Max => {
                 let (first, second) = if op == Op::Min { (left, right) } else { (right, left) };
-                self.choose(vec![(self.at_most(left, right), first.clone()), (self.less(right, left), second.clone())])
+                self.choose(vec![
+                    (self.at_most(left, right), first.clone()),
+                    (self.less(right, left), second.clone()),
+                ])
             }
             Op::Less | Op::Equal | Op::Both | Op::Either => unreachable!("conditions become formulas"),
         };
-        if self.weight(&result) > HEAVIEST { self.any_residue() } else { result }
+        if self.weight(&result) <= HEAVIEST {
+            return result;
+        }
+        let range = self.range(&result);
+        if Interval::new(-HEAVIEST, HEAVIEST).contains(range) {
+            self.fresh(range)
+        } else {
+            self.any_residue()
+        }
     }
 
     fn multiply(&mut self, left: &Form, right: &Form) -> Form {
@@ -275,7 +292,9 @@ impl Space {
     }
 
     fn and(&mut self, left: &Form, right: &Form) -> Form {
-        self.exact_and(left, right).unwrap_or_else(|| self.any_bits(self.possible_bits(left) & self.possible_bits(right), left, right))
+        self.exact_and(left, right).unwrap_or_else(|| {
+            self.any_bits(self.possible_bits(left) & self.possible_bits(right), left, right)
+        })
     }
 
     /// `|` and `^` are the sum less the common bits, once or twice.

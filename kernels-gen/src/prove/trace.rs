@@ -6,14 +6,15 @@
 use super::form::Interval;
 use super::model::{Access, Bits, Effect, Model, Node, Op, Term};
 use crate::ir::{BinaryOp, UnaryOp};
-use crate::low::{ArrayId, Expr, For, Intrinsic, Kernel, Label, Place, Space, Step, Stmt, VarId};
+use crate::low::fold::integer;
+use crate::low::{self, ArrayId, Expr, Intrinsic, Kernel, Label, Place, Space, Step, Stmt, VarId};
 use crate::types::Scalar;
 use std::collections::{BTreeMap, HashMap};
 
 /// The model, and which of its loops each `For` became. Unreachable ones are missing.
 pub fn trace(kernel: &Kernel) -> (Model, HashMap<Label, usize>) {
     let mut stored = vec![false; kernel.arrays.len()];
-    each_stmt(&kernel.body, &mut |stmt| {
+    low::walk(&kernel.body, &mut |stmt| {
         if let Stmt::Store(place, _) | Stmt::Atomic(_, place, _) = stmt {
             stored[place.array.0] = true;
         }
@@ -31,25 +32,6 @@ pub fn trace(kernel: &Kernel) -> (Model, HashMap<Label, usize>) {
     };
     tracer.block(&kernel.body, State::default());
     (tracer.model, tracer.loops)
-}
-
-pub fn each_stmt<'k>(body: &'k [Stmt], visit: &mut impl FnMut(&'k Stmt)) {
-    for stmt in body {
-        visit(stmt);
-        match stmt {
-            Stmt::If { then, otherwise, .. } => {
-                each_stmt(then, visit);
-                each_stmt(otherwise, visit);
-            }
-            Stmt::For(For { body, .. }) | Stmt::Loop(_, body) | Stmt::Block(_, body) => each_stmt(body, visit),
-            _ => {}
-        }
-    }
-}
-
-/// The value of an integer or a `bool` leaf.
-pub fn integer(ty: Scalar, leaf: u64) -> i128 {
-    if ty.is_signed() { (leaf as i64).into() } else { leaf.into() }
 }
 
 /// A float's terms are opaque, and only tell what varies with what.
@@ -150,7 +132,8 @@ impl Tracer<'_> {
     }
 
     fn merge(&mut self, condition: Term, then: &State, otherwise: &State) -> BTreeMap<VarId, Term> {
-        let in_both = then.variables.iter().filter_map(|(var, &a)| Some((*var, a, *otherwise.variables.get(var)?)));
+        let in_both =
+            then.variables.iter().filter_map(|(var, &a)| Some((*var, a, *otherwise.variables.get(var)?)));
         in_both.map(|(var, a, b)| (var, self.model.terms.select(condition, a, b))).collect()
     }
 
@@ -185,7 +168,7 @@ impl Tracer<'_> {
     }
 
     fn forget(&mut self, body: &[Stmt], state: &mut State) {
-        each_stmt(body, &mut |stmt| {
+        low::walk(body, &mut |stmt| {
             if let Stmt::Assign(var, _) = stmt
                 && let Some(value) = state.variables.get_mut(var)
             {
@@ -262,7 +245,8 @@ impl Tracer<'_> {
                 }
             }
             Expr::Binary(op, left, right) => {
-                let (ty, left, right) = (self.kernel.type_of(left), self.term(left, state), self.term(right, state));
+                let (ty, left, right) =
+                    (self.kernel.type_of(left), self.term(left, state), self.term(right, state));
                 self.binary(*op, ty, left, right)
             }
             Expr::Cast(to, operand) => {
@@ -331,7 +315,8 @@ impl Tracer<'_> {
             Intrinsic::Max if !ty.is_float() => terms.binary(Op::Max, args[0], args[1]),
             // `saturating_sub` and its like select on this. A product could be too large to follow exactly.
             Intrinsic::Overflows(op @ (BinaryOp::Add | BinaryOp::Sub)) => {
-                let exact = terms.binary(if op == BinaryOp::Add { Op::Add } else { Op::Sub }, args[0], args[1]);
+                let exact =
+                    terms.binary(if op == BinaryOp::Add { Op::Add } else { Op::Sub }, args[0], args[1]);
                 let Interval { low, high } = limits(operand);
                 let (below, fits) = (terms.with(exact, Op::Less, low), terms.with(exact, Op::Less, high + 1));
                 let above = terms.not(fits);

@@ -5,8 +5,9 @@
 
 use super::decide::Decider;
 use super::model::{Model, Node, Pair};
-use super::trace::{each_stmt, integer, trace};
-use crate::low::{For, Kernel, Label, Stmt};
+use super::trace::trace;
+use crate::low::fold::integer;
+use crate::low::{self, For, Kernel, Label, Stmt};
 use crate::types::Scalar;
 use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
@@ -48,7 +49,7 @@ impl Verifier {
     /// outside it count; variables that it assigns, and jumps out of it, are the caller's to look for.
     pub fn inner(kernel: &Kernel, label: Label) -> Self {
         let mut found = Vec::new();
-        each_stmt(&kernel.body, &mut |stmt| match stmt {
+        low::walk(&kernel.body, &mut |stmt| match stmt {
             Stmt::For(inner) if inner.label == label => found.push(inner),
             _ => {}
         });
@@ -77,12 +78,20 @@ impl Verifier {
             _ => None,
         });
         let array_names = kernel.arrays.iter().map(|array| array.name.clone()).collect();
-        Self { relevant: relevant.collect(), model, questions, array_names, carried: None, memo: Mutex::default() }
+        Self {
+            relevant: relevant.collect(),
+            model,
+            questions,
+            array_names,
+            carried: None,
+            memo: Mutex::default(),
+        }
     }
 
     /// Whether `check` passes whatever the parameters are.
     pub fn is_unconditional(&self) -> bool {
-        self.carried.is_none() && (self.questions.is_empty() || self.relevant.is_empty() && self.check(&[]).is_ok())
+        self.carried.is_none()
+            && (self.questions.is_empty() || self.relevant.is_empty() && self.check(&[]).is_ok())
     }
 
     /// The error says what the iterations may share.
@@ -125,7 +134,7 @@ impl Verifier {
 fn carried_variable(kernel: &Kernel, level: &For) -> Option<String> {
     let mut declared = vec![false; kernel.vars.len()];
     let mut carried = None;
-    each_stmt(&level.body, &mut |stmt| match stmt {
+    low::walk(&level.body, &mut |stmt| match stmt {
         Stmt::Declare(var, _) => declared[var.0] = true,
         Stmt::Assign(var, _) if !declared[var.0] => carried = Some(kernel.vars[var.0].name.clone()),
         _ => {}
