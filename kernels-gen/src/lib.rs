@@ -10,13 +10,34 @@
 //! This crate is an implementation detail of `hetdsl`; only its command line is stable.
 
 pub mod builtins;
-#[cfg(feature = "front")]
-pub mod cpu;
 pub mod ir;
 pub mod link;
 pub mod low;
 pub mod prove;
 pub mod range;
-#[cfg(feature = "front")]
-pub mod syntax;
 pub mod types;
+
+#[cfg(feature = "front")]
+mod cpu;
+#[cfg(feature = "front")]
+mod expand;
+#[cfg(feature = "front")]
+mod front;
+#[cfg(feature = "front")]
+mod glue;
+#[cfg(feature = "front")]
+mod host;
+#[cfg(feature = "front")]
+mod neighbours;
+#[cfg(feature = "front")]
+mod outline;
+#[cfg(feature = "front")]
+mod report;
+#[cfg(feature = "front")]
+mod syntax;
+
+#[cfg(feature = "front")]
+pub use {
+    expand::{Expansion, compile, compile_file, expand},
+    neighbours::Neighbours,
+};

@@ -1,12 +1,13 @@
 //! The tokens and spans behind a body's IR, for the passes that write Rust or report errors.
 
 use crate::ir::{At, CaptureId, Hole, Snippet, Var};
+use crate::report::Extent;
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::quote;
 
 #[derive(Clone, Default)]
 pub struct Syntax {
-    pub spans: Vec<Span>,
+    pub spans: Vec<Extent>,
     pub vars: Vec<Ident>,
     pub snippets: Vec<TokenStream>,
     pub captures: Vec<CaptureSyntax>,
@@ -35,6 +36,10 @@ pub enum Usage {
 
 impl Syntax {
     pub fn span(&self, at: At) -> Span {
+        self.extent(at).0
+    }
+
+    pub fn extent(&self, at: At) -> Extent {
         self.spans[at.index()]
     }
 

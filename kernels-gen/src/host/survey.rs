@@ -1,0 +1,267 @@
+//! A rough reading of what a `for` loop does to the world outside it, which holds even where the loop is
+//! not in the kernel language. It tells a loop that must be a kernel from one that belongs on the host.
+
+use super::kinds::sliced;
+use super::walk::Walk;
+use crate::builtins;
+use crate::front::clauses::Clauses;
+use crate::front::scope::{Kind, Scope, bare, field_path, is_capitalised, mentioned_names, name, place_root};
+use crate::front::{SOURCES, is_associated, is_compound, is_pattern};
+use crate::neighbours::{Callee, Neighbours};
+use crate::report::Report;
+use proc_macro2::Ident;
+use quote::ToTokens;
+use syn::Expr;
+
+/// The methods of slices and of `Vec` that change them and that kernels do not know.
+const CHANGING: [&str; 12] = [
+    "push",
+    "pop",
+    "insert",
+    "remove",
+    "extend",
+    "extend_from_slice",
+    "resize",
+    "sort",
+    "sort_by",
+    "sort_unstable",
+    "rotate_left",
+    "rotate_right",
+];
+
+#[derive(Default)]
+pub struct Survey {
+    pub changes_array: bool,
+    /// It updates an outer variable in one of the ways that a reduction does.
+    pub accumulates: bool,
+    /// It computes an outer variable from that variable's earlier value in some other way.
+    pub recurs: bool,
+    pub reads_array: bool,
+    /// A call of an `#[offload]` function.
+    pub launches: Option<Ident>,
+    /// A call of something unknown, for its effect on outer data. It may be an `#[offload]` function.
+    pub trusted: Option<Ident>,
+    /// A call that changes a whole outer array, of something that surely launches nothing.
+    pub hides_work: Option<Ident>,
+    /// A loop inside has a clause that makes it the start of a kernel.
+    pub has_pinned_loop: bool,
+}
+
+impl Survey {
+    pub fn of(repeat: &syn::ExprForLoop, scope: &Scope, neighbours: &Neighbours) -> Survey {
+        let (outer, survey, tests) = (scope.enter(), Survey::default(), Vec::new());
+        let mut surveyor = Surveyor { scope: scope.clone(), outer, neighbours, survey, tests };
+        let mut repeat = repeat.clone();
+        surveyor.head(&repeat.expr);
+        surveyor.loop_body(&mut repeat);
+        surveyor.survey
+    }
+
+    /// Whether running the loop in order on the host would be a surprise.
+    pub fn has_work(&self) -> bool {
+        self.changes_array
+            || self.accumulates
+            || (self.recurs && self.reads_array)
+            || self.hides_work.is_some()
+    }
+}
+
+struct Surveyor<'a> {
+    scope: Scope,
+    outer: usize,
+    neighbours: &'a Neighbours,
+    survey: Survey,
+    /// The conditions of the enclosing `if`s, as text.
+    tests: Vec<String>,
+}
+
+impl Surveyor<'_> {
+    fn is_outer(&self, root: &Ident) -> bool {
+        let binding = self.scope.lookup(&name(root));
+        binding.is_some_and(|binding| self.scope.bound_before(&binding.id, self.outer))
+    }
+
+    /// Whether `place` starts from an outer variable, and if so whether it is inside an array.
+    fn outer_place(&self, place: &Expr) -> Option<bool> {
+        place_root(place).filter(|(root, _)| self.is_outer(root)).map(|(_, indexed)| indexed)
+    }
+
+    fn is_mutable_array(&self, expr: &Expr) -> bool {
+        match bare(expr) {
+            Expr::Reference(reference) => {
+                reference.mutability.is_some() && self.outer_place(&reference.expr).is_some()
+            }
+            other => {
+                let kind = self.scope.variable(other).map(|binding| &binding.kind);
+                matches!(kind, Some(Kind::Slice { mutable: true, .. })) && self.outer_place(other).is_some()
+            }
+        }
+    }
+
+    fn head(&mut self, head: &Expr) {
+        self.survey.changes_array |= self.is_mutable_array(head);
+        match bare(head) {
+            Expr::Range(_) => {}
+            Expr::MethodCall(call) => {
+                let method = call.method.to_string();
+                if self.outer_place(&call.receiver).is_some() {
+                    self.survey.changes_array |= method.ends_with("_mut");
+                    self.survey.reads_array |= SOURCES.contains(&method.as_str());
+                } else {
+                    self.head(&call.receiver);
+                }
+                call.args.iter().filter(|_| method == "zip").for_each(|other| self.head(other));
+            }
+            _ => self.survey.reads_array = true,
+        }
+    }
+
+    fn assignment(&mut self, place: &Expr, value: Option<&Expr>) {
+        if let Expr::Tuple(syn::ExprTuple { elems, .. }) | Expr::Array(syn::ExprArray { elems, .. }) =
+            bare(place)
+        {
+            return elems.iter().for_each(|part| self.assignment(part, value));
+        }
+        match self.outer_place(place) {
+            Some(true) => self.survey.changes_array = true,
+            Some(false) if !is_pattern(place) => {
+                let Some(value) = value else {
+                    self.survey.accumulates = true;
+                    return;
+                };
+                let own = text(place);
+                let is_flag = matches!(bare(value), Expr::Lit(syn::ExprLit { lit: syn::Lit::Bool(_), .. }));
+                let tested = self.tests.iter().any(|test| test.contains(&own));
+                self.survey.accumulates |= tested || combines(value, &own);
+                self.survey.recurs |= is_flag || text(value).contains(&own);
+            }
+            _ => {}
+        }
+    }
+
+    /// A call, which may change outer data if it is `given` some or if its result is `unused`.
+    fn call(&mut self, callee: &Ident, free: bool, given: bool, unused: bool) {
+        let found = Some(callee.clone());
+        match self.neighbours.callee(&name(callee), free) {
+            Some(Callee::Offloaded) => self.survey.launches = found,
+            Some(Callee::Routine | Callee::Plain { leaf: true, .. }) if given && free => {
+                self.survey.hides_work = found
+            }
+            Some(Callee::Routine | Callee::Plain { leaf: true, .. }) => {}
+            Some(Callee::Plain { .. }) | None if given || unused => self.survey.trusted = found,
+            Some(Callee::Plain { .. }) | None => {}
+        }
+    }
+
+    fn effect(&mut self, expr: &Expr, unused: bool) {
+        match bare(expr) {
+            Expr::Call(call) => {
+                let Expr::Path(path) = bare(&call.func) else { return };
+                let Some(last) = path.path.segments.last().map(|segment| &segment.ident) else { return };
+                let is_standard =
+                    ["std", "core", "mem"].iter().any(|root| path.path.segments[0].ident == root);
+                let is_element = |arg: &Expr| match bare(arg) {
+                    Expr::Reference(reference) => self.outer_place(&reference.expr) == Some(true),
+                    _ => false,
+                };
+                let given = call.args.iter().any(|arg| self.is_mutable_array(arg) && !is_element(arg));
+                if !is_standard && !is_capitalised(&name(last)) && last != "swap" {
+                    self.call(last, !is_associated(path), given, false);
+                }
+            }
+            Expr::MethodCall(call) => {
+                let (method, place) = (name(&call.method), self.outer_place(&call.receiver));
+                if builtins::mutates(&method) || CHANGING.contains(&method.as_str()) {
+                    let is_option = method == "take" || method == "replace";
+                    let is_number = method.starts_with("rotate") && !unused;
+                    self.survey.changes_array |= place.is_some() && !is_option && !is_number;
+                } else if place == Some(true) && sliced(&call.receiver).is_none() {
+                    let mutates = self.neighbours.mutates_receiver(&method);
+                    self.survey.changes_array |= mutates.unwrap_or(unused);
+                    self.call(&call.method, false, false, false);
+                } else if !builtins::is_method(&method) {
+                    let given = call.args.iter().any(|arg| self.is_mutable_array(arg)) && method != "zip";
+                    self.survey.recurs |=
+                        place.is_some() && self.neighbours.mutates_receiver(&method) == Some(true);
+                    self.call(&call.method, false, given, unused && place.is_some());
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Walk for Surveyor<'_> {
+    fn scope(&mut self) -> &mut Scope {
+        &mut self.scope
+    }
+
+    fn statement(&mut self, expr: &mut Expr) {
+        self.effect(expr, true);
+        self.expr(expr);
+    }
+
+    fn expr(&mut self, expr: &mut Expr) {
+        match &*expr {
+            Expr::Assign(assign) => self.assignment(&assign.left, Some(&assign.right)),
+            Expr::Binary(binary) if is_compound(&binary.op) => self.assignment(&binary.left, None),
+            Expr::Index(_) => self.survey.reads_array |= self.outer_place(expr).is_some(),
+            Expr::Reference(reference) if reference.mutability.is_some() => {
+                self.survey.changes_array |= self.outer_place(&reference.expr) == Some(true);
+            }
+            Expr::Call(_) => self.effect(expr, false),
+            Expr::MethodCall(call) => {
+                self.survey.changes_array |=
+                    call.method.to_string().ends_with("_mut") && self.outer_place(&call.receiver).is_some();
+                self.effect(expr, false);
+            }
+            Expr::ForLoop(inner) => {
+                self.head(&inner.expr);
+                self.survey.has_pinned_loop |=
+                    Clauses::parse(&inner.attrs, &mut Report::default()).pins_kernel();
+            }
+            Expr::Macro(call) => {
+                for mut arg in crate::front::macro_arguments(&call.mac).unwrap_or_default() {
+                    self.expr(&mut arg);
+                }
+            }
+            Expr::If(branch) => {
+                self.tests.push(text(&branch.cond));
+                self.children(expr);
+                self.tests.pop();
+                return;
+            }
+            _ => {}
+        }
+        self.children(expr);
+    }
+}
+
+/// An expression's tokens between spaces, so that one can be looked for in another.
+fn text(expr: &Expr) -> String {
+    let spaced =
+        bare(expr).to_token_stream().to_string().replace(|c: char| !c.is_alphanumeric() && c != '_', " ");
+    format!(" {} ", spaced.split_whitespace().collect::<Vec<_>>().join(" "))
+}
+
+/// Whether `value` has the variable `own` as an operand of the one operator that it is made with.
+fn combines(value: &Expr, own: &str) -> bool {
+    let is_own = |operand: &Expr| field_path(operand).is_some() && text(operand) == own;
+    let is_sum = |op: &syn::BinOp| matches!(op, syn::BinOp::Add(_) | syn::BinOp::Sub(_));
+    match bare(value) {
+        Expr::Binary(outer) => [&outer.left, &outer.right].into_iter().any(|operand| {
+            let chained =
+                matches!(bare(operand), Expr::Binary(inner) if is_sum(&inner.op) && is_sum(&outer.op));
+            is_own(operand) || (chained && combines(operand, own))
+        }),
+        Expr::MethodCall(call) if !call.args.is_empty() => {
+            is_own(&call.receiver) || call.args.iter().any(is_own) || combines(&call.receiver, own)
+        }
+        Expr::Call(call) => {
+            mentioned_names(&call.func).iter().any(|f| f == "min" || f == "max")
+                && call.args.iter().any(is_own)
+        }
+        Expr::If(branch) => text(&branch.cond).contains(own),
+        _ => false,
+    }
+}
