@@ -129,6 +129,9 @@ builtin! {
     [T, const N: usize] [T; N],
     [T] [T],
     [T] Vec<T>,
+    [T] crate::Buffer<T>,
+    [T] crate::Slice<T>,
+    [T] crate::memory::Local<T>,
     [S: ndarray::RawData, D] ndarray::ArrayBase<S, D>,
     [T, D] ndarray::ArrayRef<T, D>,
 }

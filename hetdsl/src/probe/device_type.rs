@@ -15,7 +15,7 @@ use std::sync::Arc;
     label = "kernels hold numbers, `bool`, tuples, fixed arrays, `Option`, `Complex` and offloaded types",
     note = "if it is a `Copy` struct or a fieldless enum of yours, put `#[offload]` on it"
 )]
-pub unsafe trait DeviceType: Copy + Send + Sync + 'static {
+pub unsafe trait DeviceType: crate::launch::Capture + Copy + Send + Sync + 'static {
     fn ty() -> Type;
 
     /// Appends the value's leaves, as [`kernels_gen::types`] defines them.

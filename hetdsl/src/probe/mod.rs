@@ -11,5 +11,6 @@ mod slot;
 
 pub use callee::*;
 pub use describer::*;
+pub(crate) use device_type::for_tuples;
 pub use device_type::*;
 pub use slot::*;

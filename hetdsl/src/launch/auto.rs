@@ -1,0 +1,186 @@
+//! `auto`: sends a launch to the GPU if the time that it saves there pays for moving its arrays.
+//!
+//! One launch seldom pays, and whether more will follow is unknown. So each array remembers what staying put has
+//! cost so far, and moves once that equals the cost of moving: at worst twice the cost of the best choice.
+
+use super::Arg;
+use super::offload::{clamp, needed};
+use super::site::{Link, Linked};
+use crate::memory::Standing;
+use crate::{lock, opencl};
+use kernels_gen::range::Ranges;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{LazyLock, Mutex};
+use std::time::Duration;
+
+// Round figures for a workstation, in seconds and per second. Only their ratios matter, and only roughly.
+const LAUNCH: f64 = 5e-6;
+const ROUND_TRIP: f64 = 10e-6;
+const BUS_BYTES: f64 = 10e9;
+const GPU_BYTES: f64 = 500e9;
+const GPU_ITEM_OPERATIONS: f64 = 0.3e9;
+const GPU_ITEMS: f64 = 16384.0;
+const CPU_BYTES: f64 = 50e9;
+const CORE_OPERATIONS: f64 = 8e9;
+/// No driver is loaded until a GPU would have saved this much.
+const START_UP: f64 = 0.02;
+/// A launch with less work takes a CPU less time than it takes to send to a GPU.
+const MIN_WORK: u64 = 20_000;
+
+/// What a kernel's earlier launches have shown.
+#[derive(Default)]
+pub(super) struct History {
+    /// The bits of the seconds that an operation last took on the CPU, or 0.
+    cpu_pace: AtomicU64,
+    failed_on_gpu: AtomicBool,
+}
+
+impl History {
+    pub fn record(&self, work: u64, time: Duration) {
+        self.cpu_pace.store((time.as_secs_f64() / work.max(1) as f64).to_bits(), Relaxed);
+    }
+
+    pub fn give_up_on_gpu(&self) {
+        self.failed_on_gpu.store(true, Relaxed);
+    }
+
+    fn cpu_seconds(&self, work: f64, bytes: f64) -> f64 {
+        static CORES: LazyLock<f64> =
+            LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from) as f64);
+        match self.cpu_pace.load(Relaxed) {
+            0 => (work / (*CORES * CORE_OPERATIONS)).max(bytes / CPU_BYTES),
+            pace => work * f64::from_bits(pace),
+        }
+    }
+}
+
+/// The GPU that `auto` uses. The outer `None` means that devices have not been looked for.
+fn known_gpu() -> Option<Option<&'static opencl::Adapter>> {
+    opencl::is_discovered().then(gpu)
+}
+
+fn gpu() -> Option<&'static opencl::Adapter> {
+    opencl::best().filter(|adapter| adapter.info.is_gpu)
+}
+
+pub(super) fn is_worth_timing(ranges: &Ranges) -> bool {
+    ranges.work >= MIN_WORK && !matches!(known_gpu(), Some(None))
+}
+
+pub(super) fn choose(
+    link: &Link,
+    linked: &Linked,
+    ranges: &Ranges,
+    args: &[Arg],
+) -> Option<&'static opencl::Adapter> {
+    static FORGONE: Mutex<f64> = Mutex::new(0.0);
+    let index = match known_gpu() {
+        _ if link.history.failed_on_gpu.load(Relaxed) => return None,
+        Some(adapter) => adapter.filter(|adapter| adapter.info.has_f64 || !linked.uses_f64)?.index,
+        None if ranges.work < MIN_WORK => return None,
+        // No device holds anything yet, so all are as far away.
+        None => 0,
+    };
+    let mut bytes = 0;
+    let mut arrays = Vec::with_capacity(linked.globals.len());
+    for &(array, capture) in &linked.globals {
+        let (arg, footprint) = (&args[capture], &ranges.footprints[array]);
+        let (len, size) = (arg.layout.span(), arg.kind.size);
+        let [read, kept] = needed(footprint, true, len);
+        let written = clamp(&footprint.written, len).len() * size;
+        bytes += read.len() * size + written;
+        let wanted = if read.len() >= kept.len() { read } else { kept };
+        let on_host = Standing { to_device: wanted.len() * size, to_host: 0, writes_back: true, regret: 0.0 };
+        arrays.push(Array::new(arg.part().map_or(on_host, |part| part.standing(index, wanted)), written));
+    }
+    let (work, bytes) = (ranges.work as f64, bytes as f64);
+    let items = ranges.extents.iter().map(|extent| *extent as f64).product::<f64>().clamp(1.0, GPU_ITEMS);
+    let overhead = if linked.kernel.reductions.is_empty() { LAUNCH } else { LAUNCH + ROUND_TRIP };
+    let gpu_seconds = overhead + (work / (items * GPU_ITEM_OPERATIONS)).max(bytes / GPU_BYTES);
+    let saving = link.history.cpu_seconds(work, bytes) - gpu_seconds;
+
+    let to_gpu = decide(saving, &mut arrays);
+    if to_gpu && opencl::opened().next().is_none() {
+        let mut forgone = lock(&FORGONE);
+        *forgone += saving;
+        if *forgone < START_UP {
+            return None;
+        }
+    }
+    for (&(_, capture), array) in linked.globals.iter().zip(arrays) {
+        args[capture].part().inspect(|part| part.set_regret(array.regret));
+    }
+    to_gpu.then(gpu)?.filter(|adapter| adapter.info.has_f64 || !linked.uses_f64)
+}
+
+#[derive(Clone, Copy)]
+struct Array {
+    /// The seconds of transfer that running on the GPU needs beyond those that running on the CPU does.
+    toll: f64,
+    /// The seconds lost so far by leaving the array where it is.
+    regret: f64,
+}
+
+impl Array {
+    fn new(standing: Standing, written: usize) -> Array {
+        let seconds = |bytes| if bytes == 0 { 0.0 } else { ROUND_TRIP + bytes as f64 / BUS_BYTES };
+        let comes_back = if standing.writes_back && standing.to_host == 0 { written } else { 0 };
+        let toll = seconds(standing.to_device) + seconds(comes_back) - seconds(standing.to_host);
+        Array { toll, regret: standing.regret }
+    }
+}
+
+/// Whether to use the GPU, on which the kernel itself is `saving` seconds faster. Updates the regrets.
+fn decide(saving: f64, arrays: &mut [Array]) -> bool {
+    let (gain, cost) = (saving.abs(), |array: &Array| array.toll * saving.signum());
+    let unpaid: f64 = arrays.iter().map(|array| cost(array) - array.regret.min(cost(array).max(0.0))).sum();
+    let total: f64 = arrays.iter().map(|array| cost(array).max(0.0)).sum();
+    let goes_to_faster = gain >= unpaid;
+    for array in arrays {
+        array.regret = match (goes_to_faster, cost(array) > 0.0) {
+            (false, true) => array.regret + gain * cost(array) / total,
+            (true, false) => (array.regret - gain).max(0.0),
+            (true, true) | (false, false) => 0.0,
+        };
+    }
+    goes_to_faster == (saving > 0.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FRESH: Array = Array { toll: 4.0, regret: 0.0 };
+
+    fn launches_before_moving(saving: f64, mut arrays: [Array; 2]) -> Option<usize> {
+        (0..100).find(|_| decide(saving, &mut arrays) == (saving > 0.0))
+    }
+
+    #[test]
+    fn heavy_work_moves_at_once_and_light_work_when_it_has_lost_as_much_as_moving_costs() {
+        assert_eq!(launches_before_moving(9.0, [FRESH; 2]), Some(0));
+        assert_eq!(launches_before_moving(1.0, [FRESH; 2]), Some(7));
+    }
+
+    #[test]
+    fn resident_data_stays_for_a_kernel_that_the_cpu_would_run_a_little_faster() {
+        assert_eq!(launches_before_moving(-1.0, [Array { toll: -4.0, regret: 0.0 }; 2]), Some(7));
+    }
+
+    #[test]
+    fn an_array_that_is_new_at_each_launch_never_pays() {
+        let mut arrays = [FRESH; 2];
+        for _ in 0..100 {
+            arrays[1] = FRESH;
+            assert!(!decide(1.0, &mut arrays));
+        }
+    }
+
+    #[test]
+    fn a_tiny_kernel_in_a_time_loop_neither_keeps_data_from_the_gpu_nor_takes_it_back() {
+        let mut arrays = [FRESH];
+        assert!((0..10).any(|_| decide(-0.1, &mut arrays) || decide(1.0, &mut arrays)));
+        arrays[0].toll = -4.0;
+        assert!((0..100).all(|_| decide(-0.1, &mut arrays) && decide(1.0, &mut arrays)));
+    }
+}

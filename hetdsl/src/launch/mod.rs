@@ -1,0 +1,189 @@
+//! One launch of one kernel: links it on first use, checks it, chooses where it runs, and runs it there or tells
+//! the generated code which of its own arms to take.
+
+mod advice;
+mod arg;
+mod auto;
+mod capture;
+mod inspect;
+mod keep;
+mod layout;
+mod offload;
+mod params;
+mod site;
+mod verify;
+
+pub use advice::Watch;
+pub use arg::Arg;
+pub use capture::{Capture, CaptureMut, Viewed, ViewedMut, read, reduced, written};
+pub use inspect::{KernelInfo, inspect};
+pub use keep::Keep;
+pub use site::Site;
+
+use crate::cpu::Plan;
+use crate::device::Target;
+use crate::probe::{Describer, describe};
+use crate::{Error, opencl, profile, stats};
+use kernels_gen::range::Ranges;
+use kernels_gen::types::Description;
+use params::Params;
+use site::{Link, Linked};
+use std::sync::Arc;
+use std::time::Instant;
+use verify::Trial;
+
+/// What the generated code does next.
+pub enum Step {
+    /// Run the rayon code, and ask again.
+    Cpu(Plan),
+    /// Run the user's own loop, and ask again.
+    Serial,
+    Done,
+}
+
+pub struct Launch<F> {
+    fill: F,
+    machine: Machine,
+}
+
+/// The part of a launch that is the same code for every kernel.
+struct Machine {
+    site: &'static Site,
+    /// The `if` clause.
+    may_offload: bool,
+    state: State,
+    /// Under `HETDSL_VERIFY`, what the serial body is yet to be run on, or compared with.
+    trial: Option<Box<Trial>>,
+}
+
+enum State {
+    Start,
+    /// The rayon code has been running since then.
+    Timed(&'static Link, u64, Instant),
+    Ran,
+}
+
+impl<F: Fn(&mut Describer)> Launch<F> {
+    #[inline]
+    pub fn new(site: &'static Site, fill: F, may_offload: bool) -> Launch<F> {
+        Launch { fill, machine: Machine { site, may_offload, state: State::Start, trial: None } }
+    }
+
+    /// `args` are the kernel's captures, the same each time.
+    #[inline]
+    #[track_caller]
+    pub fn next(&mut self, args: &mut [Arg<'_>]) -> Step {
+        // Its address tells one instantiation of a generic function from another, or else they describe alike.
+        let thunk: fn(&F) -> Description = |fill| describe(fill);
+        self.machine.next(args, thunk as usize, &|| thunk(&self.fill))
+    }
+}
+
+impl Machine {
+    #[track_caller]
+    fn next(&mut self, args: &[Arg], instance: usize, describe: &dyn Fn() -> Description) -> Step {
+        let step = match std::mem::replace(&mut self.state, State::Ran) {
+            State::Start => self.start(args, instance, describe).unwrap_or_else(|error| error.raise()),
+            State::Timed(link, work, start) => {
+                link.history.record(work, start.elapsed());
+                profile::record("cpu", &link.name, 0, start);
+                Step::Done
+            }
+            State::Ran => Step::Done,
+        };
+        match step {
+            Step::Done => verify::proceed(&mut self.trial, args),
+            _ => {
+                args.iter().for_each(|arg| _ = arg.on_host());
+                step
+            }
+        }
+    }
+
+    fn start(
+        &mut self,
+        args: &[Arg],
+        instance: usize,
+        describe: &dyn Fn() -> Description,
+    ) -> Result<Step, Error> {
+        advice::note_loop();
+        let target = match Target::current()? {
+            Target::Seq => return Ok(Step::Serial),
+            target if self.may_offload => target,
+            _ => Target::Cpu,
+        };
+        let link = self.site.link(instance, describe, args);
+        let linked = match &link.linked {
+            Ok(linked) => linked,
+            Err(why) if matches!(target, Target::OpenCl(_)) => {
+                return Err(Error::new(format!("{link} cannot run on an OpenCL device: {why}")));
+            }
+            Err(why) => {
+                inspect::note(link, None);
+                return Ok(link.go_serial(why));
+            }
+        };
+        Params::with(link, linked, args, |params| self.route(target, link, linked, params, args))
+    }
+
+    fn route(
+        &mut self,
+        target: Target,
+        link: &'static Link,
+        linked: &Linked,
+        params: &mut Params,
+        args: &[Arg],
+    ) -> Result<Step, Error> {
+        let ranges = linked.executor.ranges(&params.values);
+        inspect::note(link, ranges.as_deref());
+        if let Err(why) = linked.verifier.check(&params.values) {
+            return Ok(link.go_serial(&why));
+        }
+        stats::count_launch();
+        self.trial = Trial::begin(link, ranges.as_deref(), args);
+        let Some(ranges) = ranges else {
+            if linked.head_loads && matches!(target, Target::OpenCl(_)) {
+                link.warn(format_args!(
+                    "runs on the CPU, as its bounds are read from an array; read them first"
+                ));
+            }
+            return Ok(Step::Cpu(Plan::new(&[], u64::MAX)));
+        };
+        advice::note_size(link, &ranges);
+        if offloaded(target, link, linked, params, &ranges, args)? {
+            return Ok(Step::Done);
+        }
+        if profile::is_on() || (target == Target::Auto && auto::is_worth_timing(&ranges)) {
+            // What is timed must not include fetching.
+            args.iter().for_each(|arg| _ = arg.on_host());
+            self.state = State::Timed(link, ranges.work, Instant::now());
+        }
+        Ok(Step::Cpu(Plan::new(&ranges.extents, ranges.work)))
+    }
+}
+
+/// Runs the kernel on an OpenCL device, if that is where it belongs.
+fn offloaded(
+    target: Target,
+    link: &Link,
+    linked: &Linked,
+    params: &mut Params,
+    ranges: &Arc<Ranges>,
+    args: &[Arg],
+) -> Result<bool, Error> {
+    let adapter = match target {
+        Target::OpenCl(index) => opencl::adapters().get(index),
+        Target::Auto => auto::choose(link, linked, ranges, args),
+        Target::Cpu | Target::Seq => None,
+    };
+    let Some(adapter) = adapter else { return Ok(false) };
+    match adapter.open().and_then(|gpu| offload::run(gpu, link, linked, params, ranges, args)) {
+        Ok(()) => Ok(true),
+        Err(error) if target == Target::Auto => {
+            link.history.give_up_on_gpu();
+            link.warn(format_args!("stays on the CPU: {error}"));
+            Ok(false)
+        }
+        Err(error) => Err(Error::new(format!("{link}: {error}"))),
+    }
+}

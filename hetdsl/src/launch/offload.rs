@@ -1,0 +1,116 @@
+//! Runs one launch on an OpenCL device: moves what it needs, enqueues it, and notes what it changed.
+
+use super::arg::{Arg, Home};
+use super::keep::Keep;
+use super::params::Params;
+use super::site::{Link, Linked};
+use crate::error::warn;
+use crate::memory::Access;
+use crate::opencl::{Gpu, Info};
+use crate::{Error, fault, profile};
+use kernels_gen::ir::CaptureId;
+use kernels_gen::range::{Footprint, Ranges};
+use std::ops::Range;
+use std::sync::{Arc, Once};
+
+/// After an error the kernel has changed nothing, so the launch may be run elsewhere.
+pub(super) fn run(
+    gpu: &'static Gpu,
+    link: &Link,
+    linked: &Linked,
+    params: &mut Params,
+    ranges: &Arc<Ranges>,
+    args: &[Arg],
+) -> Result<(), Error> {
+    admit(gpu.info, linked)?;
+    if linked.globals.iter().all(|(_, capture)| args[*capture].part().is_some()) {
+        return run_on_stores(gpu, link, linked, params, ranges, args);
+    }
+    let keep = Keep::new();
+    let mut args = args.to_vec();
+    for (_, capture) in &linked.globals {
+        // SAFETY: the array is borrowed for longer than `keep` lives.
+        args[*capture] = unsafe { keep.hold(args[*capture]) };
+    }
+    run_on_stores(gpu, link, linked, params, ranges, &args)
+}
+
+/// Refuses a kernel that the device cannot run, and warns of one whose results may not be Rust's.
+fn admit(info: &Info, linked: &Linked) -> Result<(), Error> {
+    static INEXACT: Once = Once::new();
+    if linked.uses_f64 && !info.has_f64 {
+        return Err(Error::new(format!(
+            "it uses `f64`, which {} does not have; use `f32`, or another device",
+            info.name
+        )));
+    }
+    if linked.uses_f32 && !linked.kernel.fast_math && !(info.rounds_correctly && info.has_subnormals) {
+        let flaw = if info.rounds_correctly {
+            "flushes tiny `f32`s to zero"
+        } else {
+            "cannot round `f32` correctly"
+        };
+        INEXACT.call_once(|| warn(format_args!("{} {flaw}, so results may differ from Rust's", info.name)));
+    }
+    Ok(())
+}
+
+/// The elements that the kernel reads, and those that it writes, whose old values must be on the device.
+pub(super) fn needed(footprint: &Footprint, may_skip: bool, len: usize) -> [Range<usize>; 2] {
+    let kept = if footprint.overwritten && may_skip { &(0..0) } else { &footprint.written };
+    [&footprint.read, kept].map(|range| clamp(range, len))
+}
+
+pub(super) fn clamp(range: &Range<u64>, len: usize) -> Range<usize> {
+    len.min(range.start as usize)..len.min(range.end as usize)
+}
+
+fn run_on_stores(
+    gpu: &'static Gpu,
+    link: &Link,
+    linked: &Linked,
+    params: &mut Params,
+    ranges: &Arc<Ranges>,
+    args: &[Arg],
+) -> Result<(), Error> {
+    let arrays = || {
+        linked.globals.iter().filter_map(|&(array, capture)| Some((array, capture, args[capture].part()?)))
+    };
+    params.memory.resize_with(args.len(), || None);
+    for (array, capture, part) in arrays() {
+        if let Home::Kept(borrowed) = args[capture].home {
+            borrowed.load(args[capture].access);
+        }
+        // A fault would leave some elements with whatever bytes the device's memory had.
+        let may_skip = link.captures[capture].is_plain || linked.kernel.faults.is_empty();
+        let memory =
+            part.provide(gpu, needed(&ranges.footprints[array], may_skip, part.len), &mut params.pending)?;
+        params.memory[capture] = Some((memory, part.start as i64));
+    }
+    gpu.throttle()?;
+
+    let memory = |capture: CaptureId| {
+        let (memory, offset) =
+            params.memory[capture.index()].as_ref().expect("every global array was provided");
+        (&**memory, *offset)
+    };
+    let enqueue = || linked.executor.run(gpu, &params.values, ranges, &memory, &mut params.reductions);
+    let ticket = profile::time(gpu, &link.name, 0, enqueue)?;
+    fault::thread::issued(gpu, ticket.as_ref());
+    ticket.iter().for_each(|ticket| params.pending.add(ticket));
+
+    let mut writes_arrays = false;
+    for (array, _, part) in arrays().filter(|(_, capture, _)| args[*capture].access == Access::Write) {
+        part.wrote(gpu, clamp(&ranges.footprints[array].written, part.len), &params.pending);
+        writes_arrays = true;
+    }
+    // A fault has to be looked for now if the host is about to see a result, or if no array will carry it.
+    if !params.reductions.is_empty() || !writes_arrays {
+        match params.pending.take() {
+            Ok(None) => params.store(link, linked, args),
+            Ok(Some(fault)) => fault.raise(),
+            Err(error) => error.raise(),
+        }
+    }
+    Ok(())
+}

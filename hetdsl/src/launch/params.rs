@@ -1,0 +1,88 @@
+//! Reads a launch's parameters off its captures, and stores the results of its reductions in them.
+
+use super::Arg;
+use super::site::{Link, Linked};
+use crate::fault::Pending;
+use crate::memory::{Access, Handle};
+use kernels_gen::low::Source;
+use std::cell::Cell;
+
+/// The lists that a launch works with. Each thread reuses one set, so that a launch allocates nothing.
+#[derive(Default)]
+pub(super) struct Params {
+    /// By `ParamId`.
+    pub values: Vec<u64>,
+    /// By `ReductionId`: the starting values, and then the results.
+    pub reductions: Vec<u64>,
+    /// By `CaptureId`: an array's memory on the device, and the offset of its first element.
+    pub memory: Vec<Option<(Handle, i64)>>,
+    /// The faults that the launch's results may carry.
+    pub pending: Pending,
+    /// Those of the captures that are passed by value, each of which has its place in `starts`.
+    leaves: Vec<u64>,
+    starts: Vec<usize>,
+}
+
+thread_local! {
+    static SPARE: Cell<Option<Box<Params>>> = const { Cell::new(None) };
+}
+
+impl Params {
+    /// Calls `launch` with the parameters of this launch.
+    pub fn with<R>(link: &Link, linked: &Linked, args: &[Arg], launch: impl FnOnce(&mut Params) -> R) -> R {
+        let mut params = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default();
+        params.gather(link, linked, args);
+        let result = launch(&mut params);
+        params.memory.clear();
+        params.pending.clear();
+        // A thread that is ending has no use for it.
+        let _ = SPARE.try_with(|spare| spare.set(Some(params)));
+        result
+    }
+
+    fn gather(&mut self, link: &Link, linked: &Linked, args: &[Arg]) {
+        self.leaves.clear();
+        self.starts.clear();
+        for (capture, arg) in link.captures.iter().zip(args) {
+            self.starts.push(self.leaves.len());
+            if capture.by_value {
+                // SAFETY: each address is that of an element, which the host may read.
+                elements(arg).for_each(|address| unsafe { (arg.kind.flatten)(address, &mut self.leaves) });
+            }
+        }
+        self.values.clear();
+        self.values.extend(linked.kernel.params.iter().map(|param| {
+            let (capture, layout) = (param.capture.index(), &args[param.capture.index()].layout);
+            match param.source {
+                Source::Leaf(leaf) => self.leaves[self.starts[capture] + leaf],
+                Source::Len(axis) => layout.dim(axis) as u64,
+                Source::Stride(axis) => layout.stride(axis) as u64,
+                Source::Origin => layout.origin() as u64,
+            }
+        }));
+        self.reductions.clear();
+        let reductions = linked.kernel.reductions.iter();
+        self.reductions
+            .extend(reductions.map(|each| self.leaves[self.starts[each.capture.index()] + each.leaf]));
+    }
+
+    /// Stores `reductions` in the captures.
+    pub fn store(&mut self, link: &Link, linked: &Linked, args: &[Arg]) {
+        for (reduction, result) in linked.kernel.reductions.iter().zip(&self.reductions) {
+            self.leaves[self.starts[reduction.capture.index()] + reduction.leaf] = *result;
+        }
+        for ((capture, arg), start) in link.captures.iter().zip(args).zip(&self.starts) {
+            if capture.by_value && arg.access == Access::Write {
+                let mut leaves = self.leaves[*start..].iter().copied();
+                // SAFETY: each address is that of an element, which is borrowed mutably.
+                elements(arg).for_each(|address| unsafe { (arg.kind.rebuild)(address, &mut leaves) });
+            }
+        }
+    }
+}
+
+/// The addresses of the elements of a capture that is passed by value.
+fn elements(arg: &Arg) -> impl Iterator<Item = *mut u8> + use<> {
+    let (first, size) = (arg.on_host(), arg.kind.size);
+    (0..arg.layout.dim(0)).map(move |index| first.wrapping_add(index * size))
+}

@@ -1,0 +1,120 @@
+//! Sets of indices, as sorted intervals.
+
+use std::ops::Range;
+
+/// The intervals are not empty, and neither overlap nor touch.
+#[derive(Default)]
+pub(super) struct Ranges(Vec<Range<usize>>);
+
+impl Ranges {
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
+    /// The lowest index in the set.
+    pub fn first(&self) -> Option<usize> {
+        self.0.first().map(|range| range.start)
+    }
+
+    /// The lowest index that is not in the set.
+    pub fn prefix(&self) -> usize {
+        self.0.first().filter(|range| range.start == 0).map_or(0, |range| range.end)
+    }
+
+    /// The first run of `within` that is in the set.
+    pub fn next_held(&self, within: Range<usize>) -> Option<Range<usize>> {
+        let held = self.0.get(self.0.partition_point(|range| range.end <= within.start))?;
+        Some(held.start.max(within.start)..held.end.min(within.end)).filter(|run| !run.is_empty())
+    }
+
+    /// The first run of `within` that is not in the set.
+    pub fn next_gap(&self, within: Range<usize>) -> Option<Range<usize>> {
+        let start = match self.next_held(within.clone()) {
+            Some(held) if held.start == within.start => held.end,
+            _ => within.start,
+        };
+        let end = self.next_held(start..within.end).map_or(within.end, |held| held.start);
+        Some(start..end).filter(|run| !run.is_empty())
+    }
+
+    /// The first run of `within` that is in `source` and not in this set.
+    pub fn next_wanted(&self, source: &Ranges, mut within: Range<usize>) -> Option<Range<usize>> {
+        loop {
+            let gap = self.next_gap(within.clone())?;
+            within.start = gap.end;
+            if let Some(run) = source.next_held(gap) {
+                return Some(run);
+            }
+        }
+    }
+
+    /// How many indices of `within` are not in the set.
+    pub fn count_missing(&self, within: Range<usize>) -> usize {
+        let next = |gap: &Range<usize>| self.next_gap(gap.end..within.end);
+        std::iter::successors(self.next_gap(within.clone()), next).map(|gap| gap.len()).sum()
+    }
+
+    pub fn insert(&mut self, new: Range<usize>) {
+        if self.next_gap(new.clone()).is_none() {
+            return;
+        }
+        let from = self.0.partition_point(|range| range.end < new.start);
+        let to = self.0.partition_point(|range| range.start <= new.end);
+        let joined =
+            self.0.drain(from..to).fold(new, |all, range| all.start.min(range.start)..all.end.max(range.end));
+        self.0.insert(from, joined);
+    }
+
+    pub fn remove(&mut self, old: Range<usize>) {
+        if self.next_held(old.clone()).is_none() {
+            return;
+        }
+        let from = self.0.partition_point(|range| range.end <= old.start);
+        let to = self.0.partition_point(|range| range.start < old.end);
+        let ends = [self.0[from].start..old.start, old.end..self.0[to - 1].end];
+        self.0.splice(from..to, ends.into_iter().filter(|range| !range.is_empty()));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const LEN: usize = 7;
+
+    fn from_bits(bits: u32) -> Ranges {
+        let mut set = Ranges::default();
+        (0..LEN).filter(|index| bits >> index & 1 == 1).for_each(|index| set.insert(index..index + 1));
+        set
+    }
+
+    fn to_bits(range: &Range<usize>) -> u32 {
+        range.clone().map(|index| 1 << index).sum()
+    }
+
+    /// The lowest run of ones.
+    fn first_run(bits: u32) -> Option<u32> {
+        (bits != 0).then(|| bits & !(bits + (1 << bits.trailing_zeros())))
+    }
+
+    #[test]
+    fn every_operation_on_every_small_set_agrees_with_a_bit_mask() {
+        let ranges = (0..=LEN).flat_map(|start| (start..=LEN).map(move |end| start..end));
+        for (bits, range) in ranges.flat_map(|range| (0..1 << LEN).map(move |bits| (bits, range.clone()))) {
+            let (set, mask, other) = (from_bits(bits), to_bits(&range), bits * 37 % (1 << LEN));
+            let as_bits = |run: Option<Range<usize>>| run.as_ref().map(to_bits);
+            assert_eq!(set.prefix(), bits.trailing_ones() as usize);
+            assert_eq!(as_bits(set.next_held(range.clone())), first_run(bits & mask));
+            assert_eq!(as_bits(set.next_gap(range.clone())), first_run(!bits & mask));
+            assert_eq!(
+                as_bits(set.next_wanted(&from_bits(other), range.clone())),
+                first_run(other & !bits & mask)
+            );
+            assert_eq!(set.count_missing(range.clone()), (!bits & mask).count_ones() as usize);
+            let (mut more, mut fewer) = (set, from_bits(bits));
+            more.insert(range.clone());
+            fewer.remove(range);
+            assert_eq!((more.0, fewer.0), (from_bits(bits | mask).0, from_bits(bits & !mask).0));
+        }
+    }
+}

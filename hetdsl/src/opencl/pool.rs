@@ -1,0 +1,106 @@
+//! Device memory, pooled, because drivers take longer to allocate and free it than to run most kernels.
+
+use super::{Gpu, check};
+use crate::{Error, lock};
+use ocl::core::Mem;
+use ocl::ffi;
+use std::collections::VecDeque;
+use std::ptr::null_mut;
+
+/// The most blocks that lie idle. They also fill at most a quarter of the device.
+const MAX_IDLE: usize = 64;
+
+#[derive(Default)]
+pub(super) struct Pool {
+    /// Sizes and blocks, oldest first.
+    idle: VecDeque<(usize, Mem)>,
+    idle_bytes: usize,
+    used_bytes: usize,
+}
+
+impl Pool {
+    fn trim(&mut self, max_bytes: usize) {
+        while (self.idle_bytes > max_bytes || self.idle.len() > MAX_IDLE)
+            && let Some((size, _)) = self.idle.pop_front()
+        {
+            self.idle_bytes -= size;
+        }
+    }
+}
+
+/// A block of device memory, which goes back to the pool when dropped. Commands that are already enqueued may
+/// still use it then.
+pub(crate) struct Allocation {
+    gpu: &'static Gpu,
+    size: usize,
+    /// Taken on drop.
+    mem: Option<Mem>,
+}
+
+impl Allocation {
+    pub fn mem(&self) -> &Mem {
+        self.mem.as_ref().expect("an allocation has its block until it is dropped")
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        let mut pool = lock(&self.gpu.pool);
+        pool.used_bytes -= self.size;
+        pool.idle_bytes += self.size;
+        pool.idle.extend(self.mem.take().map(|mem| (self.size, mem)));
+        pool.trim(self.gpu.info.memory / 4);
+    }
+}
+
+impl Gpu {
+    /// At least `bytes` bytes, with any contents.
+    pub fn allocate(&'static self, bytes: usize) -> Result<Allocation, Error> {
+        let info = self.info;
+        let refuse = |cause| Error::new(format!("cannot allocate {bytes} bytes on {}: {cause}", info.name));
+        if bytes > info.max_alloc {
+            return Err(refuse(format!("one allocation there holds at most {} bytes", info.max_alloc)));
+        }
+        let size = size_class(bytes).min(info.max_alloc);
+        let mut pool = lock(&self.pool);
+        let place = pool.idle.iter().rposition(|(idle, _)| *idle == size);
+        let mem = if let Some((_, mem)) = place.and_then(|place| pool.idle.remove(place)) {
+            pool.idle_bytes -= size;
+            mem
+        } else {
+            let Some(room) = info.memory.checked_sub(pool.used_bytes + size) else {
+                return Err(refuse(format!("{} of its {} bytes are in use", pool.used_bytes, info.memory)));
+            };
+            pool.trim(room);
+            let retry = |_| {
+                pool.trim(0);
+                self.finish()?;
+                self.commit(size)
+            };
+            self.commit(size).or_else(retry).map_err(|error| refuse(error.to_string()))?
+        };
+        pool.used_bytes += size;
+        Ok(Allocation { gpu: self, size, mem: Some(mem) })
+    }
+
+    /// Drivers allocate at first use. Using the block here makes them fail now, before any data depends on it.
+    fn commit(&self, size: usize) -> Result<Mem, Error> {
+        let mem = self.create(ffi::CL_MEM_READ_WRITE, size)?;
+        self.zero(&mem, 0..size.min(4))?;
+        Ok(mem)
+    }
+
+    pub(super) fn create(&self, flags: ffi::cl_mem_flags, size: usize) -> Result<Mem, Error> {
+        let mut status = 0;
+        // SAFETY: the context is live and no host memory is given.
+        let raw = unsafe { ffi::clCreateBuffer(self.context.as_ptr(), flags, size, null_mut(), &mut status) };
+        check(status, "creating a buffer")?;
+        // SAFETY: the handle is new, and this is its one owner.
+        Ok(unsafe { Mem::from_raw_create_ptr(raw) })
+    }
+}
+
+/// Rounds up by at most a sixteenth, so that arrays of nearly the same size share blocks.
+fn size_class(bytes: usize) -> usize {
+    bytes.max(1).next_multiple_of((bytes.next_power_of_two() / 32).max(256))
+}

@@ -1,0 +1,139 @@
+//! `HETDSL_PROFILE`: times kernels, transfers and builds, and at exit prints a table or writes a Chrome trace.
+//!
+//! The clock is the host's, and the device is waited for around each event, so launches do not overlap here.
+
+use crate::error::warn;
+use crate::opencl::Gpu;
+use crate::{Error, lock};
+use std::collections::BTreeMap;
+use std::ffi::c_int;
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::{LazyLock, Mutex};
+use std::time::{Duration, Instant};
+
+/// A trace keeps this many events, which is about what viewers can open.
+const MAX_EVENTS: usize = 1_000_000;
+
+struct Profile {
+    began: Instant,
+    /// Where the trace goes. Without it, the table is printed.
+    trace: Option<PathBuf>,
+    log: Mutex<Log>,
+}
+
+#[derive(Default)]
+struct Log {
+    /// By device and name.
+    totals: BTreeMap<(String, String), Total>,
+    /// Each as JSON.
+    events: Vec<String>,
+    /// The device of each of the trace's rows.
+    rows: Vec<String>,
+}
+
+#[derive(Default)]
+struct Total {
+    calls: u64,
+    time: Duration,
+    bytes: usize,
+}
+
+unsafe extern "C" {
+    safe fn atexit(handler: extern "C" fn()) -> c_int;
+}
+
+static PROFILE: LazyLock<Option<Profile>> = LazyLock::new(|| {
+    let value = std::env::var_os("HETDSL_PROFILE").filter(|value| !value.is_empty() && value != "0")?;
+    atexit(report);
+    Some(Profile {
+        began: Instant::now(),
+        trace: (value != "1").then(|| value.into()),
+        log: Mutex::default(),
+    })
+});
+
+pub(crate) fn is_on() -> bool {
+    PROFILE.is_some()
+}
+
+/// Runs `action`, and records how long it and what it enqueued took.
+pub(crate) fn time<R>(
+    gpu: &Gpu,
+    name: &str,
+    bytes: usize,
+    action: impl FnOnce() -> Result<R, Error>,
+) -> Result<R, Error> {
+    if !is_on() {
+        return action();
+    }
+    gpu.finish()?;
+    let start = Instant::now();
+    let result = action()?;
+    gpu.finish()?;
+    record(&format!("opencl:{}", gpu.index), name, bytes, start);
+    Ok(result)
+}
+
+/// Records an event that ends now. Names are identifiers or fixed words, so JSON needs nothing escaped.
+pub(crate) fn record(device: &str, name: &str, bytes: usize, start: Instant) {
+    let Some(profile) = &*PROFILE else { return };
+    let time = start.elapsed();
+    let log = &mut *lock(&profile.log);
+    if profile.trace.is_none() {
+        let total = log.totals.entry((device.into(), name.into())).or_default();
+        *total = Total { calls: total.calls + 1, time: total.time + time, bytes: total.bytes + bytes };
+    } else if log.events.len() < MAX_EVENTS {
+        let row = log.rows.iter().position(|row| row == device).unwrap_or_else(|| {
+            log.rows.push(device.into());
+            log.rows.len() - 1
+        });
+        let [start, time] = [start - profile.began, time].map(|span| span.as_secs_f64() * 1e6);
+        log.events.push(format!(
+            r#"{{"name":"{name}","ph":"X","pid":0,"tid":{row},"ts":{start:.3},"dur":{time:.3},"args":{{"bytes":{bytes}}}}}"#
+        ));
+    }
+}
+
+/// Runs at exit, so it calls no driver.
+extern "C" fn report() {
+    let Some(profile) = &*PROFILE else { return };
+    let log = lock(&profile.log);
+    let Some(path) = &profile.trace else {
+        // There is no one to tell if standard error is closed.
+        let _ = std::io::stderr().write_all(log.table().as_bytes());
+        return;
+    };
+    if let Err(error) = std::fs::write(path, log.trace()) {
+        warn(format_args!("HETDSL_PROFILE: cannot write {}: {error}", path.display()));
+    } else if log.events.len() == MAX_EVENTS {
+        warn(format_args!("HETDSL_PROFILE: the trace holds only the first {MAX_EVENTS} events"));
+    }
+}
+
+impl Log {
+    fn table(&self) -> String {
+        let mut totals: Vec<_> = self.totals.iter().collect();
+        totals.sort_by_key(|(_, total)| std::cmp::Reverse(total.time));
+        let width = totals.iter().map(|((_, name), _)| name.len()).fold(14, usize::max);
+        let line = |[name, device, calls, total, mean, bytes]: [&str; 6]| {
+            format!("{name:width$}  {device:9} {calls:>9} {total:>11} {mean:>11} {bytes:>14}\n")
+        };
+        let mut table = line(["hetdsl profile", "device", "calls", "total ms", "mean us", "bytes"]);
+        for ((device, name), Total { calls, time, bytes }) in totals {
+            let total = format!("{:.3}", time.as_secs_f64() * 1e3);
+            let mean = format!("{:.1}", time.as_secs_f64() * 1e6 / *calls as f64);
+            table += &line([name, device, &calls.to_string(), &total, &mean, &bytes.to_string()]);
+        }
+        table
+    }
+
+    fn trace(&self) -> String {
+        let label = |(row, device)| {
+            format!(r#"{{"name":"thread_name","ph":"M","pid":0,"tid":{row},"args":{{"name":"{device}"}}}}"#)
+        };
+        let events: Vec<_> =
+            self.rows.iter().enumerate().map(label).chain(self.events.iter().cloned()).collect();
+        format!("{{\"traceEvents\":[\n{}\n]}}\n", events.join(",\n"))
+    }
+}
