@@ -27,10 +27,14 @@ pub trait Real:
 }
 
 mod sealed {
+    use crate::cpu::Part;
     use crate::probe::{Arithmetic, Builtin, DeviceType, Receiver, Structural};
 
     /// Also carries what generated code needs to know of any `T: Real`.
-    pub trait Sealed: DeviceType + Arithmetic + Structural + Builtin + Receiver<Base = Self> {}
+    pub trait Sealed:
+        DeviceType + Arithmetic + Structural + Builtin + Receiver<Base = Self> + Part<Part = Self>
+    {
+    }
 
     impl Sealed for f32 {}
     impl Sealed for f64 {}

@@ -1,15 +1,29 @@
 //! What the CPU back end's generated code calls.
+//!
+//! [`run`] cuts a launch's index space into blocks and spreads them over rayon's threads. A block walks its
+//! part of each loop through a [`Head`], writes through [`Shared`] views, and gathers its share of each
+//! reduction privately. The caller has proved that iterations are independent, which is what every `unsafe`
+//! here rests on.
 
-/// The size of one launch.
-#[derive(Clone, Copy, Debug)]
-pub struct Plan {
-    pub extents: [u64; 4],
-    pub work: u64,
-}
+mod bins;
+mod blocks;
+mod cells;
+mod fault;
+mod head;
+mod isa;
+mod number;
+mod schedule;
+mod shared;
 
-impl Plan {
-    /// `extents` bounds the length of each parallel loop, and `work` estimates the launch's scalar operations.
-    pub fn new(extents: &[u64], work: u64) -> Self {
-        Self { extents: std::array::from_fn(|level| extents.get(level).copied().unwrap_or(1)), work }
-    }
+pub use bins::*;
+pub use blocks::*;
+pub use cells::*;
+pub use head::*;
+pub use number::*;
+pub use schedule::*;
+pub use shared::*;
+
+/// The traits that generated code calls as methods.
+pub mod traits {
+    pub use super::{Borrowed as _, Iterable as _};
 }

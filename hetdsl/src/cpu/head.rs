@@ -1,0 +1,179 @@
+//! Loop heads that can start anywhere: each knows its length and can make its n-th item.
+//!
+//! They mirror `std`'s iterators, panics included. The heads over arrays are in `cells`.
+
+use std::ops::Range;
+
+pub trait Head: Sized {
+    type Item;
+
+    fn size(&self) -> usize;
+
+    /// # Safety
+    /// `position` is below `size()`. While a mutable item is in use, nothing else touches its elements.
+    unsafe fn item(&self, position: usize) -> Self::Item;
+
+    #[inline(always)]
+    fn rev(self) -> Rev<Self> {
+        Rev(self)
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn step_by(self, step: usize) -> StepBy<Self> {
+        let _ = Iterator::step_by(0..0, step);
+        StepBy(self, step)
+    }
+
+    #[inline(always)]
+    fn skip(self, count: usize) -> Window<Self> {
+        let size = self.size();
+        Window(self, count.min(size)..size)
+    }
+
+    #[inline(always)]
+    fn take(self, count: usize) -> Window<Self> {
+        let size = self.size();
+        Window(self, 0..count.min(size))
+    }
+
+    #[inline(always)]
+    fn zip<B: Head>(self, other: B) -> Zip<Self, B> {
+        Zip(self, other)
+    }
+
+    #[inline(always)]
+    fn enumerate(self) -> Zip<Count<usize>, Self> {
+        Zip(Count { start: 0, size: self.size() }, self)
+    }
+
+    #[inline(always)]
+    fn copied(self) -> Copied<Self> {
+        Copied(self)
+    }
+}
+
+/// The integer types.
+#[diagnostic::on_unimplemented(
+    message = "a kernel's loop cannot count in `{Self}`",
+    label = "not an integer"
+)]
+pub trait Integer: Copy + Ord {
+    fn widen(self) -> i128;
+
+    /// `self + count`, wrapping.
+    fn advance(self, count: usize) -> Self;
+}
+
+macro_rules! integers {
+    ($($ty:ty),*) => {$(
+        impl Integer for $ty {
+            #[inline(always)]
+            fn widen(self) -> i128 {
+                self as i128
+            }
+
+            #[inline(always)]
+            fn advance(self, count: usize) -> Self {
+                self.wrapping_add(count as $ty)
+            }
+        }
+    )*};
+}
+
+integers!(u8, u16, u32, u64, usize, i8, i16, i32, i64, isize);
+
+#[derive(Clone, Copy)]
+pub struct Count<T> {
+    start: T,
+    size: usize,
+}
+
+/// `start..end`, or `start..=end`.
+#[inline(always)]
+pub fn count<T: Integer>(start: T, end: T, inclusive: bool) -> Count<T> {
+    let size = if start <= end { (end.widen() - start.widen()) as usize } else { 0 };
+    Count { start, size: size.saturating_add((inclusive && start <= end).into()) }
+}
+
+#[derive(Clone, Copy)]
+pub struct Rev<H>(H);
+#[derive(Clone, Copy)]
+pub struct StepBy<H>(H, usize);
+#[derive(Clone)]
+pub struct Window<H>(H, Range<usize>);
+#[derive(Clone, Copy)]
+pub struct Zip<A, B>(A, B);
+#[derive(Clone, Copy)]
+pub struct Copied<H>(H);
+
+/// Implements [`Head`] from the expressions of its two methods.
+macro_rules! head {
+    ([$($generics:tt)*] $head:ty => $item:ty, |$this:ident, $position:ident| $size:expr, $make:expr) => {
+        impl<$($generics)*> Head for $head {
+            type Item = $item;
+
+            #[inline(always)]
+            fn size(&self) -> usize {
+                let $this = self;
+                $size
+            }
+
+            #[inline(always)]
+            unsafe fn item(&self, $position: usize) -> $item {
+                let $this = self;
+                $make
+            }
+        }
+    };
+}
+pub(super) use head;
+
+head!([T: Integer] Count<T> => T, |this, k| this.size, this.start.advance(k));
+// SAFETY: each adaptor maps its positions, one to one, to positions of the heads that it holds.
+head!([H: Head] Rev<H> => H::Item, |this, k| this.0.size(), unsafe { this.0.item(this.0.size() - 1 - k) });
+head!([H: Head] StepBy<H> => H::Item, |this, k| this.0.size().div_ceil(this.1), unsafe {
+    this.0.item(k * this.1)
+});
+head!([H: Head] Window<H> => H::Item, |this, k| this.1.end - this.1.start, unsafe {
+    this.0.item(this.1.start + k)
+});
+head!([A: Head, B: Head] Zip<A, B> => (A::Item, B::Item), |this, k| this.0.size().min(this.1.size()), unsafe {
+    (this.0.item(k), this.1.item(k))
+});
+head!(['a, T: Copy + 'a, H: Head<Item = &'a T>] Copied<H> => T, |this, k| this.0.size(), unsafe {
+    *this.0.item(k)
+});
+
+/// Some consecutive items of a head.
+pub struct Items<H> {
+    pub(super) head: H,
+    pub(super) positions: Range<usize>,
+}
+
+impl<H: Head> Items<H> {
+    /// Positions past the head's end are left out.
+    ///
+    /// # Safety
+    /// If the items are mutable, nothing else touches their elements while they are in use.
+    #[inline(always)]
+    pub unsafe fn new(head: H, positions: Range<usize>) -> Self {
+        let end = positions.end.min(head.size());
+        Self { head, positions: positions.start.min(end)..end }
+    }
+}
+
+impl<H: Head> Iterator for Items<H> {
+    type Item = H::Item;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<H::Item> {
+        let position = self.positions.start;
+        if position >= self.positions.end {
+            return None;
+        }
+        self.positions.start += 1;
+        // SAFETY: `new` has clamped the positions, and each is given once.
+        Some(unsafe { self.head.item(position) })
+    }
+}

@@ -1,0 +1,57 @@
+//! Compiles a closure for several instruction sets, and runs the widest that the processor has.
+//!
+//! NEON is part of every AArch64 target, so only x86-64 has a choice to make. A debug build has one version,
+//! since it vectorises nothing.
+
+/// Runs `code`, which must be `#[inline(always)]` to gain from it.
+#[inline(always)]
+pub(super) fn widest<R>(code: impl FnOnce() -> R) -> R {
+    #[cfg(all(target_arch = "x86_64", not(debug_assertions)))]
+    match x86::level() {
+        // SAFETY: the processor has these features.
+        x86::Level::Avx512 => return unsafe { x86::avx512(code) },
+        // SAFETY: likewise.
+        x86::Level::Avx2 => return unsafe { x86::avx2(code) },
+        x86::Level::Baseline => {}
+    }
+    code()
+}
+
+#[cfg(all(target_arch = "x86_64", not(debug_assertions)))]
+mod x86 {
+    use std::sync::LazyLock;
+
+    #[derive(Clone, Copy)]
+    pub enum Level {
+        Baseline,
+        Avx2,
+        Avx512,
+    }
+
+    macro_rules! detected {
+        ($($feature:tt),*) => { $(is_x86_feature_detected!($feature))&&* };
+    }
+
+    #[inline]
+    pub fn level() -> Level {
+        static LEVEL: LazyLock<Level> = LazyLock::new(|| {
+            let avx2 = detected!("avx2", "fma", "bmi1", "bmi2", "lzcnt", "popcnt");
+            match (avx2, detected!("avx512f", "avx512bw", "avx512dq", "avx512vl")) {
+                (true, true) => Level::Avx512,
+                (true, false) => Level::Avx2,
+                (false, _) => Level::Baseline,
+            }
+        });
+        *LEVEL
+    }
+
+    #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt")]
+    pub fn avx2<R>(code: impl FnOnce() -> R) -> R {
+        code()
+    }
+
+    #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt,avx512f,avx512bw,avx512dq,avx512vl")]
+    pub fn avx512<R>(code: impl FnOnce() -> R) -> R {
+        code()
+    }
+}

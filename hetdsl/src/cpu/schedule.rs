@@ -1,0 +1,103 @@
+//! Runs a launch's blocks on rayon's threads, and gives back their results and faults in serial order.
+
+use super::blocks::Pieces;
+use super::fault::{self, Fault};
+use super::{Blocks, Nest, Piece, Plan, isa};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// Runs a kernel. Each block gets a state from `start` and passes it through `body` for each of its pieces;
+/// `merge` then receives the states in serial order.
+///
+/// `body` should be `#[inline(always)]`, so that it is compiled for each instruction set.
+///
+/// # Panics
+/// With the panic of the lowest iteration that has one.
+#[track_caller]
+pub fn run<S: Send>(
+    plan: Plan,
+    nest: Nest,
+    start: impl Fn(&Blocks) -> S + Sync,
+    body: impl Fn(&Piece, S) -> S + Sync,
+    mut merge: impl FnMut(S),
+) {
+    let blocks = Blocks::new(plan, &nest);
+    let walk = |pieces: &mut Pieces| {
+        isa::widest(
+            #[inline(always)]
+            || {
+                let mut state = start(&blocks);
+                while let Some(piece) = pieces.next() {
+                    state = body(&piece, state);
+                }
+                state
+            },
+        )
+    };
+    if blocks.count() == 1 {
+        let mut state = None;
+        let outcome = run_block(&blocks, 0, &mut |pieces| state = Some(walk(pieces)));
+        return match outcome {
+            Ok(()) => merge(state.expect("the block finished")),
+            Err(fault) => fault.raise(),
+        };
+    }
+    let states: Vec<_> = (0..blocks.count()).map(|_| Mutex::new(None)).collect();
+    let keep = |block: usize, pieces: &mut Pieces| {
+        let state = walk(pieces);
+        *states[block].lock().expect(UNPOISONED) = Some(state);
+    };
+    if let Err(fault) = run_blocks(&blocks, &keep) {
+        fault.raise();
+    }
+    for state in states {
+        merge(state.into_inner().expect(UNPOISONED).expect("every block finished"));
+    }
+}
+
+const UNPOISONED: &str = "no kernel code runs under the lock";
+
+/// Threads claim runs of blocks in serial order, shorter ones toward the end, so that uneven loops balance.
+/// The calling thread starts at once, while the others wake.
+fn run_blocks(blocks: &Blocks, walk: &(dyn Fn(usize, &mut Pieces) + Sync)) -> Result<(), Fault> {
+    let count = blocks.count();
+    let threads = rayon::current_num_threads().min(count);
+    let share = |first: usize| ((count - first) / (8 * threads)).max(1);
+    let unclaimed = AtomicUsize::new(0);
+    let first_faulty = AtomicUsize::new(usize::MAX);
+    let lowest_fault = Mutex::new(None);
+    let work = || {
+        let claim = |first| (first < count).then(|| first + share(first));
+        while let Ok(first) = unclaimed.fetch_update(Relaxed, Relaxed, claim) {
+            for block in first..first + share(first) {
+                if block > first_faulty.load(Relaxed) {
+                    return;
+                }
+                if let Err(fault) = run_block(blocks, block, &mut |pieces| walk(block, pieces)) {
+                    let mut lowest = lowest_fault.lock().expect(UNPOISONED);
+                    if block < first_faulty.fetch_min(block, Relaxed) {
+                        *lowest = Some(fault);
+                    }
+                }
+            }
+        }
+    };
+    rayon::in_place_scope(|scope| {
+        for _ in 1..threads {
+            scope.spawn(|_| work());
+        }
+        work();
+    });
+    lowest_fault.into_inner().expect(UNPOISONED).map_or(Ok(()), Err)
+}
+
+/// Tiles are not walked in serial order, so a fault is the lowest only once all earlier pieces have run.
+fn run_block(blocks: &Blocks, block: usize, walk: &mut dyn FnMut(&mut Pieces)) -> Result<(), Fault> {
+    let mut pieces = blocks.pieces(block);
+    let mut outcome = Ok(());
+    while let Err(fault) = fault::catch(&mut || walk(&mut pieces)) {
+        outcome = Err(fault);
+        pieces.keep_earlier();
+    }
+    outcome
+}
