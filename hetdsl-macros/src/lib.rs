@@ -4,6 +4,6 @@ use proc_macro::TokenStream;
 
 /// Runs the loops of a function on the current device.
 #[proc_macro_attribute]
-pub fn offload(_arguments: TokenStream, item: TokenStream) -> TokenStream {
-    item
+pub fn offload(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    kernels_gen::expand(arguments.into(), item.into()).into()
 }
