@@ -43,10 +43,6 @@ impl Syntax {
         self.spans[at.index()]
     }
 
-    pub fn var(&self, var: Var) -> &Ident {
-        &self.vars[var.index()]
-    }
-
     pub fn snippet(&self, snippet: Snippet) -> &TokenStream {
         &self.snippets[snippet.index()]
     }

@@ -237,9 +237,7 @@ impl Lowerer<'_> {
             ExprKind::Closure { params, label, body: this.boxed(&mut closure.body) }
         });
         // A closure is a body of its own to the borrow checker, so the probe makes it unreachable too.
-        let mut body: syn::ExprBlock = parse_quote!({
-            loop {}
-        });
+        let mut body: syn::ExprBlock = parse_quote!({ loop {} });
         body.block.stmts.push(syn::Stmt::Expr(take(&mut closure.body), None));
         *closure.body = body.into();
         self.node(extent, kind)

@@ -24,10 +24,14 @@ impl<'a> Printer<'a> {
             K::Var(var) => self.vars.get(var).cloned().unwrap_or_default(),
             K::Capture(capture) => c_name(&self.kernel.captures[capture.index()].name),
             K::Tuple(parts) | K::Array(parts) => format!("{{{}}}", self.list(parts)),
-            K::Repeat { value, len, .. } => format!("{{[0 ... {} - 1] = {}}}", self.syntax.snippet(*len), self.expr(value)),
+            K::Repeat { value, len, .. } => {
+                format!("{{[0 ... {} - 1] = {}}}", self.syntax.snippet(*len), self.expr(value))
+            }
             K::Struct { fields, rest, ty, .. } => {
                 let mut parts: Vec<_> = rest.iter().map(|rest| self.expr(rest)).collect();
-                parts.extend(fields.iter().map(|(name, value)| format!(".{} = {}", field(name), self.expr(value))));
+                parts.extend(
+                    fields.iter().map(|(name, value)| format!(".{} = {}", field(name), self.expr(value))),
+                );
                 format!("({}){{{}}}", self.hole(*ty), parts.join(", "))
             }
             K::Some(value) => format!("{{.is_some = true, .value = {}}}", self.expr(value)),
@@ -42,12 +46,22 @@ impl<'a> Printer<'a> {
                 }
                 _ => format!("{}[{}]", self.operand(base, None), self.expr(index)),
             },
-            K::Slice { base, start: Some(start), .. } => format!("({} + {})", self.expr(base), self.operand(start, None)),
+            K::Slice { base, start: Some(start), .. } => {
+                format!("({} + {})", self.expr(base), self.operand(start, None))
+            }
             // A variable that holds a reference is printed as the place that it refers to.
-            K::Slice { base: inner, .. } | K::Deref(inner) | K::Ref { place: inner, .. } => self.typed(inner, ty),
+            K::Slice { base: inner, .. } | K::Deref(inner) | K::Ref { place: inner, .. } => {
+                self.typed(inner, ty)
+            }
             K::Unary { op, operand, .. } => {
                 let bitwise = ty.is_some_and(|ty| ty != "bool" && !ty.starts_with('$'));
-                let sign = if *op == UnaryOp::Neg { "-" } else if bitwise { "~" } else { "!" };
+                let sign = if *op == UnaryOp::Neg {
+                    "-"
+                } else if bitwise {
+                    "~"
+                } else {
+                    "!"
+                };
                 format!("{sign}{}", self.operand(operand, ty))
             }
             K::Binary { op, left, right, .. } => self.binary(*op, left, right, beside),
@@ -81,7 +95,10 @@ impl<'a> Printer<'a> {
                 let subject = self.operand(value, None);
                 self.test(pat, &subject)
             }
-            K::Panic { format, args } => format!("$panic({format:?}{})", args.iter().map(|arg| format!(", {}", self.expr(arg))).collect::<String>()),
+            K::Panic { format, args } => format!(
+                "$panic({format:?}{})",
+                args.iter().map(|arg| format!(", {}", self.expr(arg))).collect::<String>()
+            ),
             K::Reduce { target, value, subtract } => {
                 let capture = &self.kernel.captures[target.index()];
                 self.combine("reduce", capture.role, c_name(&capture.name), value, *subtract)
@@ -92,8 +109,14 @@ impl<'a> Printer<'a> {
             }
             K::Best { key, order, value, payload } => {
                 let mut parts = Vec::new();
-                for (capture, value) in std::iter::once((key, &**value)).chain(payload.iter().map(|(c, v)| (c, v))) {
-                    parts.push(format!("{}, {}", c_name(&self.kernel.captures[capture.index()].name), self.expr(value)));
+                for (capture, value) in
+                    std::iter::once((key, &**value)).chain(payload.iter().map(|(c, v)| (c, v)))
+                {
+                    parts.push(format!(
+                        "{}, {}",
+                        c_name(&self.kernel.captures[capture.index()].name),
+                        self.expr(value)
+                    ));
                 }
                 let which = if matches!(order, BinaryOp::Lt | BinaryOp::Le) { "least" } else { "greatest" };
                 format!("$reduce_{which}({})", parts.join(", "))
@@ -102,7 +125,10 @@ impl<'a> Printer<'a> {
                 Some(choice) => choice,
                 None => {
                     let (result, mut stmts) = (self.fresh("value"), Vec::new());
-                    stmts.push(format!("{} {result};", ty.map_or_else(|| format!("${result}_t"), String::from)));
+                    stmts.push(format!(
+                        "{} {result};",
+                        ty.map_or_else(|| format!("${result}_t"), String::from)
+                    ));
                     self.flow(expr, Some(&result), &mut stmts);
                     stmts.push(format!("{result};"));
                     format!("({})", braces(&stmts))
@@ -127,12 +153,17 @@ impl<'a> Printer<'a> {
 
     pub(super) fn operand(&mut self, expr: &'a Expr, beside: Option<&str>) -> String {
         let text = self.typed(expr, beside);
-        let is_compound = matches!(expr.kind, K::Binary { .. } | K::And(..) | K::Or(..) | K::If { .. } | K::Is { .. });
+        let is_compound =
+            matches!(expr.kind, K::Binary { .. } | K::And(..) | K::Or(..) | K::If { .. } | K::Is { .. });
         if is_compound { format!("({text})") } else { text }
     }
 
     fn clause(&mut self, expr: &'a Expr) -> String {
-        if matches!(expr.kind, K::Binary { op, .. } if op.is_comparison()) { self.expr(expr) } else { self.operand(expr, None) }
+        if matches!(expr.kind, K::Binary { op, .. } if op.is_comparison()) {
+            self.expr(expr)
+        } else {
+            self.operand(expr, None)
+        }
     }
 
     fn binary(&mut self, op: BinaryOp, left: &'a Expr, right: &'a Expr, beside: Option<&str>) -> String {
@@ -145,7 +176,9 @@ impl<'a> Printer<'a> {
         let ty = self.type_of(left).or_else(|| self.type_of(right));
         let ty = ty.as_deref().or(beside.filter(|_| !op.is_comparison()));
         let mut side = |side: &'a Expr, margin| match (&side.kind, level(op)) {
-            (K::Binary { op: inner, .. }, Some(outer)) if level(*inner) >= Some(outer + margin) => self.typed(side, ty),
+            (K::Binary { op: inner, .. }, Some(outer)) if level(*inner) >= Some(outer + margin) => {
+                self.typed(side, ty)
+            }
             _ => self.operand(side, ty),
         };
         format!("{} {} {}", side(left, 0), op.symbol(), side(right, 1))
@@ -157,7 +190,11 @@ impl<'a> Printer<'a> {
     }
 
     fn combine(&mut self, how: &str, role: Role, place: String, value: &'a Expr, subtract: bool) -> String {
-        let reducer = if let Role::Reduced(reducer) | Role::Accumulated(reducer) = role { reducer } else { Reducer::Add };
+        let reducer = if let Role::Reduced(reducer) | Role::Accumulated(reducer) = role {
+            reducer
+        } else {
+            Reducer::Add
+        };
         let with = if subtract { "sub".into() } else { format!("{reducer:?}").to_lowercase() };
         format!("${how}_{with}({place}, {})", self.expr(value))
     }
@@ -193,7 +230,14 @@ pub fn field(name: &str) -> String {
 
 /// A method is a hole unless its receiver is known to be a float.
 fn method(name: &str, receiver: Option<&str>) -> String {
-    let renamed = [("abs", "fabs"), ("min", "fmin"), ("max", "fmax"), ("ln", "log"), ("powf", "pow"), ("mul_add", "fma")];
+    let renamed = [
+        ("abs", "fabs"),
+        ("min", "fmin"),
+        ("max", "fmax"),
+        ("ln", "log"),
+        ("powf", "pow"),
+        ("mul_add", "fma"),
+    ];
     let kept = ["sqrt", "exp", "sin", "cos", "tan", "atan2", "floor", "ceil", "round", "tanh", "hypot"];
     let known = renamed.into_iter().chain(kept.map(|name| (name, name))).find(|(rust, _)| *rust == name);
     match (known, receiver) {

@@ -8,7 +8,11 @@ use crate::ir::{Block, Constant, Consumer, Expr, ExprKind as K, For, Iter, Label
 impl<'a> Printer<'a> {
     pub(super) fn stmt(&mut self, stmt: &'a Stmt, out: &mut Vec<String>) {
         match stmt {
-            Stmt::Let { pat: Pat::Bind { var, .. }, value: value @ Expr { kind: K::Closure { .. }, .. }, .. } => {
+            Stmt::Let {
+                pat: Pat::Bind { var, .. },
+                value: value @ Expr { kind: K::Closure { .. }, .. },
+                ..
+            } => {
                 self.closures.insert(*var, value);
             }
             Stmt::Let { pat, value, otherwise: None } => self.binding(pat, value, out),
@@ -88,24 +92,39 @@ impl<'a> Printer<'a> {
             Pat::Typed(inner, _) | Pat::Ref { inner, .. } => vec![self.test(inner, subject)],
             Pat::Tuple { items, rest } | Pat::Array { items, rest } => {
                 let part = |(n, item): (usize, &'a Pat)| {
-                    let n = if rest.is_some_and(|rest| n >= rest) { format!("$len - {}", items.len() - n) } else { n.to_string() };
+                    let n = if rest.is_some_and(|rest| n >= rest) {
+                        format!("$len - {}", items.len() - n)
+                    } else {
+                        n.to_string()
+                    };
                     let is_tuple = matches!(pat, Pat::Tuple { .. });
-                    self.test(item, &if is_tuple { format!("{subject}._{n}") } else { format!("{subject}[{n}]") })
+                    self.test(
+                        item,
+                        &if is_tuple { format!("{subject}._{n}") } else { format!("{subject}[{n}]") },
+                    )
                 };
                 items.iter().enumerate().map(part).collect()
             }
-            Pat::Struct { fields, .. } => {
-                fields.iter().map(|(name, pat)| self.test(pat, &format!("{subject}.{}", field(name)))).collect()
+            Pat::Struct { fields, .. } => fields
+                .iter()
+                .map(|(name, pat)| self.test(pat, &format!("{subject}.{}", field(name))))
+                .collect(),
+            Pat::Some(inner) => {
+                vec![format!("{subject}.is_some"), self.test(inner, &format!("{subject}.value"))]
             }
-            Pat::Some(inner) => vec![format!("{subject}.is_some"), self.test(inner, &format!("{subject}.value"))],
             Pat::None => vec![format!("!{subject}.is_some")],
             Pat::Value(value) => vec![format!("{subject} == {}", self.constant(value))],
             Pat::Range { start, end, inclusive } => {
                 let ends = [(start, ">="), (end, if *inclusive { "<=" } else { "<" })];
-                ends.iter().filter_map(|(end, op)| Some(format!("{subject} {op} {}", self.constant(end.as_ref()?)))).collect()
+                ends.iter()
+                    .filter_map(|(end, op)| Some(format!("{subject} {op} {}", self.constant(end.as_ref()?))))
+                    .collect()
             }
             Pat::Or(cases) => {
-                vec![format!("({})", cases.iter().map(|case| self.test(case, subject)).collect::<Vec<_>>().join(" || "))]
+                vec![format!(
+                    "({})",
+                    cases.iter().map(|case| self.test(case, subject)).collect::<Vec<_>>().join(" || ")
+                )]
             }
         };
         let tests: Vec<_> = tests.into_iter().filter(|test| test != "true").collect();
@@ -141,31 +160,45 @@ impl<'a> Printer<'a> {
             K::Labelled(label, block) => leavable(*label, self.block(block, result), result),
             K::If { condition, then, otherwise } => {
                 let head = format!("if ({}) {}", self.expr(condition), self.block(then, result));
-                otherwise.iter().fold(head, |head, otherwise| format!("{head} else {}", self.branch(otherwise, result)))
+                otherwise
+                    .iter()
+                    .fold(head, |head, otherwise| format!("{head} else {}", self.branch(otherwise, result)))
             }
             K::Match { value, arms } => {
                 let subject = self.subject(value, out);
                 let arm = |arm: &'a crate::ir::Arm| {
                     let test = self.test(&arm.pat, &subject);
-                    let test = arm.guard.iter().fold(test, |test, guard| format!("{test} && {}", self.operand(guard, None)));
+                    let test = arm
+                        .guard
+                        .iter()
+                        .fold(test, |test, guard| format!("{test} && {}", self.operand(guard, None)));
                     format!("if ({test}) {}", self.branch(&arm.body, result)).replace("if (true) ", "")
                 };
                 arms.iter().map(arm).collect::<Vec<_>>().join(" else ")
             }
-            K::Loop { label, body } => leavable(*label, format!("for (;;) {}", self.block(body, None)), result),
+            K::Loop { label, body } => {
+                leavable(*label, format!("for (;;) {}", self.block(body, None)), result)
+            }
             K::While { label, condition, body } => {
                 leavable(*label, format!("while ({}) {}", self.expr(condition), self.block(body, None)), None)
             }
             K::For(repeat) => self.for_loop(repeat),
             K::Consume { iter, consumer, .. } => self.consume(iter, consumer, result.unwrap_or("_")),
             K::Break { label, value } | K::Return { label, value } => {
-                let value = value.as_ref().map(|value| format!("$result{} = {}; ", label.0, self.expr(value)));
+                let value =
+                    value.as_ref().map(|value| format!("$result{} = {}; ", label.0, self.expr(value)));
                 format!("{}goto end{};", value.unwrap_or_default(), label.0)
             }
-            K::Continue(label) if self.kernel.levels().iter().any(|level| level.label == *label) => "return;".into(),
+            K::Continue(label) if self.kernel.levels().iter().any(|level| level.label == *label) => {
+                "return;".into()
+            }
             K::Continue(label) => format!("goto next{};", label.0),
             K::Try { value, .. } => format!("$try({});", self.expr(value)),
-            _ => format!("{}{};", result.map(|result| format!("{result} = ")).unwrap_or_default(), self.expr(expr)),
+            _ => format!(
+                "{}{};",
+                result.map(|result| format!("{result} = ")).unwrap_or_default(),
+                self.expr(expr)
+            ),
         };
         out.push(text);
     }
@@ -176,7 +209,10 @@ impl<'a> Printer<'a> {
         self.item(&repeat.pat, &repeat.iter, &counter, &mut body);
         repeat.body.stmts.iter().for_each(|stmt| self.stmt(stmt, &mut body));
         let (first, step) = if spread { ("get_local_id(0)", " += get_local_size(0)") } else { ("0", "++") };
-        let text = format!("for (ulong {counter} = {first}; {counter} < {count}; {counter}{step}) {}", braces(&body));
+        let text = format!(
+            "for (ulong {counter} = {first}; {counter} < {count}; {counter}{step}) {}",
+            braces(&body)
+        );
         leavable(repeat.label, text, None) + if spread { "\nbarrier(CLK_LOCAL_MEM_FENCE);" } else { "" }
     }
 
@@ -190,16 +226,26 @@ impl<'a> Printer<'a> {
             Consumer::Count => ("0".into(), format!("{result}++;")),
             Consumer::Min => ("$none".into(), format!("{result} = $min({result}, {item});")),
             Consumer::Max => ("$none".into(), format!("{result} = $max({result}, {item});")),
-            Consumer::Any(test) => ("false".into(), format!("if ({}) {{ {result} = true; break; }}", with(test))),
-            Consumer::All(test) => ("true".into(), format!("if (!{}) {{ {result} = false; break; }}", with(test))),
-            Consumer::Position(test) => ("$none".into(), format!("if ({}) {{ {result} = {counter}; break; }}", with(test))),
-            Consumer::ForEach(each) => ("{}".into(), format!("{};", with(each))),
-            Consumer::Fold { start, step } => {
-                (self.expr(start), format!("{result} = {};", self.call(Some(step), vec![result.into(), item])))
+            Consumer::Any(test) => {
+                ("false".into(), format!("if ({}) {{ {result} = true; break; }}", with(test)))
             }
+            Consumer::All(test) => {
+                ("true".into(), format!("if (!{}) {{ {result} = false; break; }}", with(test)))
+            }
+            Consumer::Position(test) => {
+                ("$none".into(), format!("if ({}) {{ {result} = {counter}; break; }}", with(test)))
+            }
+            Consumer::ForEach(each) => ("{}".into(), format!("{};", with(each))),
+            Consumer::Fold { start, step } => (
+                self.expr(start),
+                format!("{result} = {};", self.call(Some(step), vec![result.into(), item])),
+            ),
         };
         body.push(step);
-        format!("{result} = {start};\nfor (ulong {counter} = 0; {counter} < {count}; {counter}++) {}", braces(&body))
+        format!(
+            "{result} = {start};\nfor (ulong {counter} = 0; {counter} < {count}; {counter}++) {}",
+            braces(&body)
+        )
     }
 
     /// A closure's body with its parameters replaced.
@@ -251,12 +297,21 @@ impl<'a> Printer<'a> {
         match iter {
             Iter::Range { end, .. } if counts_from_zero(iter) => self.expr(end),
             Iter::Range { start, end, inclusive } => {
-                format!("sub_sat({}{}, {})", self.expr(end), if *inclusive { " + 1" } else { "" }, self.expr(start))
+                format!(
+                    "sub_sat({}{}, {})",
+                    self.expr(end),
+                    if *inclusive { " + 1" } else { "" },
+                    self.expr(start)
+                )
             }
             Iter::Elements { array, .. } => self.len(array),
             Iter::Windows { array, size } => format!("sub_sat({} + 1, {})", self.len(array), self.expr(size)),
-            Iter::Chunks { array, size, exact: true, .. } => format!("{} / {}", self.len(array), self.operand(size, None)),
-            Iter::Chunks { array, size, .. } => format!("$div_ceil({}, {})", self.len(array), self.expr(size)),
+            Iter::Chunks { array, size, exact: true, .. } => {
+                format!("{} / {}", self.len(array), self.operand(size, None))
+            }
+            Iter::Chunks { array, size, .. } => {
+                format!("$div_ceil({}, {})", self.len(array), self.expr(size))
+            }
             Iter::StepBy(inner, step) => format!("$div_ceil({}, {})", self.count(inner), self.expr(step)),
             Iter::Skip(inner, count) => format!("sub_sat({}, {})", self.count(inner), self.expr(count)),
             Iter::Take(inner, count) => format!("min({}, {})", self.count(inner), self.expr(count)),
@@ -272,7 +327,9 @@ impl<'a> Printer<'a> {
             Iter::Range { start, .. } => format!("{} + {n}", self.operand(start, None)),
             Iter::Elements { array, .. } => format!("{}[{n}]", self.operand(array, None)),
             Iter::Windows { array, .. } => format!("({} + {n})", self.expr(array)),
-            Iter::Chunks { array, size, .. } => format!("({} + {n} * {})", self.expr(array), self.operand(size, None)),
+            Iter::Chunks { array, size, .. } => {
+                format!("({} + {n} * {})", self.expr(array), self.operand(size, None))
+            }
             Iter::Rev(inner) => {
                 let mirrored = format!("({} - 1 - {n})", self.count(inner));
                 self.nth(inner, &mirrored, out)
@@ -283,7 +340,9 @@ impl<'a> Printer<'a> {
                 self.nth(inner, &moved, out)
             }
             Iter::Take(inner, _) | Iter::Copied(inner) => self.nth(inner, n, out),
-            Iter::Zip(first, second) => format!("{{{}, {}}}", self.nth(first, n, out), self.nth(second, n, out)),
+            Iter::Zip(first, second) => {
+                format!("{{{}, {}}}", self.nth(first, n, out), self.nth(second, n, out))
+            }
             Iter::Enumerate(inner) => format!("{{{n}, {}}}", self.nth(inner, n, out)),
             Iter::Map(inner, function) => {
                 let item = self.nth(inner, n, out);

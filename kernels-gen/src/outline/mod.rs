@@ -35,7 +35,11 @@ pub fn outline(candidate: &Candidate, signature: &syn::Signature) -> String {
     let mut printer = Printer {
         kernel,
         syntax,
-        capture_types: kernel.captures.iter().map(|capture| spelled::parameter(signature, &capture.name)).collect(),
+        capture_types: kernel
+            .captures
+            .iter()
+            .map(|capture| spelled::parameter(signature, &capture.name))
+            .collect(),
         var_types: HashMap::new(),
         vars: HashMap::new(),
         closures: HashMap::new(),
@@ -55,7 +59,9 @@ pub fn outline(candidate: &Candidate, signature: &syn::Signature) -> String {
 impl<'a> Printer<'a> {
     fn params(&self, body: &str) -> Vec<String> {
         let mut params = Vec::new();
-        for ((capture, syntax), ty) in self.kernel.captures.iter().zip(&self.syntax.captures).zip(&self.capture_types) {
+        for ((capture, syntax), ty) in
+            self.kernel.captures.iter().zip(&self.syntax.captures).zip(&self.capture_types)
+        {
             let name = c_name(&capture.name);
             let ty = ty.clone().unwrap_or_else(|| format!("${name}_t"));
             params.push(match (capture.role, syntax.usage) {
@@ -94,7 +100,11 @@ impl<'a> Printer<'a> {
 
 fn c_name(rust: &str) -> String {
     let name = rust.trim_start_matches(['*', '_']).replace('.', "_");
-    if name.is_empty() || RESERVED.split_whitespace().any(|word| word == name) { format!("{name}_") } else { name }
+    if name.is_empty() || RESERVED.split_whitespace().any(|word| word == name) {
+        format!("{name}_")
+    } else {
+        name
+    }
 }
 
 fn braces(stmts: &[String]) -> String {

@@ -25,7 +25,9 @@ pub fn c_type(rust: &str) -> String {
 /// The type of the parameter `name`, or of its elements.
 pub fn parameter(signature: &syn::Signature, name: &str) -> Option<String> {
     signature.inputs.iter().find_map(|input| match input {
-        syn::FnArg::Typed(typed) if typed.pat.to_token_stream().to_string().trim_start_matches("mut ") == name => {
+        syn::FnArg::Typed(typed)
+            if typed.pat.to_token_stream().to_string().trim_start_matches("mut ") == name =>
+        {
             element(&typed.ty)
         }
         _ => None,
@@ -51,7 +53,9 @@ impl Printer<'_> {
             K::Bool(_) | K::And(..) | K::Or(..) => Some("bool".into()),
             K::Binary { op, .. } if op.is_comparison() => Some("bool".into()),
             K::Int { ty, .. } | K::Float { ty, .. } | K::Cast { ty, .. } | K::Struct { ty, .. } => {
-                Some(&self.kernel.names.holes[ty.index()]).filter(|name| !name.is_empty()).map(|name| c_type(name))
+                Some(&self.kernel.names.holes[ty.index()])
+                    .filter(|name| !name.is_empty())
+                    .map(|name| c_type(name))
             }
             K::Var(var) => self.var_types.get(var).cloned(),
             K::Capture(capture) => self.capture_types[capture.index()].clone(),
@@ -61,8 +65,12 @@ impl Printer<'_> {
             }
             K::Unary { operand, .. } => self.type_of(operand).filter(is_primitive),
             K::Binary { left, right, .. } => match (self.type_of(left), self.type_of(right)) {
-                (Some(left), right) if right.as_ref().is_none_or(is_primitive) => Some(left).filter(is_primitive),
-                (None, right) if matches!(left.kind, K::Int { .. } | K::Float { .. }) => right.filter(is_primitive),
+                (Some(left), right) if right.as_ref().is_none_or(is_primitive) => {
+                    Some(left).filter(is_primitive)
+                }
+                (None, right) if matches!(left.kind, K::Int { .. } | K::Float { .. }) => {
+                    right.filter(is_primitive)
+                }
                 _ => None,
             },
             _ => None,
@@ -72,7 +80,9 @@ impl Printer<'_> {
     pub(super) fn item_type(&self, iter: &Iter) -> Option<String> {
         match iter {
             Iter::Range { start, end, .. } => self.type_of(end).or_else(|| self.type_of(start)),
-            Iter::Elements { array, .. } | Iter::Windows { array, .. } | Iter::Chunks { array, .. } => self.type_of(array),
+            Iter::Elements { array, .. } | Iter::Windows { array, .. } | Iter::Chunks { array, .. } => {
+                self.type_of(array)
+            }
             Iter::Rev(inner) | Iter::Copied(inner) | Iter::Filter(inner, _) => self.item_type(inner),
             Iter::StepBy(inner, _) | Iter::Skip(inner, _) | Iter::Take(inner, _) => self.item_type(inner),
             Iter::Zip(..) | Iter::Enumerate(_) | Iter::Map(..) => None,
