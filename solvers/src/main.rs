@@ -1,1 +1,92 @@
-fn main() {}
+//! The `hetsolve` command: flags in, one call to the library, text or JSON and an exit status out.
+
+use clap::{Args, Parser, Subcommand};
+use hetsolve::{Options, Result, Solver, Summary, cavity, compare, mandelbrot};
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+/// Physics codes written once in Rust, for CPUs and GPUs
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print the summary as JSON
+    #[arg(long, global = true, help_heading = "Output")]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Flow in a box under a sliding lid, by the lattice Boltzmann method
+    Cavity(Solve<cavity::Params>),
+    /// The Mandelbrot set, whose pixels take uneven work
+    Mandelbrot(Solve<mandelbrot::Params>),
+    /// Time single source against serial Rust, plain rayon and hand-written OpenCL
+    Compare {
+        #[command(flatten)]
+        params: compare::Params,
+        #[command(flatten)]
+        out: Out,
+    },
+    /// List what --device can name
+    Devices,
+}
+
+#[derive(Args)]
+#[command(allow_negative_numbers = true)]
+struct Solve<P: Args> {
+    #[command(flatten)]
+    params: P,
+    #[command(flatten)]
+    options: Options,
+    #[command(flatten)]
+    out: Out,
+}
+
+impl<P: Args + Solver> Solve<P> {
+    fn run(self) -> Result<Summary> {
+        hetsolve::run(&self.params, &self.options, &self.out.folder(P::NAME))
+    }
+}
+
+#[derive(Args)]
+struct Out {
+    /// The folder for the results (default: out/COMMAND)
+    #[arg(long, value_name = "DIR", help_heading = "Output")]
+    out: Option<PathBuf>,
+}
+
+impl Out {
+    fn folder(self, command: &str) -> PathBuf {
+        self.out.unwrap_or_else(|| Path::new("out").join(command))
+    }
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let outcome = match cli.command {
+        Command::Cavity(solve) => solve.run(),
+        Command::Mandelbrot(solve) => solve.run(),
+        Command::Compare { params, out } => compare::run(&params, &out.folder("compare")),
+        Command::Devices => Ok(hetsolve::devices::list()),
+    };
+    match outcome.and_then(|summary| print(&if cli.json { summary.json() } else { summary.to_string() })) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::from(error.exit_code())
+        }
+    }
+}
+
+/// A reader that has seen enough, such as `head`, is no failure.
+fn print(text: &str) -> Result<()> {
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
+            Err(hetsolve::Error::Run(format!("cannot print the summary: {cause}")))
+        }
+        _ => Ok(()),
+    }
+}

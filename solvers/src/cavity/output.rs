@@ -1,0 +1,52 @@
+//! The cavity's files: fields, centre lines and the picture.
+
+use super::{Profile, Velocity};
+use crate::io::picture::{Contours, Picture, Samples, colorous};
+use crate::io::vtk::{self, Field, Geometry};
+use crate::io::{Folder, npy};
+use crate::{Float, Result};
+use std::io::{self, Write};
+
+/// Streamlines, as shares of the main vortex's ψ. The negative ones show the corner eddies, which turn
+/// the other way and are weaker by orders of magnitude.
+const STREAMLINES: [f64; 15] =
+    [0.98, 0.92, 0.82, 0.7, 0.56, 0.42, 0.28, 0.15, 0.06, 0.015, -4e-4, -1.5e-3, -5e-3, -0.011, -0.025];
+
+pub fn write<T: Float>(folder: &mut Folder, velocity: Velocity<T>, re: f64) -> Result<()> {
+    let (Velocity { nx, ux, uy }, ny) = (velocity, velocity.ny());
+    let psi = velocity.stream_function();
+    folder.write("ux.npy", |out| npy::write(out, &[ny, nx], ux))?;
+    folder.write("uy.npy", |out| npy::write(out, &[ny, nx], uy))?;
+    folder.write("u_centerline.csv", |out| csv(out, "y,u", &velocity.u_centerline()))?;
+    folder.write("v_centerline.csv", |out| csv(out, "x,v", &velocity.v_centerline()))?;
+    folder.write("cavity.vtk", |out| {
+        let h = 1.0 / nx as f64;
+        let grid = Geometry::Grid { points: [nx, ny, 1], origin: [h / 2.0, h / 2.0, 0.0], spacing: [h; 3] };
+        vtk::write(out, grid, &[Field::Planar("velocity", ux, uy), Field::Scalar("stream_function", &psi)])
+    })?;
+    folder.write("cavity.png", |out| picture(out, velocity, &psi, re))
+}
+
+fn csv(out: &mut dyn Write, heading: &str, line: &Profile) -> io::Result<()> {
+    writeln!(out, "{heading}")?;
+    line.0.iter().try_for_each(|(position, velocity)| writeln!(out, "{position},{velocity}"))
+}
+
+fn picture<T: Float>(out: &mut dyn Write, velocity: Velocity<T>, psi: &[T], re: f64) -> io::Result<()> {
+    let (nx, ny) = (velocity.nx, velocity.ny());
+    let speed: Vec<T> = velocity.ux.iter().zip(velocity.uy).map(|(&u, &v)| u.hypot(v)).collect();
+    let main_vortex: f64 = psi.iter().fold(T::zero(), |lowest, &value| lowest.min(value)).into();
+    let levels = STREAMLINES.iter().map(|share| share * main_vortex).collect();
+    let picture = Picture {
+        title: format!("Lid-driven cavity, Re {re}, {nx} × {ny} cells"),
+        labels: ["x", "y", "speed over the lid's"],
+        x: 0.0..1.0,
+        y: 0.0..ny as f64 / nx as f64,
+        field: Samples { values: &speed, nx },
+        gradient: colorous::VIRIDIS,
+        limits: Some(0.0..1.0),
+        contours: Some(Contours { of: Samples { values: psi, nx }, levels }),
+        lines: Vec::new(),
+    };
+    picture.write(out)
+}

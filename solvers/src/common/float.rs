@@ -1,0 +1,21 @@
+//! The bound of host code that is generic over precision.
+
+use super::Precision;
+
+/// `f32` or `f64`, with what files and hand-written kernels need beyond [`hetdsl::Real`].
+pub trait Float: hetdsl::Real + Into<f64> + bytemuck::Pod {
+    /// Which of the two this is.
+    const PRECISION: Precision;
+    /// Its name in C, which OpenCL and VTK share.
+    const C_NAME: &str;
+}
+
+impl Float for f32 {
+    const PRECISION: Precision = Precision::F32;
+    const C_NAME: &str = "float";
+}
+
+impl Float for f64 {
+    const PRECISION: Precision = Precision::F64;
+    const C_NAME: &str = "double";
+}

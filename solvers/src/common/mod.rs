@@ -1,0 +1,21 @@
+//! What all solvers share, apart from file formats.
+
+mod error;
+mod float;
+pub(crate) mod memory;
+mod options;
+mod progress;
+mod run;
+mod summary;
+pub(crate) mod target;
+pub(crate) mod twin;
+
+pub use error::{Error, Result};
+pub use float::Float;
+pub use options::{Kernels, Options, Precision};
+pub use run::{Run, Solver, run};
+pub use summary::Summary;
+
+pub(crate) use error::require;
+pub(crate) use options::flag_defaults;
+pub(crate) use progress::Progress;

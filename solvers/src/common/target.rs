@@ -1,0 +1,82 @@
+//! The device that a run uses, and what sizes and twins need to know about it.
+
+use super::{Error, Kernels, Precision, Result, require};
+use hetdsl::Device;
+use hetdsl::interop::{self, ocl};
+use ocl::enums::{DeviceInfo, DeviceInfoResult};
+
+/// The device that `spec` names, or else `HETDSL_DEVICE`, checked to be able to do what is asked.
+///
+/// A solver's data stays on its device, so a GPU always pays for the transfers. `auto` is therefore
+/// settled here, once, which lets the memory be checked and the summary name the hardware.
+pub fn choose(spec: Option<&str>, precision: Precision, kernels: Kernels) -> Result<Device> {
+    let named = |spec: &str| spec.parse::<Device>().map_err(|cause| Error::Input(cause.to_string()));
+    let has_precision = |device: &Device| {
+        precision == Precision::F32 || device.run(OpenCl::current).is_none_or(|facts| facts.has_f64)
+    };
+    let from_environment = std::env::var("HETDSL_DEVICE").ok().filter(|spec| !spec.is_empty());
+    let mut device = named(spec.or(from_environment.as_deref()).unwrap_or("auto"))?;
+    if device == named("auto")? {
+        device = match kernels {
+            Kernels::SingleSource => {
+                named("gpu").ok().filter(has_precision).map_or_else(|| named("cpu"), Ok)?
+            }
+            Kernels::HandWritten => {
+                named("opencl").map_err(|error| error.about("the hand-written kernels"))?
+            }
+        };
+    }
+    require!(has_precision(&device), "{} has no f64; use --precision f32 or --device cpu", device.name());
+    require!(
+        kernels == Kernels::SingleSource || device.run(OpenCl::current).is_some(),
+        "the hand-written kernels are OpenCL C, which `{device}` does not run; use --device opencl or gpu"
+    );
+    Ok(device)
+}
+
+/// Facts about an OpenCL device.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct OpenCl {
+    pub is_gpu: bool,
+    pub has_f64: bool,
+    pub rounds_correctly: bool,
+    pub compute_units: usize,
+    pub memory: u64,
+    pub max_allocation: u64,
+}
+
+impl OpenCl {
+    /// `None` if the current device is not an OpenCL one.
+    pub fn current() -> Option<Self> {
+        // Under `auto`, interop would open a device that kernels may never use.
+        if Device::default().name() == "auto" {
+            return None;
+        }
+        // SAFETY: no buffer is touched and nothing is enqueued.
+        let device = unsafe { interop::with(|cl| Ok(cl.queue().device())) }.ok()?;
+        let mut facts = Self::default();
+        let questions = [
+            DeviceInfo::Type,
+            DeviceInfo::Extensions,
+            DeviceInfo::SingleFpConfig,
+            DeviceInfo::MaxComputeUnits,
+            DeviceInfo::GlobalMemSize,
+            DeviceInfo::MaxMemAllocSize,
+        ];
+        for question in questions {
+            match device.info(question).ok()? {
+                DeviceInfoResult::Type(kind) => facts.is_gpu = !kind.contains(ocl::DeviceType::CPU),
+                DeviceInfoResult::Extensions(names) => facts.has_f64 = names.contains("cl_khr_fp64"),
+                DeviceInfoResult::SingleFpConfig(config) => {
+                    facts.rounds_correctly =
+                        config.contains(ocl::flags::DeviceFpConfig::CORRECTLY_ROUNDED_DIVIDE_SQRT);
+                }
+                DeviceInfoResult::MaxComputeUnits(units) => facts.compute_units = units as usize,
+                DeviceInfoResult::GlobalMemSize(bytes) => facts.memory = bytes,
+                DeviceInfoResult::MaxMemAllocSize(bytes) => facts.max_allocation = bytes,
+                _ => return None,
+            }
+        }
+        Some(facts)
+    }
+}

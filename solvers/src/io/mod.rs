@@ -1,0 +1,8 @@
+//! The files that solvers read and write. Each writer takes any [`std::io::Write`].
+
+mod folder;
+pub mod npy;
+pub mod picture;
+pub mod vtk;
+
+pub use folder::Folder;

@@ -1,0 +1,37 @@
+//! What all subcommands share.
+
+use crate::support::{hetsolve, opencl};
+use hetsolve::{Kernels, Options, cavity, mandelbrot};
+
+#[test]
+fn devices_lists_specs_that_parse() {
+    let listed = hetsolve("devices --json").json();
+    let specs: Vec<_> =
+        listed["devices"].as_array().unwrap().iter().map(|entry| entry["spec"].as_str().unwrap()).collect();
+    assert_eq!(specs[0], "cpu");
+    assert!(opencl().is_none_or(|device| specs.contains(&&*device.to_string())));
+}
+
+#[test]
+fn a_device_that_cannot_do_the_job_is_bad_input() {
+    hetsolve("cavity --device opencl:99").assert_fails(2, "opencl:99");
+    hetsolve("cavity --device cpu --kernels hand-written").assert_fails(2, "--device opencl");
+}
+
+#[test]
+fn a_case_past_memory_is_refused_at_once() {
+    hetsolve("cavity --nx 3000000").assert_fails(2, "not enough memory");
+    hetsolve("cavity --nx 18446744073709551615").assert_fails(2, "not enough memory");
+    hetsolve("mandelbrot --width 9000000").assert_fails(2, "not enough memory");
+    hetsolve("compare matmul --size 9000000").assert_fails(2, "not enough memory");
+}
+
+#[test]
+fn json_parameters_have_the_flags_names_and_defaults() {
+    let params: cavity::Params = serde_json::from_str(r#"{"nx": 256, "re": 400}"#).unwrap();
+    assert_eq!((params.ny(), params.re, params.lid), (256, 400.0, 0.1));
+    let options: Options = serde_json::from_str(r#"{"kernels": "hand-written"}"#).unwrap();
+    assert_eq!(options.kernels, Kernels::HandWritten);
+    let typo = serde_json::from_str::<mandelbrot::Params>(r#"{"widht": 1}"#).unwrap_err();
+    assert!(typo.to_string().contains("widht"));
+}

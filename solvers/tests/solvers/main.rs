@@ -1,0 +1,7 @@
+//! The solvers as a user meets them, through the library and the command. One binary, to link once.
+
+mod cavity;
+mod command;
+mod compare;
+mod mandelbrot;
+mod support;

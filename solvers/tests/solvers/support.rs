@@ -1,0 +1,79 @@
+//! Devices to test on, and the command run in a folder of its own.
+
+use hetdsl::Device;
+use hetsolve::Kernels;
+use hetsolve::io::npy;
+use serde_json::Value;
+use std::path::PathBuf;
+use std::process::{Command, Output};
+use tempfile::TempDir;
+
+pub fn device(spec: &str) -> Device {
+    spec.parse().unwrap()
+}
+
+/// `None`, with a note, where there is no OpenCL. CI must have it.
+pub fn opencl() -> Option<Device> {
+    let skip = |why: &hetdsl::Error| {
+        assert!(std::env::var_os("CI").is_none(), "CI needs OpenCL: {why}");
+        eprintln!("skipped on OpenCL: {why}");
+    };
+    "opencl".parse().inspect_err(skip).ok()
+}
+
+/// Every way to run a solver on this machine, apart from the serial one that they are compared with.
+pub fn parallel_versions() -> Vec<(Device, Kernels)> {
+    let on_opencl =
+        opencl().into_iter().flat_map(|cl| [(cl, Kernels::SingleSource), (cl, Kernels::HandWritten)]);
+    [(device("cpu"), Kernels::SingleSource)].into_iter().chain(on_opencl).collect()
+}
+
+/// A finished run of `hetsolve`.
+pub struct Finished {
+    folder: TempDir,
+    pub output: Output,
+}
+
+/// Runs the command with these words, and with `--out` a new folder.
+pub fn hetsolve(words: &str) -> Finished {
+    let folder = tempfile::tempdir().unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_hetsolve"));
+    command.args(words.split_whitespace()).current_dir(&folder).env("HETDSL_DEVICE", "cpu");
+    if !words.starts_with("devices") {
+        command.args(["--out", "results"]);
+    }
+    Finished { output: command.output().unwrap(), folder }
+}
+
+impl Finished {
+    pub fn stdout(&self) -> &str {
+        assert!(self.output.status.success(), "{}", String::from_utf8_lossy(&self.output.stderr));
+        std::str::from_utf8(&self.output.stdout).unwrap()
+    }
+
+    /// What `--json` printed.
+    pub fn json(&self) -> Value {
+        serde_json::from_str(self.stdout()).unwrap()
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join("results").join(name)
+    }
+
+    pub fn bytes(&self, name: &str) -> Vec<u8> {
+        std::fs::read(self.path(name)).unwrap()
+    }
+
+    pub fn array(&self, name: &str) -> npy::Array {
+        npy::read(&self.path(name)).unwrap()
+    }
+
+    /// Checks the exit status, that the message holds `cause`, and that no file was left.
+    #[track_caller]
+    pub fn assert_fails(&self, status: i32, cause: &str) {
+        let message = String::from_utf8_lossy(&self.output.stderr);
+        assert_eq!(self.output.status.code(), Some(status), "{message}");
+        assert!(message.contains(cause), "`{cause}` is not in: {message}");
+        assert_eq!(std::fs::read_dir(self.path("")).map_or(0, Iterator::count), 0);
+    }
+}
