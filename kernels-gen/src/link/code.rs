@@ -1,0 +1,83 @@
+//! The statements and variables that the linker has emitted so far.
+//!
+//! It is shared by every [`Term`](super::term::Term), so that arithmetic on terms can be written with
+//! operators.
+
+use super::tidy::Draft;
+use crate::low::{self, Label, Stmt, VarId, Variable};
+use crate::types::Scalar;
+use std::cell::{Cell, RefCell};
+
+#[derive(Default)]
+pub struct Code {
+    block: RefCell<Vec<Stmt>>,
+    vars: RefCell<Vec<Variable>>,
+    written: RefCell<Vec<bool>>,
+    labels: Cell<usize>,
+    size: Cell<usize>,
+}
+
+impl Code {
+    pub fn emit(&self, stmt: Stmt) {
+        self.size.set(self.size.get() + 1);
+        self.block.borrow_mut().push(stmt);
+    }
+
+    /// Appends statements that were emitted between [`Self::open`] and [`Self::close`].
+    pub fn splice(&self, stmts: Vec<Stmt>) {
+        self.block.borrow_mut().extend(stmts);
+    }
+
+    /// Starts a block, and returns the enclosing one for [`Self::close`].
+    pub fn open(&self) -> Vec<Stmt> {
+        self.block.take()
+    }
+
+    pub fn close(&self, enclosing: Vec<Stmt>) -> Vec<Stmt> {
+        self.block.replace(enclosing)
+    }
+
+    /// How many statements have been emitted.
+    pub fn size(&self) -> usize {
+        self.size.get()
+    }
+
+    pub fn label(&self) -> Label {
+        Label(self.labels.replace(self.labels.get() + 1))
+    }
+
+    pub fn var(&self, ty: Scalar) -> VarId {
+        let var = self.next_var();
+        self.vars.borrow_mut().push(Variable { name: String::new(), ty });
+        self.written.borrow_mut().push(false);
+        var
+    }
+
+    pub fn next_var(&self) -> VarId {
+        VarId(self.vars.borrow().len())
+    }
+
+    pub fn variable(&self, var: VarId) -> Variable {
+        self.vars.borrow()[var.0].clone()
+    }
+
+    /// Names a variable that the user wrote, and that therefore stays in the output.
+    pub fn name(&self, var: VarId, name: &str) {
+        if !std::mem::replace(&mut self.written.borrow_mut()[var.0], true) {
+            self.vars.borrow_mut()[var.0].name = name.into();
+        }
+    }
+
+    /// Names a temporary, in case it has to stay.
+    pub fn hint(&self, var: VarId, name: &str) {
+        let current = &mut self.vars.borrow_mut()[var.0].name;
+        if current.is_empty() {
+            name.clone_into(current);
+        }
+    }
+
+    pub fn finish(&self, tables: low::Kernel) -> Draft {
+        let kernel = low::Kernel { vars: self.vars.take(), body: self.block.take(), ..tables };
+        Draft { kernel, written: self.written.take() }
+    }
+}

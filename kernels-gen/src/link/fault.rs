@@ -1,0 +1,87 @@
+//! Emits the checks that stand for Rust's panics.
+
+use super::term::Term;
+use super::value::{Kind, Value};
+use super::{Flow, Linker, Stop};
+use crate::low::{Fault, FaultId, Stmt};
+
+impl<'a> Linker<'a> {
+    /// Panics unless `holds`. `format` is Rust's own message, over `values`.
+    pub(super) fn check(&mut self, holds: Term<'a>, format: &str, values: &[Term<'a>]) -> Flow<()> {
+        if holds.is(1) {
+            return Ok(());
+        }
+        let (line, column) = self.frame.names.positions[self.frame.at.index()];
+        let types: Vec<_> = values.iter().map(|value| value.ty).collect();
+        let file = self.frame.description.file;
+        let faults = &mut self.out.faults;
+        let same = |known: &Fault| {
+            (known.line, known.column, known.file, &*known.format, &known.values)
+                == (line, column, file, format, &types)
+        };
+        let fault = FaultId(faults.iter().position(same).unwrap_or(faults.len()));
+        if fault.0 == faults.len() {
+            faults.push(Fault { format: format.into(), values: types, file, line, column });
+        }
+        let values = values.iter().map(|value| value.expr()).collect();
+        self.code.emit(Stmt::Check { holds: holds.expr(), fault, values });
+        if holds.is(0) { Err(Stop::Diverged) } else { Ok(()) }
+    }
+
+    /// Panics if `overflows()`, where this body has overflow checks.
+    pub(super) fn check_overflow(&mut self, verb: &str, overflows: impl FnOnce() -> Term<'a>) -> Flow<()> {
+        if !self.frame.description.overflow_checks {
+            return Ok(());
+        }
+        self.check(!overflows(), &format!("attempt to {verb} with overflow"), &[])
+    }
+
+    /// Panics with a user's message. A fault carries only scalars, so the punctuation of an aggregate moves
+    /// into the format.
+    pub(super) fn panic(&mut self, format: &str, args: &[Value<'a>]) -> Flow<Value<'a>> {
+        let (mut flat, mut values, mut rest) = (String::new(), Vec::new(), format);
+        while let Some((text, after)) = rest.split_once('{') {
+            flat += text;
+            if let Some(after) = after.strip_prefix('{') {
+                flat += "{{";
+                rest = after;
+                continue;
+            }
+            let (inside, after) = after.split_once('}').expect("rustc has checked the format");
+            let (position, spec) = inside.split_at(inside.find(':').unwrap_or(inside.len()));
+            let position: usize = position.parse().expect("the front end numbers every argument");
+            flat += &self.placeholder(&args[position], spec, &mut values)?;
+            rest = after;
+        }
+        self.check(self.bool(false), &(flat + rest), &values).map(|()| Value::Undefined)
+    }
+
+    fn placeholder(&mut self, arg: &Value<'a>, spec: &str, values: &mut Vec<Term<'a>>) -> Flow<String> {
+        let arg = self.plain(arg)?;
+        if let Value::Scalar(term) = arg {
+            values.push(term);
+            return Ok(format!("{{{}{spec}}}", values.len() - 1));
+        }
+        let kind = self.kind(&arg);
+        if kind == Some(Kind::Option) || !spec.ends_with('?') {
+            return self.refuse("show this value in a panic's message; show its numbers instead");
+        }
+        let mut parts = Vec::new();
+        for part in self.split(&arg)? {
+            parts.push(self.placeholder(&part, spec, values)?);
+        }
+        Ok(match kind {
+            Some(Kind::Tuple) => format!("({}{})", parts.join(", "), if parts.len() == 1 { "," } else { "" }),
+            Some(Kind::Complex) => format!("Complex {{{{ re: {}, im: {} }}}}", parts[0], parts[1]),
+            Some(Kind::Struct(record)) if record.fields.iter().any(|field| field.name == "0") => {
+                format!("{}({})", record.name, parts.join(", "))
+            }
+            Some(Kind::Struct(record)) => {
+                let fields =
+                    record.fields.iter().zip(parts).map(|(field, part)| format!("{}: {part}", field.name));
+                format!("{} {{{{ {} }}}}", record.name, fields.collect::<Vec<_>>().join(", "))
+            }
+            _ => format!("[{}]", parts.join(", ")),
+        })
+    }
+}

@@ -1,0 +1,202 @@
+//! The methods that [`builtins`](crate::builtins) names, each chosen by its receiver's real type.
+
+mod array;
+mod complex;
+mod float;
+mod integer;
+mod option;
+
+use super::term::Term;
+use super::value::{Kind, Value};
+use super::{Flow, Linker};
+use crate::builtins;
+use crate::ir::{BinaryOp, Expr, Hole, UnaryOp};
+use crate::low::{Intrinsic, fold};
+use crate::types::{Scalar, Type};
+
+/// The methods of the operator traits.
+const OPERATORS: [(&str, BinaryOp); 11] = {
+    use BinaryOp::*;
+    [
+        ("add", Add),
+        ("sub", Sub),
+        ("mul", Mul),
+        ("div", Div),
+        ("rem", Rem),
+        ("eq", Eq),
+        ("ne", Ne),
+        ("lt", Lt),
+        ("le", Le),
+        ("gt", Gt),
+        ("ge", Ge),
+    ]
+};
+
+fn operator(name: &str) -> Option<BinaryOp> {
+    OPERATORS.iter().find(|(known, _)| *known == name).map(|(_, op)| *op)
+}
+
+impl<'a> Linker<'a> {
+    pub(super) fn method_call(
+        &mut self,
+        receiver: &'a Expr,
+        name: &str,
+        args: &'a [Expr],
+        ty: Hole,
+    ) -> Flow<Value<'a>> {
+        let mutates = builtins::mutates(name);
+        let place = if mutates { self.mutable_place(receiver)? } else { self.place(receiver)? };
+        let place = self.peel(&place);
+        // The arguments may change a receiver that is taken by value.
+        let borrows = mutates || name == "as_ref" || matches!(self.kind(&place), Some(Kind::Array(..)));
+        let receiver = if borrows { place } else { self.read(&place)? };
+        let args = self.eval_all(args)?;
+        self.method(&receiver, name, &args, ty)
+    }
+
+    fn method(&mut self, receiver: &Value<'a>, name: &str, args: &[Value<'a>], ty: Hole) -> Flow<Value<'a>> {
+        if let (Some(op), [right]) = (operator(name), args) {
+            return self.binary(op, receiver, right);
+        }
+        match (name, args, self.kind(receiver)) {
+            ("clone", [], _) => self.read(receiver),
+            ("into", [], _) => self.associated("from", std::slice::from_ref(receiver), ty),
+            ("neg", [], _) => self.unary(UnaryOp::Neg, receiver),
+            ("min" | "max", [other], _) => self.min_or_max(name, receiver, other),
+            ("then" | "then_some", [make], None) => self.then(receiver, name, make, ty),
+            (.., Some(Kind::Option)) => self.option_method(receiver, name, args, ty),
+            (.., Some(Kind::Array(..))) => self.array_method(receiver, name, args),
+            (.., Some(Kind::Complex)) => self.complex_method(receiver, name, args),
+            (.., Some(_)) => self.unknown(name, "a struct or a tuple"),
+            (.., None) => {
+                let x = self.scalar(receiver)?;
+                let args = args.iter().map(|arg| self.scalar(arg)).collect::<Flow<Vec<_>>>()?;
+                match name {
+                    "is_zero" => Ok(x.eq(0).into()),
+                    "is_one" => Ok(x.eq(1).into()),
+                    "to_f32" => Ok(Value::option(self.bool(true), x.cast(Scalar::F32))),
+                    "to_f64" => Ok(Value::option(self.bool(true), x.cast(Scalar::F64))),
+                    "to_le_bytes" | "to_be_bytes" => Ok(to_bytes(x, name == "to_be_bytes")),
+                    _ if x.ty.is_float() => self.float_method(x, name, &args),
+                    _ => self.integer_method(x, name, &args),
+                }
+            }
+        }
+    }
+
+    fn unknown<T>(&self, name: &str, receiver: &str) -> Flow<T> {
+        self.refuse(format_args!("call `{name}` on {receiver}"))
+    }
+
+    /// `Type::name(args)`, which gives a `ty`.
+    pub(super) fn associated(&mut self, name: &str, args: &[Value<'a>], hole: Hole) -> Flow<Value<'a>> {
+        let Some(ty) = self.frame.ty(hole).filter(|_| builtins::is_constructor(name)) else {
+            let Some((receiver, args)) = args.split_first() else { return self.unknown(name, "this type") };
+            let receiver = self.peel(receiver);
+            return self.method(&receiver, name, args, hole);
+        };
+        let args = args.iter().map(|arg| self.plain(arg)).collect::<Flow<Vec<_>>>()?;
+        let blank = Value::zero(self.code, ty);
+        match (ty, name, &args[..]) {
+            (Type::Scalar(ty), ..) => self.scalar_constructor(*ty, name, &args).map(Value::from),
+            _ if self.kind(&blank) == Some(Kind::Complex) => self.complex_constructor(&blank, name, &args),
+            (_, "default", []) => self.default(blank),
+            (Type::Option(option), "from", [Value::Scalar(x)]) => match option.payload {
+                Type::Scalar(to) if to.is_float() || to == x.ty => {
+                    Ok(Value::option(self.bool(true), x.cast(to)))
+                }
+                _ => self.unknown(name, "this type"),
+            },
+            (_, "from", [same]) if self.kind(same) == self.kind(&blank) => Ok(same.clone()),
+            _ => self.unknown(name, "this type, unless its `impl` has `#[offload]`"),
+        }
+    }
+
+    /// A derived `Default` gives zeros, but a struct's may have been written by hand.
+    fn default(&self, blank: Value<'a>) -> Flow<Value<'a>> {
+        if holds_struct(&blank) {
+            return self.unknown("default", "a struct, unless its `impl Default` has `#[offload]`");
+        }
+        Ok(blank)
+    }
+
+    fn scalar_constructor(&mut self, ty: Scalar, name: &str, args: &[Value<'a>]) -> Flow<Term<'a>> {
+        let code = self.code;
+        let float = |single: f32, double: f64| {
+            code.constant(ty, fold::round(ty, if ty == Scalar::F32 { single.into() } else { double }))
+        };
+        Ok(match (name, args) {
+            ("of" | "from", [Value::Scalar(x)]) => x.cast(ty),
+            ("from_bits", [Value::Scalar(bits)]) => bits.call(Intrinsic::Reinterpret(ty), &[]),
+            ("from_le_bytes" | "from_be_bytes", [bytes]) => {
+                let mut bytes = self.split(bytes)?;
+                if name == "from_be_bytes" {
+                    bytes.reverse();
+                }
+                let mut bits = code.constant(ty, 0).with_sign(false);
+                for (byte, n) in bytes.iter().zip(0..) {
+                    bits = bits | self.scalar(byte)?.cast(bits.ty) << (8 * n as i128);
+                }
+                if ty.is_float() { bits.call(Intrinsic::Reinterpret(ty), &[]) } else { bits.cast(ty) }
+            }
+            ("zero" | "default", []) => code.number(ty, 0),
+            ("one", []) => code.number(ty, 1),
+            ("min_value", []) if !ty.is_float() => code.number(ty, ty.limits().0),
+            ("max_value", []) if !ty.is_float() => code.number(ty, ty.limits().1),
+            ("min_value", []) => float(f32::MIN, f64::MIN),
+            ("max_value", []) => float(f32::MAX, f64::MAX),
+            ("min_positive_value", []) => float(f32::MIN_POSITIVE, f64::MIN_POSITIVE),
+            ("epsilon", []) => float(f32::EPSILON, f64::EPSILON),
+            ("infinity", []) => float(f32::INFINITY, f64::INFINITY),
+            ("neg_infinity", []) => float(f32::NEG_INFINITY, f64::NEG_INFINITY),
+            ("nan", []) => float(f32::NAN, f64::NAN),
+            ("neg_zero", []) => float(-0.0, -0.0),
+            _ => return self.unknown(name, "a number"),
+        })
+    }
+
+    /// Raises `base` to an unsigned power by squaring, in the order that `std` and compiler-rt share.
+    /// `multiply` is told whether its left operand is the running product, which starts as `one`.
+    fn power(
+        &mut self,
+        [one, base]: [Value<'a>; 2],
+        exponent: Term<'a>,
+        multiply: &mut dyn FnMut(&mut Self, &Value<'a>, &Value<'a>, bool) -> Flow<Value<'a>>,
+    ) -> Flow<Value<'a>> {
+        let (product, base) = (self.temporary(&one, "power")?, self.temporary(&base, "base")?);
+        let left = self.cell(exponent, "exponent");
+        self.block(|this, end| {
+            let mut step = |this: &mut Self| {
+                let bits = this.get(left);
+                this.when((bits & 1).ne(0), |this| {
+                    multiply(this, &product, &base, true).and_then(|it| this.write(&product, &it))
+                })?;
+                this.leave_if(bits.le(1), end, Value::unit())?;
+                this.set(left, bits >> 1);
+                multiply(this, &base, &base, false).and_then(|square| this.write(&base, &square))
+            };
+            if exponent.leaf().is_none() {
+                return this.forever(step);
+            }
+            loop {
+                step(this)?;
+            }
+        })?;
+        self.read(&product)
+    }
+}
+
+fn to_bytes(x: Term<'_>, big_endian: bool) -> Value<'_> {
+    let (bits, len) = (x.with_sign(false), x.bits() / 8);
+    let byte = |n| (bits >> (8 * if big_endian { len - 1 - n } else { n })).cast(Scalar::U8);
+    Value::parts(Kind::ARRAY, (0..len).map(byte))
+}
+
+fn holds_struct(blank: &Value) -> bool {
+    match blank {
+        Value::Parts(Kind::Struct(_), _) => true,
+        Value::Parts(Kind::Tuple, parts) => parts.iter().any(holds_struct),
+        Value::Repeat(element, _) => holds_struct(element),
+        _ => false,
+    }
+}
