@@ -1,0 +1,92 @@
+//! Large indices, too little memory, and long runs.
+
+use crate::kernels::{bump, gather, total};
+use crate::support::{Process, device, has_opencl, message_of, on_every_device};
+use hetdsl::{Buffer, offload};
+
+#[test]
+fn indices_past_32_bits_reach_the_right_elements() {
+    #[offload]
+    fn mark(a: &mut [u8], from: usize, to: usize) {
+        for i in from..to {
+            a[i] += (i >> 31) as u8 + 1;
+        }
+    }
+    // Only the pages that are touched ever exist.
+    on_every_device(|| {
+        for (edge, expected) in [(1 << 31, [0, 1, 1, 2, 2, 0]), (1 << 32, [0, 2, 2, 3, 3, 0])] {
+            let mut a = vec![0; edge + 3];
+            match hetdsl::Device::default().try_run(|| mark(&mut a, edge - 2, edge + 2)) {
+                Ok(()) => assert_eq!((&a[edge - 3..], &a[..2]), (&expected[..], &[0, 0][..])),
+                Err(error) => {
+                    assert!(error.to_string().contains("cannot allocate"), "{error}");
+                    eprintln!("skipped: {error}");
+                }
+            }
+        }
+    });
+}
+
+#[test]
+fn a_failed_allocation_is_an_error_that_loses_nothing() {
+    let process = Process::of(|| {
+        let (mut small, mut huge) = (Buffer::filled(0, 10), Buffer::filled(1, 1 << 29));
+        let mut both = || {
+            bump(&mut small);
+            bump(huge.slice_mut(..10));
+        };
+        let error = device("opencl").try_run(&mut both).unwrap_err().to_string();
+        assert!(error.contains("`bump`") && error.contains("cannot allocate 2147483648 bytes"), "{error}");
+        assert_eq!(message_of(|| device("opencl").run(both)), format!("hetdsl: {error}"));
+        assert_eq!((device("opencl").run(|| total(&small)), huge[0]), (20, 1));
+    });
+    if has_opencl() && is_pocl() {
+        process.run(&[("POCL_MEMORY_LIMIT", "1")]);
+    }
+}
+
+/// Only PoCL can be told to have little memory.
+fn is_pocl() -> bool {
+    let is_pocl = ["pthread", "cpu-"].iter().any(|driver| device("opencl").name().starts_with(driver));
+    if !is_pocl {
+        eprintln!("skipped: the OpenCL device is not PoCL's");
+    }
+    is_pocl
+}
+
+#[cfg(target_os = "linux")]
+fn resident_kilobytes() -> usize {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.trim().strip_suffix(" kB")?.parse().ok()).unwrap()
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn memory_stays_flat_over_many_launches_and_buffers() {
+    let process = Process::of(|| {
+        let (table, at, mut out) = (Buffer::filled(1, 8), Buffer::filled(7, 8), Buffer::filled(0, 8));
+        let mut round = |launches| {
+            (0..launches).for_each(|_| gather(&table, &at, &mut out));
+            (0..launches / 20).for_each(|i| bump(&mut Buffer::filled(0, 4000 + i % 100)));
+            resident_kilobytes()
+        };
+        let launches = std::env::var("HETDSL_TEST_LAUNCHES").map_or(20_000, |count| count.parse().unwrap());
+        let (before, after) = (round(4000), round(launches));
+        assert!(after < before + 1000, "{before} kB grew to {after} kB");
+    });
+    if has_opencl() {
+        process.run(&[("HETDSL_DEVICE", "opencl")]);
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_filled_buffer_takes_no_host_memory_until_it_is_looked_at() {
+    let process = Process::of(|| {
+        let before = resident_kilobytes();
+        let ones = Buffer::filled(1u64, 1 << 25);
+        assert_eq!(ones[1 << 24], 1);
+        assert!(resident_kilobytes() < before + 20_000);
+    });
+    process.run(&[]);
+}

@@ -1,0 +1,15 @@
+//! The runtime, through the public API: devices, where data lives, faults, the cache and the variables.
+
+mod arrays;
+mod buffers;
+mod cache;
+mod devices;
+mod faults;
+mod interop;
+mod kernels;
+mod limits;
+mod reports;
+mod residency;
+mod strides;
+mod support;
+mod threads;
