@@ -23,15 +23,18 @@ pub(super) trait Pattern {
     unsafe fn write(&self, to: *mut u8, count: usize);
 }
 
-impl<T: Clone> Pattern for T {
+/// A blanket implementation would also cover references to patterns, and be picked for them.
+pub(super) struct Repeated<T>(pub T);
+
+impl<T: Clone> Pattern for Repeated<T> {
     fn address(&self) -> *const u8 {
-        std::ptr::from_ref(self).cast()
+        std::ptr::from_ref(&self.0).cast()
     }
 
     unsafe fn write(&self, to: *mut u8, count: usize) {
         // SAFETY: by the caller's promise.
         let room = unsafe { std::slice::from_raw_parts_mut(to.cast::<std::mem::MaybeUninit<T>>(), count) };
-        room.fill_with(|| std::mem::MaybeUninit::new(self.clone()));
+        room.fill_with(|| std::mem::MaybeUninit::new(self.0.clone()));
     }
 }
 

@@ -1,7 +1,7 @@
 //! One array's [`Residency`] and pending faults behind a lock, with a way round the lock for the host.
 
 use super::Access;
-use super::residency::{Pattern, Residency};
+use super::residency::{Pattern, Repeated, Residency};
 use crate::fault::{self, Fault, Pending};
 use crate::opencl::Gpu;
 use crate::{Error, lock, profile};
@@ -184,8 +184,9 @@ impl Part {
     pub(super) unsafe fn fill<T: Clone>(&self, value: T) {
         // SAFETY: only a lifetime is erased. The pattern is used only through a borrow of the array, whose type
         // names `T`, and dropping it runs none of `T`'s code.
-        let pattern =
-            unsafe { std::mem::transmute::<Box<dyn Pattern + '_>, Box<dyn Pattern>>(Box::new(value)) };
+        let pattern = unsafe {
+            std::mem::transmute::<Box<dyn Pattern + '_>, Box<dyn Pattern>>(Box::new(Repeated(value)))
+        };
         self.store
             .update(|state| state.residency.fill(self.all(), pattern))
             .unwrap_or_else(|error| error.raise());

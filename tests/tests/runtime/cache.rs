@@ -40,7 +40,8 @@ fn scales_rightly() -> bool {
 /// Whether the run had to build from source.
 fn builds(process: &Process, cache: &Path, more: &[(&str, &str)]) -> bool {
     let cache = ("HETDSL_CACHE_DIR", cache.to_str().unwrap());
-    let printed = process.run(&[&[("HETDSL_DEVICE", "opencl"), ("HETDSL_PROFILE", "1"), cache], more].concat());
+    let printed =
+        process.run(&[&[("HETDSL_DEVICE", "opencl"), ("HETDSL_PROFILE", "1"), cache], more].concat());
     printed.lines().any(|line| line.starts_with("build "))
 }
 

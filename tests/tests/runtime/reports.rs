@@ -38,7 +38,10 @@ fn a_loop_that_fails_its_check_runs_serially_with_one_warning() {
         assert_eq!(out, [111, 111, 11212, 222, 222, 2]);
     });
     let printed = process.run(&[if has_opencl() { OPENCL } else { CPU }]);
-    assert!(matches!(warnings(&printed)[..], [one] if one.contains("`stamp`") && one.contains("serial")), "{printed}");
+    assert!(
+        matches!(warnings(&printed)[..], [one] if one.contains("`stamp`") && one.contains("serial")),
+        "{printed}"
+    );
 }
 
 #[test]
@@ -78,7 +81,10 @@ fn the_profile_is_a_table_or_a_trace() {
     assert_eq!(row(&process.run(&[CPU, PROFILE]), "bump"), (3, 0));
     if has_opencl() {
         let table = process.run(&[OPENCL, PROFILE]);
-        assert_eq!(["bump", "to device", "to host"].map(|name| row(&table, name)), [(3, 0), (1, 400), (1, 4)]);
+        assert_eq!(
+            ["bump", "to device", "to host"].map(|name| row(&table, name)),
+            [(3, 0), (1, 400), (1, 4)]
+        );
     }
     let path = folder("profile").join("trace.json");
     process.run(&[CPU, ("HETDSL_PROFILE", path.to_str().unwrap())]);
@@ -138,7 +144,15 @@ fn verify_names_the_first_element_that_differs() {
         let spoiled = unsafe {
             interop::with(|cl| {
                 let (no_wait, no_event) = (None::<ocl::Event>, None::<&mut ocl::Event>);
-                Ok(ocl::core::enqueue_write_buffer(cl.queue(), cl.read(&a)?, true, 17, &[0u32; 2], no_wait, no_event)?)
+                Ok(ocl::core::enqueue_write_buffer(
+                    cl.queue(),
+                    cl.read(&a)?,
+                    true,
+                    17,
+                    &[0u32; 2],
+                    no_wait,
+                    no_event,
+                )?)
             })
         };
         spoiled.unwrap();

@@ -48,7 +48,8 @@ fn a_part_of_a_buffer_moves_alone() {
         let mut a = Buffer::from(ramp(N));
         assert_eq!(moved(|| bump(a.slice_mut(100..).slice_mut(..50))), (200, 0));
         assert_eq!(moved(|| bump(a.slice_mut(125..175))), (100, 0));
-        let expected = (0..N as u32).map(|i| i + u32::from((100..150).contains(&i)) + u32::from((125..175).contains(&i)));
+        let expected = (0..N as u32)
+            .map(|i| i + u32::from((100..150).contains(&i)) + u32::from((125..175).contains(&i)));
         assert_eq!(moved(|| assert!(a.iter().copied().eq(expected))), (0, 300));
     });
 }

@@ -38,7 +38,9 @@ fn threads_fetch_one_buffer_in_pieces_while_others_launch_on_it() {
                 scope.spawn(move || assert_eq!(device(name).run(|| total(shared)), 20_000 * 20_001 / 2));
             }
             for step in 1..4 {
-                scope.spawn(move || (0..20_000).rev().step_by(step).for_each(|i| assert_eq!(shared[i], i as u32 + 1)));
+                scope.spawn(move || {
+                    (0..20_000).rev().step_by(step).for_each(|i| assert_eq!(shared[i], i as u32 + 1))
+                });
             }
         });
     });
