@@ -8,9 +8,11 @@ mod callee;
 mod describer;
 mod device_type;
 mod slot;
+mod spared;
 
 pub use callee::*;
 pub use describer::*;
 pub(crate) use device_type::for_tuples;
 pub use device_type::*;
 pub use slot::*;
+pub use spared::*;

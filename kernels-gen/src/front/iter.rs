@@ -2,7 +2,7 @@
 
 use super::expr::is_inclusive;
 use super::lower::Lowerer;
-use super::scope::{Kind, bare, bare_mut};
+use super::scope::{bare, bare_mut};
 use crate::ir::{By, Consumer, ExprKind, Iter};
 use crate::report::Extent;
 use syn::Expr as S;
@@ -31,7 +31,6 @@ impl Lowerer<'_> {
     /// Anything that a `for` can run over.
     pub fn iter(&mut self, expr: &mut S) -> Iter {
         let (extent, chain) = (Extent::of_expr(expr), is_chain(expr));
-        let kind = self.host_kind(expr);
         match bare_mut(expr) {
             S::Range(syn::ExprRange { start: Some(start), end: Some(end), limits, .. }) => {
                 Iter::Range { start: self.expr(start), end: self.expr(end), inclusive: is_inclusive(limits) }
@@ -46,19 +45,7 @@ impl Lowerer<'_> {
                 let by = if array.mutability.is_some() { By::Mutable } else { By::Shared };
                 Iter::Elements { array: self.base(&mut array.expr), by }
             }
-            array => {
-                let by = match kind {
-                    Some(Kind::Slice { mutable: true, .. }) => By::Mutable,
-                    Some(Kind::Slice { .. } | Kind::Vec { .. }) => By::Shared,
-                    _ => By::Into,
-                };
-                let elements = Iter::Elements { array: self.expr(array), by };
-                if matches!(kind, Some(Kind::Vec { .. })) {
-                    Iter::Copied(Box::new(elements))
-                } else {
-                    elements
-                }
-            }
+            array => Iter::Elements { array: self.expr(array), by: By::Into },
         }
     }
 

@@ -38,7 +38,6 @@ pub enum Attempt {
 
 pub fn attempt(repeat: &syn::ExprForLoop, clauses: &Clauses, context: Context) -> Attempt {
     let mut probe_loop = repeat.clone();
-    prepare::open_ranges(&mut probe_loop, context.scope);
     prepare::peel_head(&mut probe_loop);
     prepare::adopt_closures(&mut probe_loop, context.scope);
     let mut lowerer = Lowerer::new(Some(context.scope), context.neighbours);

@@ -14,6 +14,7 @@ mod prepare;
 mod reduce;
 mod roles;
 pub mod scope;
+mod sources;
 mod update;
 mod uses;
 
@@ -23,7 +24,8 @@ pub use iter::{SOURCES, is_chain};
 pub use kernel::{Attempt, Candidate, Context, attempt};
 pub use lower::{Probe, dereference, describer, parenthesise, reference, take};
 pub use macros::{macro_arguments, macro_name, matches_arguments};
-pub use prepare::{free_names, hoist_head};
+pub use prepare::{free_names, hoist_head, open_ranges};
+pub use sources::{borrow_sources, changed_through, spare_sources};
 
 use crate::ir::{self, ExprKind};
 use crate::neighbours::Neighbours;

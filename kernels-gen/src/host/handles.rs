@@ -152,7 +152,7 @@ impl Walk for Rewriter<'_> {
                     parenthesise(reference(dereference(dereference(take(expr))), mutable))
                 }
                 Handle::Vec => parse_quote!(#expr.into_vec()),
-                Handle::Borrowed => parse_quote!(#expr.iter().copied()),
+                Handle::Borrowed => dereference(take(expr)),
             };
             return;
         }
@@ -231,6 +231,12 @@ impl Rewriter<'_> {
                 .flat_map(|(p, v)| self.declare(p, v))
                 .collect();
         }
+        if let (Pat::Type(typed), Expr::Tuple(values)) = (&*pat, bare_mut(value))
+            && let syn::Type::Tuple(types) = &*typed.ty
+        {
+            types.elems.iter().zip(&mut values.elems).for_each(|(ty, value)| self.coerced(value, Some(ty)));
+            return self.kinds.declared(pat, None, &self.scope);
+        }
         let mut bindings = self.kinds.declared(pat, Some(value), &self.scope);
         let Some((variable, ty)) = simple(pat).map(|(variable, ty)| (variable.clone(), ty.cloned())) else {
             if matches!(pat, Pat::Wild(_)) {
@@ -247,12 +253,16 @@ impl Rewriter<'_> {
                 (*pat, bindings[0]) = (variable.into(), binding);
             }
             (Some(Handle::Slice { .. }), None) if self.pass(value) => bindings[0] = binding,
-            // The written type makes the handle coerce, and to a shared slice if that is enough.
-            (_, Some(syn::Type::Reference(_)))
-                if matches!(self.handle(value), Some(Handle::Slice { .. })) => {}
-            _ => self.expr(value),
+            (_, ty) => self.coerced(value, ty.as_ref()),
         }
         bindings
+    }
+
+    /// Rewrites a value of a written type. That makes a handle coerce, to a shared slice if that is enough.
+    fn coerced(&mut self, value: &mut Expr, ty: Option<&syn::Type>) {
+        if !matches!((ty, self.handle(value)), (Some(syn::Type::Reference(_)), Some(Handle::Slice { .. }))) {
+            self.expr(value);
+        }
     }
 
     /// Makes a handle of an expression that gives a `Vec`.

@@ -9,7 +9,10 @@ use crate::front::clauses::{Clauses, Strip, is_offload};
 use crate::front::scope::{
     Binding, Kind, Scope, as_ident, bare, field_path, mentioned_names, name, place_root,
 };
-use crate::front::{Attempt, Candidate, Context, attempt, hoist_head, reference, take};
+use crate::front::{
+    Attempt, Candidate, Context, attempt, borrow_sources, hoist_head, open_ranges, reference, spare_sources,
+    take,
+};
 use crate::neighbours::Neighbours;
 use crate::report::{MARK_SEQ, Report};
 use crate::syntax::{hidden, runtime};
@@ -147,6 +150,8 @@ impl Placer<'_> {
 
     fn try_kernel(&mut self, repeat: &ExprForLoop, clauses: Clauses) -> (Trial, Attempt) {
         let mut repeat = repeat.clone();
+        open_ranges(&mut repeat, &self.scope);
+        borrow_sources(&mut repeat, &self.scope);
         let lets = hoist_head(&mut repeat, &self.scope);
         let verdict =
             attempt(&repeat, &clauses, Context { scope: &self.scope, neighbours: self.kinds.neighbours });
@@ -167,6 +172,7 @@ impl Placer<'_> {
         let (placeholder, number) = (hidden(PLACEHOLDER), self.state.kernels.len());
         block.block.stmts.push(syn::Stmt::Expr(parse_quote!(#placeholder!(#number)), None));
         serial.strip_clauses();
+        spare_sources(&mut serial);
         // Whatever else the user put on the loop, a `cfg` above all, goes for everything made from it.
         block.attrs = std::mem::take(&mut serial.attrs);
         *expr = block.into();

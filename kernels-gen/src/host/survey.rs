@@ -5,8 +5,10 @@ use super::kinds::sliced;
 use super::walk::Walk;
 use crate::builtins;
 use crate::front::clauses::Clauses;
-use crate::front::scope::{Kind, Scope, bare, field_path, is_capitalised, mentioned_names, name, place_root};
-use crate::front::{SOURCES, is_associated, is_compound, is_pattern};
+use crate::front::scope::{
+    Kind, Scope, bare, field_path, is_capitalised, mentioned_names, name, pattern_variables, place_root,
+};
+use crate::front::{SOURCES, changed_through, is_associated, is_chain, is_compound, is_pattern};
 use crate::neighbours::{Callee, Neighbours};
 use crate::report::Report;
 use proc_macro2::Ident;
@@ -52,7 +54,7 @@ impl Survey {
         let (outer, survey, tests) = (scope.enter(), Survey::default(), Vec::new());
         let mut surveyor = Surveyor { scope: scope.clone(), outer, neighbours, survey, tests };
         let mut repeat = repeat.clone();
-        surveyor.head(&repeat.expr);
+        surveyor.for_loop(&repeat);
         surveyor.loop_body(&mut repeat);
         surveyor.survey
     }
@@ -96,6 +98,14 @@ impl Surveyor<'_> {
                 matches!(kind, Some(Kind::Slice { mutable: true, .. })) && self.outer_place(other).is_some()
             }
         }
+    }
+
+    fn for_loop(&mut self, repeat: &syn::ExprForLoop) {
+        let changed = changed_through(&repeat.body);
+        let is_written = |(item, by_value): &(Ident, bool)| !by_value && changed.contains(&name(item));
+        let is_outer_array = self.outer_place(&repeat.expr).is_some() || is_chain(&repeat.expr);
+        self.survey.changes_array |= is_outer_array && pattern_variables(&repeat.pat).iter().any(is_written);
+        self.head(&repeat.expr);
     }
 
     fn head(&mut self, head: &Expr) {
@@ -216,7 +226,7 @@ impl Walk for Surveyor<'_> {
                 self.effect(expr, false);
             }
             Expr::ForLoop(inner) => {
-                self.head(&inner.expr);
+                self.for_loop(inner);
                 self.survey.has_pinned_loop |=
                     Clauses::parse(&inner.attrs, &mut Report::default()).pins_kernel();
             }

@@ -395,7 +395,7 @@ pub enum Iter {
 pub enum By {
     /// `a.iter()` or `&a`.
     Shared,
-    /// `a.iter_mut()` or `&mut a`, or a bare capture that is known to be a `&mut [T]`.
+    /// `a.iter_mut()` or `&mut a`.
     Mutable,
     /// A bare `a`, or `a.into_iter()`: values if it is a fixed array, and references otherwise.
     Into,

@@ -1,8 +1,8 @@
 //! The kinds of item that `#[offload]` goes on.
 
 use hetdsl::{Buffer, Real, offload};
-use hetdsl_tests::on_every_device;
 use hetdsl_tests::geometry::{Point, reflect as mirror};
+use hetdsl_tests::on_every_device;
 use std::ops::Mul;
 
 trait Step {

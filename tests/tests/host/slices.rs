@@ -24,7 +24,8 @@ fn a_parameter_takes_any_array() {
         let mut buffer = Buffer::from(vec![1, 2, 3, 4]);
         bump(&mut boxed);
         bump(buffer.slice_mut(1..3));
-        let totals = [total(&boxed), total(&Rc::new(vec![3])), total(&Arc::<[i32]>::from([4])), total(&&[5, 6])];
+        let totals =
+            [total(&boxed), total(&Rc::new(vec![3])), total(&Arc::<[i32]>::from([4])), total(&&[5, 6])];
         assert_eq!((totals, total(&buffer), total(&[])), ([5, 3, 4, 11], 12, 0));
     });
 }
@@ -189,7 +190,9 @@ fn results_reach_the_caller_on_every_way_out() {
     on_every_device(|| {
         let mut a = [0];
         assert_eq!(interrupted(&mut a, false), Err("1".into()));
-        assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| interrupted(&mut a, true))).is_err());
+        assert!(
+            std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| interrupted(&mut a, true))).is_err()
+        );
         assert_eq!(a, [2]);
     });
 }
