@@ -36,6 +36,7 @@ pub mod __private {
     pub use crate::launch::{Arg, Capture, CaptureMut, Keep, Launch, Site, Step, Viewed, ViewedMut, Watch};
     pub use crate::launch::{read, reduced, written};
     pub use crate::memory::{Array, ArrayMut, Lent, LentMut, Local};
+    pub use crate::opencl::exec::with_variant;
     pub use crate::probe::*;
 
     pub mod cpu {

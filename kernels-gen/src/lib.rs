@@ -13,6 +13,7 @@ pub mod builtins;
 pub mod ir;
 pub mod link;
 pub mod low;
+pub mod opencl;
 pub mod prove;
 pub mod range;
 pub mod types;

@@ -85,6 +85,7 @@ pub struct Graph {
 
 impl Graph {
     pub fn new(kernel: &Kernel) -> Self {
+        let kernel = &with_named_count(kernel);
         let (nest, head) = kernel.body.split_last().expect("a kernel has a loop");
         let mut builder = Builder::new(kernel);
         builder.params = kernel.params.iter().map(|param| builder.fresh(param.ty, Node::Input)).collect();
@@ -127,6 +128,19 @@ impl Graph {
             relevant: relevant.into_iter().collect(),
         }
     }
+}
+
+/// Moves the outermost count into the head, which is evaluated exactly, floats and all.
+fn with_named_count(kernel: &Kernel) -> Kernel {
+    let mut kernel = kernel.clone();
+    if let Some(Stmt::For(mut nest)) = kernel.body.pop() {
+        let var = VarId(kernel.vars.len());
+        kernel.vars.push(kernel.vars[nest.counter.0].clone());
+        kernel
+            .body
+            .extend([Stmt::Let(var, std::mem::replace(&mut nest.count, Expr::Var(var))), Stmt::For(nest)]);
+    }
+    kernel
 }
 
 struct Builder<'a> {
@@ -209,6 +223,21 @@ impl<'a> Builder<'a> {
             Expr::Call(intrinsic, _) => Node::Call(*intrinsic, operands),
             _ => Node::Cast(operands[0]),
         };
+        self.share(ty, node)
+    }
+
+    fn share(&mut self, ty: Scalar, node: Node) -> Id {
+        // A range's count is `max(end, start) - start`. As a choice, it tells a loop's body that `start < end`.
+        if let Node::Binary(BinaryOp::Sub, greater, start) = node
+            && let Node::Call(Intrinsic::Max, ends) = &self.nodes[greater].1
+            && let [end, other] = ends[..]
+            && other == start
+        {
+            let ordered = self.share(Scalar::Bool, Node::Binary(BinaryOp::Lt, start, end));
+            let sides =
+                [Node::Binary(BinaryOp::Sub, end, start), Node::Const(0)].map(|side| self.share(ty, side));
+            return self.share(ty, Node::Select([ordered, sides[0], sides[1]]));
+        }
         *self.shared.entry((ty, node)).or_insert_with_key(|key| {
             self.nodes.push(key.clone());
             self.nodes.len() - 1

@@ -65,13 +65,6 @@ pub enum Claim {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Facts(Vec<bool>);
 
-impl Facts {
-    /// Whether code that assumes `other` is right for a launch with these facts.
-    pub fn imply(&self, other: &Facts) -> bool {
-        self.0.iter().zip(&other.0).all(|(known, assumed)| known >= assumed)
-    }
-}
-
 /// The relevant parameters of a launch, and the answer for them.
 type Memo = (Vec<u64>, Option<Arc<Ranges>>);
 

@@ -1,38 +1,221 @@
 //! Runs a linked kernel on an OpenCL device.
+//!
+//! A launch's facts and rounded sizes name its class. Each class has a list of schedules, of which the
+//! [`Tuner`] picks one, and each schedule is compiled when it is first picked.
+
+mod force;
+mod tune;
+mod variant;
+
+pub use force::with_variant;
 
 use super::{Gpu, Ticket};
-use crate::Error;
+use crate::{Error, error, lock};
 use kernels_gen::ir::CaptureId;
-use kernels_gen::low;
-use kernels_gen::range::{Analyser, Ranges};
+use kernels_gen::low::{self, Kernel, Label, Stmt};
+use kernels_gen::opencl::{self, Effort, Nest, Schedule, Sizes, Target};
+use kernels_gen::prove::Verifier;
+use kernels_gen::range::{Analyser, Facts, Ranges};
 use ocl::core::Mem;
-use std::sync::Arc;
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+use tune::Tuner;
+use variant::{Launch, Variant};
 
 pub(crate) struct Executor {
+    kernel: Arc<Kernel>,
     analyser: Analyser,
+    /// The `vector` loops that are not parallel levels, with what checks that their iterations are independent.
+    vector_loops: Vec<(Label, Verifier)>,
+    /// Held while a launch is enqueued, since an OpenCL kernel's arguments are shared.
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    classes: Vec<Class>,
+    by_key: HashMap<Key, usize>,
+    /// The last launch, which the next is most often like.
+    last: Option<(Arc<Ranges>, usize)>,
+    /// By device and text. Classes often come to the same text.
+    variants: HashMap<(usize, String), Arc<Variant>>,
+    warned: HashSet<String>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Key {
+    device: usize,
+    facts: Facts,
+    sizes: Sizes,
+    /// The `vector` loops that have to run in order.
+    ordered: Vec<Label>,
+}
+
+struct Class {
+    key: Key,
+    nest: Nest,
+    target: Target,
+    schedules: Vec<(Schedule, Option<Arc<Variant>>)>,
+    tuner: Tuner,
 }
 
 impl Executor {
-    pub fn new(kernel: Arc<low::Kernel>) -> Executor {
-        Executor { analyser: Analyser::new(&kernel) }
+    pub fn new(kernel: Arc<Kernel>) -> Executor {
+        let mut vector_loops = Vec::new();
+        low::walk(&kernel.body, &mut |stmt| match stmt {
+            Stmt::For(inner) if inner.clauses.vector && !inner.parallel => {
+                let mut nest = Some(inner);
+                for _ in 0..inner.clauses.collapse.unwrap_or(1) {
+                    let Some(level) = nest else { break };
+                    vector_loops.push((inner.label, Verifier::inner(&kernel, level.label)));
+                    nest = if let Some(Stmt::For(next)) = level.body.last() { Some(next) } else { None };
+                }
+            }
+            _ => {}
+        });
+        Executor { analyser: Analyser::new(&kernel), kernel, vector_loops, state: Mutex::default() }
     }
 
     pub fn ranges(&self, params: &[u64]) -> Option<Arc<Ranges>> {
         self.analyser.analyse(params)
     }
 
-    pub fn source(&self, _ranges: &Ranges) -> String {
-        todo!()
+    pub fn source(&self, ranges: &Ranges) -> String {
+        opencl::source(&self.kernel, &self.analyser, ranges)
     }
 
+    /// Waits for the device only if there are reductions, whose leaves are in `reductions` before and after.
     pub fn run<'a>(
         &self,
-        _gpu: &'static Gpu,
-        _params: &[u64],
-        _ranges: &Arc<Ranges>,
-        _arrays: &dyn Fn(CaptureId) -> (&'a Mem, i64),
-        _reductions: &mut [u64],
+        gpu: &'static Gpu,
+        params: &[u64],
+        ranges: &Arc<Ranges>,
+        arrays: &dyn Fn(CaptureId) -> (&'a Mem, i64),
+        reductions: &mut [u64],
     ) -> Result<Option<Ticket>, Error> {
-        todo!()
+        let mut state = lock(&self.state);
+        let forced = force::variant();
+        let class = self.classify(&mut state, gpu, params, ranges, forced.is_some());
+        let (choice, timed) = match forced {
+            Some(wanted) => (
+                force::pick(wanted, state.classes[class].schedules.iter().map(|(schedule, _)| schedule)),
+                false,
+            ),
+            None => state.classes[class].tuner.next(ranges.work),
+        };
+        let (choice, timed, variant) = match self.variant(&mut state, gpu, class, choice) {
+            // A schedule that the driver cannot build is only one fewer to choose from.
+            Err(_) if choice > 0 && forced.is_none() => {
+                state.classes[class].tuner.reject(choice);
+                (0, false, self.variant(&mut state, gpu, class, 0)?)
+            }
+            built => (choice, timed, built?),
+        };
+        let Class { schedules, tuner, .. } = &mut state.classes[class];
+        let launch = Launch { gpu, params, ranges, arrays, schedule: &schedules[choice].0 };
+        let start = timed.then(|| gpu.finish().map(|()| Instant::now())).transpose()?;
+        let (ticket, partials) = variant.enqueue(&launch)?;
+        if let Some(start) = start {
+            gpu.finish()?;
+            tuner.record(choice, start.elapsed(), ranges.work);
+        }
+        drop(state);
+        if let Some(partials) = partials {
+            opencl::combine_rows(&self.kernel, &partials.read(gpu)?, reductions);
+        }
+        Ok(ticket)
+    }
+
+    fn classify(
+        &self,
+        state: &mut State,
+        gpu: &Gpu,
+        params: &[u64],
+        ranges: &Arc<Ranges>,
+        forced: bool,
+    ) -> usize {
+        let mut ordered = Vec::new();
+        for (label, verifier) in &self.vector_loops {
+            if let Err(why) = verifier.check(params) {
+                self.warn(&mut state.warned, &format!("a `vector` loop runs in order, because {why}"));
+                ordered.push(*label);
+            }
+        }
+        if let Some((last, class)) = &state.last
+            && let key = &state.classes[*class].key
+            && Arc::ptr_eq(last, ranges)
+            && (key.device, &key.ordered, key.sizes.effort == Effort::Everything)
+                == (gpu.index, &ordered, forced)
+        {
+            return *class;
+        }
+        let sizes = if forced { Sizes::rounded(ranges, Effort::Everything) } else { Sizes::new(ranges) };
+        let key = Key { device: gpu.index, facts: ranges.facts.clone(), sizes, ordered };
+        let class = *state.by_key.entry(key).or_insert_with_key(|key| {
+            state.classes.push(self.class(gpu, ranges, key.clone()));
+            state.classes.len() - 1
+        });
+        state.last = Some((ranges.clone(), class));
+        class
+    }
+
+    fn class(&self, gpu: &Gpu, ranges: &Ranges, key: Key) -> Class {
+        let info = gpu.info;
+        let mut target = Target {
+            is_gpu: info.is_gpu,
+            compute_units: info.compute_units as u64,
+            max_lanes: info.max_group as u64,
+            local_bytes: info.local_bytes as u64,
+        };
+        if key.sizes.effort == Effort::Everything && !info.is_gpu {
+            target = force::small_gpu(target);
+        }
+        let nest = Nest::new(&self.kernel, &self.analyser, ranges, &key.ordered);
+        let schedules = opencl::choose(&nest, &key.sizes, &target);
+        let name = || {
+            let text = opencl::compile(&nest, &schedules[0], &target).text;
+            format!("{}\n{:?}\n{schedules:?}\n{text}", info.identity, key.sizes)
+        };
+        let tuner = Tuner::new(schedules.len(), name);
+        Class {
+            schedules: schedules.into_iter().map(|schedule| (schedule, None)).collect(),
+            key,
+            nest,
+            target,
+            tuner,
+        }
+    }
+
+    fn variant(
+        &self,
+        state: &mut State,
+        gpu: &'static Gpu,
+        class: usize,
+        choice: usize,
+    ) -> Result<Arc<Variant>, Error> {
+        let Class { nest, target, schedules, .. } = &mut state.classes[class];
+        let (schedule, slot) = &mut schedules[choice];
+        if let Some(variant) = slot {
+            return Ok(variant.clone());
+        }
+        let source = opencl::compile(nest, schedule, target);
+        source.warnings.iter().for_each(|warning| self.warn(&mut state.warned, warning));
+        let key = (gpu.index, source.text.clone());
+        // Equal texts may still take different inputs under the same names.
+        let variant =
+            match state.variants.get(&key).filter(|known| known.source.arguments == source.arguments) {
+                Some(known) => known.clone(),
+                None => Arc::new(Variant::build(gpu, self.kernel.clone(), source)?),
+            };
+        state.variants.insert(key, variant.clone());
+        Ok(slot.insert(variant).clone())
+    }
+
+    fn warn(&self, warned: &mut HashSet<String>, message: &str) {
+        // The prover's reasons quote sizes, which would make each one new.
+        if warned.insert(message.replace(|letter: char| letter.is_ascii_digit(), "")) {
+            error::warn(format_args!("in `{}`, {message}", self.kernel.name));
+        }
     }
 }

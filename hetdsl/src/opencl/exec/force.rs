@@ -1,0 +1,45 @@
+//! Lets tests run every schedule that the optimiser could pick, on any OpenCL device and at any size.
+
+use kernels_gen::opencl::{Schedule, Target};
+use std::cell::{Cell, RefCell};
+
+thread_local! {
+    /// `HETDSL_VARIANT` does for a whole program what [`with_variant`] does for a closure.
+    static WANTED: Cell<Option<usize>> = Cell::new(std::env::var("HETDSL_VARIANT").ok().and_then(|text| text.parse().ok()));
+    static LAST: RefCell<Option<String>> = const { RefCell::new(None) };
+}
+
+/// Runs `body` with each of this thread's OpenCL launches under its `index`-th legal schedule, or its first if
+/// it has too few. Also describes the last schedule so picked, unless every launch had too few.
+pub fn with_variant<R>(index: usize, body: impl FnOnce() -> R) -> (R, Option<String>) {
+    struct Restore(Option<usize>);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            WANTED.set(self.0);
+        }
+    }
+    let _restore = Restore(WANTED.replace(Some(index)));
+    LAST.take();
+    (body(), LAST.take())
+}
+
+pub(super) fn variant() -> Option<usize> {
+    WANTED.get()
+}
+
+pub(super) fn pick<'a>(wanted: usize, mut schedules: impl Iterator<Item = &'a Schedule>) -> usize {
+    schedules.nth(wanted).map_or(0, |schedule| {
+        LAST.set(Some(format!("{schedule:?}")));
+        wanted
+    })
+}
+
+/// A GPU of one compute unit, on which a small test already needs all that a large launch does.
+pub(super) fn small_gpu(device: Target) -> Target {
+    Target {
+        is_gpu: true,
+        compute_units: 1,
+        max_lanes: device.max_lanes.min(Target::TYPICAL.max_lanes),
+        local_bytes: device.local_bytes.min(Target::TYPICAL.local_bytes),
+    }
+}

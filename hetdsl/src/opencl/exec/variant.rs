@@ -1,0 +1,181 @@
+//! One compiled form of a kernel, and the setting of its arguments for a launch.
+
+use crate::Error;
+use crate::fault::Fault;
+use crate::opencl::{Allocation, Decode, Gpu, Ticket, check};
+use kernels_gen::ir::CaptureId;
+use kernels_gen::low::Kernel;
+use kernels_gen::opencl::{self, Argument, Input, Schedule, Source};
+use kernels_gen::range::Ranges;
+use ocl::core::{self, Mem};
+use ocl::ffi;
+use std::ptr::{null, null_mut};
+use std::sync::{Arc, Mutex};
+
+pub(super) struct Variant {
+    pub source: Source,
+    faults: Arc<Faults>,
+    handle: Mutex<Handle>,
+    /// The buffers of the `Table` arguments, in order.
+    tables: Vec<Mem>,
+}
+
+struct Handle(core::Kernel);
+
+// SAFETY: OpenCL lets any thread use a kernel, as long as two do not set its arguments at once.
+unsafe impl Send for Handle {}
+
+struct Faults(Arc<Kernel>);
+
+impl Decode for Faults {
+    fn decode(&self, words: &[u64]) -> Option<Fault> {
+        let (fault, leaves) = opencl::decode_fault(words)?;
+        let fault = self.0.faults.get(fault.0)?;
+        Some(Fault::new(fault, leaves.get(..fault.values.len())?))
+    }
+}
+
+/// What one launch is given.
+pub(super) struct Launch<'a, 'm> {
+    pub gpu: &'static Gpu,
+    pub params: &'a [u64],
+    pub ranges: &'a Ranges,
+    pub arrays: &'a dyn Fn(CaptureId) -> (&'m Mem, i64),
+    pub schedule: &'a Schedule,
+}
+
+impl Launch<'_, '_> {
+    fn input(&self, input: Input, groups: &[u64]) -> u64 {
+        let Ranges { extents, footprints, head, .. } = self.ranges;
+        match input {
+            Input::Param(param) => self.params[param.0],
+            Input::Head(index) => head[index].1,
+            Input::Extent(level) => extents[level],
+            Input::Groups(axis) => groups[axis],
+            Input::Chunk(index) => {
+                let axis = self.schedule.axes[index];
+                extents[axis.level].div_ceil(groups[index]).next_multiple_of(axis.span())
+            }
+            Input::ReadStart(array) => footprints[array.0].read.start,
+            Input::ReadEnd(array) => footprints[array.0].read.end,
+            Input::WrittenEnd(array) => footprints[array.0].written.end,
+        }
+    }
+}
+
+/// The rows in which a launch's work-groups leave their reductions.
+pub(super) struct Partials {
+    memory: Allocation,
+    len: usize,
+}
+
+impl Partials {
+    /// Waits for the launch.
+    pub fn read(self, gpu: &'static Gpu) -> Result<Vec<u64>, Error> {
+        let mut rows = vec![0u64; self.len];
+        // SAFETY: `rows` is that long.
+        unsafe { gpu.read(self.memory.mem(), 0..8 * self.len, rows.as_mut_ptr().cast()) }?;
+        Ok(rows)
+    }
+}
+
+impl Variant {
+    pub fn build(gpu: &'static Gpu, kernel: Arc<Kernel>, source: Source) -> Result<Self, Error> {
+        let exact = gpu.info.rounds_correctly && !kernel.fast_math;
+        let options = if exact { "-w -cl-fp32-correctly-rounded-divide-sqrt" } else { "-w" };
+        let handle = core::create_kernel(gpu.build(&source.text, options)?.as_core(), &source.name)?;
+        let mut tables = Vec::new();
+        for argument in &source.arguments {
+            if let Argument::Table(bytes) = argument {
+                let flags = core::MEM_READ_ONLY | core::MEM_COPY_HOST_PTR;
+                // SAFETY: the bytes are copied before the call returns.
+                tables.push(unsafe { core::create_buffer(&gpu.context, flags, bytes.len(), Some(bytes)) }?);
+            }
+        }
+        Ok(Self { source, faults: Arc::new(Faults(kernel)), handle: Mutex::new(Handle(handle)), tables })
+    }
+
+    pub fn enqueue(&self, launch: &Launch) -> Result<(Option<Ticket>, Option<Partials>), Error> {
+        let (gpu, handle) = (launch.gpu, crate::lock(&self.handle));
+        let groups = launch.schedule.groups(&launch.ranges.extents);
+        let group_count = groups.iter().product::<u64>() as usize;
+        let mut arguments = Arguments { kernel: handle.0.as_ptr(), next: 0 };
+        let (mut tables, mut scratch, mut partials) = (self.tables.iter(), Vec::new(), None);
+        for argument in &self.source.arguments {
+            match *argument {
+                Argument::Array(capture) => {
+                    let (memory, offset) = (launch.arrays)(capture);
+                    arguments.buffer(memory)?;
+                    arguments.set(&offset, 8)?;
+                }
+                Argument::Scalar(input, ty) => arguments.set(&launch.input(input, &groups), ty.bytes())?,
+                Argument::Table(_) => arguments.buffer(tables.next().expect("each table has a buffer"))?,
+                Argument::Scratch(bytes) => {
+                    scratch.push(gpu.allocate(bytes * group_count)?);
+                    arguments.buffer(scratch[scratch.len() - 1].mem())?;
+                }
+                Argument::Partials => {
+                    let len = group_count * opencl::row_len(&self.faults.0);
+                    arguments.buffer(
+                        partials.insert(Partials { memory: gpu.allocate(8 * len)?, len }).memory.mem(),
+                    )?;
+                }
+                // It comes last, and is set below.
+                Argument::FaultLog => {}
+            }
+        }
+        let (local, grid) =
+            (launch.schedule.local_size().map(|lanes| lanes as usize), Schedule::grid(&groups));
+        let global: [usize; 3] = std::array::from_fn(|dimension| grid[dimension] as usize * local[dimension]);
+        let start = || {
+            // SAFETY: every argument is set, and the text checks each index that the range analysis has not
+            // shown to lie in the part of its array that is on the device.
+            let status = unsafe {
+                let (queue, kernel) = (gpu.queue.as_ptr(), handle.0.as_ptr());
+                ffi::clEnqueueNDRangeKernel(
+                    queue,
+                    kernel,
+                    3,
+                    null(),
+                    global.as_ptr(),
+                    local.as_ptr(),
+                    0,
+                    null(),
+                    null_mut(),
+                )
+            };
+            check(status, "starting a kernel")
+        };
+        if self.source.fault_words == 0 {
+            return start().map(|()| (None, partials));
+        }
+        let ticket = gpu.watch(self.source.fault_words, self.faults.clone(), |log, offset| {
+            arguments.buffer(log)?;
+            arguments.set(&(offset as u64), 8)?;
+            start()
+        })?;
+        Ok((Some(ticket), partials))
+    }
+}
+
+/// Sets a kernel's arguments in order.
+struct Arguments {
+    kernel: ffi::cl_kernel,
+    next: u32,
+}
+
+impl Arguments {
+    fn buffer(&mut self, memory: &Mem) -> Result<(), Error> {
+        self.set(&memory.as_ptr(), size_of::<ffi::cl_mem>())
+    }
+
+    /// Sets the argument to the first `bytes` bytes of `value`: of a leaf, its low ones.
+    fn set<T>(&mut self, value: &T, bytes: usize) -> Result<(), Error> {
+        assert!(bytes <= size_of::<T>());
+        // SAFETY: the kernel is live and locked, and the driver copies that many bytes of `value`.
+        let status =
+            unsafe { ffi::clSetKernelArg(self.kernel, self.next, bytes, std::ptr::from_ref(value).cast()) };
+        self.next += 1;
+        check(status, "setting a kernel's argument")
+    }
+}

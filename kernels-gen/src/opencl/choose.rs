@@ -1,0 +1,284 @@
+//! Proposes schedules for a nest: the likely best first, and then others that are worth timing.
+//!
+//! All the proposals for one launch give the same bits. Where a float reduction's grouping depends on the
+//! schedule, only what leaves the grouping alone is varied.
+
+use super::code::{self, Access, Home, Stmt};
+use super::house::house;
+use super::lower::Nest;
+use super::schedule::{Axis, MAX_OUTER_GROUPS, Mapping, Schedule, Target, Walk};
+use super::sizes::{Effort, Sizes};
+use super::spread::mark;
+use super::survey::{Survey, longest_shared_loop};
+use super::tiles::{self, Along, Tile};
+use crate::ir::Reducer;
+use crate::low::{ArrayId, Label, ReductionKind};
+use crate::types::Type;
+
+/// How many work-items keep one of a GPU's compute units busy.
+const RESIDENT: u64 = 2048;
+/// The bytes that an item should have in flight to saturate a GPU's memory.
+const IN_FLIGHT: u64 = 32;
+const WARP: u64 = 32;
+/// The most local memory that a privatised array may take.
+const PRIVATISED_BYTES: u64 = 16 << 10;
+
+/// Gives at least one schedule.
+pub fn choose(nest: &Nest, sizes: &Sizes, target: &Target) -> Vec<Schedule> {
+    let effort = sizes.effort;
+    let chooser = Chooser { nest, sizes, target, effort, survey: Survey::new(nest, sizes) };
+    let mut schedules: Vec<Schedule> = Vec::new();
+    for schedule in chooser.proposals() {
+        if !schedules.contains(&schedule) {
+            schedules.push(schedule);
+        }
+    }
+    let first = schedules[0].clone();
+    let regroups = nest.code.kernel.reductions.iter().any(|reduction| {
+        reduction.ty.is_float() && matches!(reduction.kind, ReductionKind::Fold(Reducer::Add | Reducer::Mul))
+    });
+    let is_gang = |schedule: &Schedule| matches!(schedule.mapping, Mapping::Gangs { .. });
+    match effort {
+        Effort::Least => schedules.truncate(1),
+        Effort::Best if regroups || chooser.survey.carries_floats && is_gang(&first) => schedules.truncate(1),
+        Effort::Best => schedules.retain(|other| !(chooser.survey.carries_floats && is_gang(other))),
+        Effort::Everything => {}
+    }
+    if effort != Effort::Least && target.is_gpu && code::any(&nest.body, &|stmt| matches!(stmt, Stmt::For(_)))
+    {
+        schedules.extend([1, 2 * first.unroll].map(|unroll| Schedule { unroll, ..first.clone() }));
+    }
+    schedules
+}
+
+struct Chooser<'a> {
+    nest: &'a Nest,
+    sizes: &'a Sizes,
+    target: &'a Target,
+    effort: Effort,
+    survey: Survey,
+}
+
+impl Chooser<'_> {
+    fn proposals(&self) -> Vec<Schedule> {
+        if self.survey.has_vector_loops {
+            let mut all = self.gangs(Vec::new());
+            // A gang whose loops all run in order is a single item, which is what a processor wants.
+            all.extend((self.effort == Effort::Everything).then(|| self.items(64, 1)));
+            return all;
+        }
+        let counters: Vec<_> =
+            self.survey.order.iter().map(|&level| self.nest.levels[level].counter).collect();
+        let tiles = tiles::find(self.nest, &counters);
+        let eager = self.effort == Effort::Everything || self.effort == Effort::Best && self.target.is_gpu;
+        let tiled = if eager || self.survey.asks_for_tiles { self.tiled(&tiles) } else { Vec::new() };
+        let rows =
+            self.survey.rows.iter().filter(|row| row.trips >= 2 * WARP || self.effort == Effort::Everything);
+        let rows: Vec<_> = rows.filter(|_| eager).collect();
+        let gangs =
+            if rows.is_empty() { Vec::new() } else { self.gangs(rows.iter().map(|row| row.label).collect()) };
+        let staged: usize = tiles.iter().map(|tile| tile.reads.len()).sum();
+        let tiles_pay =
+            tiles.iter().any(|tile| tile.within.is_none()) || staged >= self.survey.loads_in_loops;
+        let starved = self.iterations() < self.target.compute_units * RESIDENT / 16;
+        let rows_pay = rows
+            .iter()
+            .any(|row| row.is_contiguous && (tiled.is_empty() || !tiles_pay) || starved && row.trips >= 1024);
+        let mut families = [self.plain(eager), tiled, gangs];
+        if rows_pay && !self.survey.asks_for_tiles {
+            families.swap(0, 2);
+        } else if tiles_pay || self.survey.asks_for_tiles {
+            families.swap(0, 1);
+        }
+        families.concat()
+    }
+
+    fn extent(&self, axis: usize) -> u64 {
+        self.survey.order.get(axis).map_or(1, |&level| self.sizes.extents[level].max(1))
+    }
+
+    fn iterations(&self) -> u64 {
+        (0..self.survey.order.len()).fold(1, |all, axis| all.saturating_mul(self.extent(axis)))
+    }
+
+    /// What the `tile` clause says of an axis.
+    fn asked_span(&self, axis: usize) -> Option<u64> {
+        let level = *self.survey.order.get(axis)?;
+        let mut outer = self.nest.levels[..=level].iter().enumerate();
+        let size = outer.find_map(|(depth, outer)| outer.clauses.tile.get(level - depth))?;
+        Some((*size as u64).clamp(1, 256).next_power_of_two())
+    }
+
+    /// Shares about `total` lanes among the axes, at most `widest` of them along the first while others can use them.
+    fn shape(&self, total: u64, widest: u64) -> Vec<Axis> {
+        let total = self.survey.vector_length.unwrap_or(total).clamp(1, self.target.max_lanes);
+        let fit = |axis: usize| match self.asked_span(axis) {
+            Some(span) => span,
+            None => self.extent(axis).min(total).next_power_of_two(),
+        };
+        let across =
+            fit(0).min(self.asked_span(0).unwrap_or(widest).max(total / (fit(1) * fit(2)))).min(total);
+        let down = fit(1).min(total / across);
+        let lanes = [across, down, fit(2).min(total / across / down).min(64)];
+        let axes = self.survey.order.iter().enumerate();
+        axes.map(|(axis, &level)| Axis { level, lanes: lanes.get(axis).copied().unwrap_or(1), copies: 1 })
+            .collect()
+    }
+
+    fn plain(&self, eager: bool) -> Vec<Schedule> {
+        if !eager {
+            return vec![self.items(64, 1)];
+        }
+        let plenty = self.iterations() / (self.target.compute_units * RESIDENT);
+        let lanes = match plenty {
+            0 => 64,
+            _ if self.survey.bytes_loaded > IN_FLIGHT || self.survey.has_loops => 128,
+            _ => 256,
+        };
+        let mut copies = (IN_FLIGHT / self.survey.bytes_loaded.max(4)).clamp(1, 8).next_power_of_two();
+        if self.survey.has_loops || !self.survey.is_small {
+            copies = 1;
+        }
+        let copies = copies.min(1 << plenty.max(1).ilog2());
+        let mut all =
+            vec![self.items(lanes, copies), self.items(if lanes == 128 { 256 } else { 128 }, copies)];
+        if self.survey.is_small {
+            all.extend([1, 2, 4, 8].map(|copies| self.items(lanes, copies)));
+        }
+        all.push(self.items(512, copies));
+        all
+    }
+
+    fn items(&self, lanes: u64, copies: u64) -> Schedule {
+        let reduces = !self.nest.code.kernel.reductions.is_empty();
+        let mut axes = match self.survey.diverges {
+            // A processor runs a group's items one after another, each to the end of its loop over blocks.
+            _ if reduces && !self.target.is_gpu => self.shape(1, 1),
+            // Neighbours in a square tend to loop for as long as each other.
+            true => self.shape(lanes, 8),
+            false if self.effort == Effort::Least => self.shape(lanes, WARP),
+            false => self.shape(lanes, 128),
+        };
+        // Copies along the second axis leave fewer partial blocks, and share a stencil's rows.
+        let along = usize::from(axes.len() > 1 && self.extent(1) >= 4 * copies * axes[1].lanes);
+        axes[along].copies = copies;
+        self.schedule(Mapping::Items, axes, self.privatised())
+    }
+
+    fn privatised(&self) -> Vec<(ArrayId, usize)> {
+        let (code, accesses) = (&self.nest.code, code::accesses(&self.nest.body));
+        let mut room = PRIVATISED_BYTES.min(self.target.local_bytes / 2);
+        let small = code::changed_arrays(&self.nest.body).into_iter().filter_map(|array| {
+            let (Home::Global(_), Type::Scalar(ty)) = (code.home(array), &code.arrays[array.0].element)
+            else {
+                return None;
+            };
+            let len = *self.sizes.written.get(array.0)?.max(&256);
+            let only_atomics =
+                accesses.iter().all(|(place, access)| place.array != array || *access == Access::Atomic);
+            let pays = self.effort == Effort::Everything || self.sizes.work / 1024 > len;
+            room =
+                room.checked_sub(len.saturating_mul(ty.bytes() as u64)).filter(|_| only_atomics && pays)?;
+            Some((array, len as usize))
+        });
+        small.collect()
+    }
+
+    fn tiled(&self, tiles: &[Tile]) -> Vec<Schedule> {
+        let shared = |axis| tiles.iter().any(|tile| tile.sides == [Along::Loop, Along::Axis(axis)]);
+        // Lanes and copies along the first two axes, and the depth.
+        let shapes: Vec<([u64; 2], [u64; 2], u64)> = if tiles.is_empty() {
+            Vec::new()
+        } else if shared(0) || shared(1) {
+            let blocks =
+                |copies: u64| self.extent(0).div_ceil(16 * copies) * self.extent(1).div_ceil(16 * copies);
+            let fits = |&copies: &u64| {
+                copies <= self.survey.most_copies && blocks(copies) >= self.target.compute_units
+            };
+            let most = [8, 4, 2].into_iter().find(fits).unwrap_or(1);
+            let half = most.div_ceil(2);
+            vec![
+                ([16, 16], [most; 2], 16),
+                ([16, 16], [most; 2], 8),
+                ([16, 16], [most; 2], 32),
+                ([16, 16], [most, half], 16),
+                ([16, 16], [half; 2], 16),
+            ]
+        } else if tiles.iter().any(|tile| tile.within.is_none()) {
+            vec![([32, 8], [1, 4], 1), ([32, 8], [2, 8], 1), ([32, 4], [1, 8], 1), ([32, 16], [2, 4], 1)]
+        } else {
+            let shape = |(lanes, copies): (u64, u64)| {
+                let axes = self.shape(lanes, lanes);
+                ([axes[0].lanes, axes.get(1).map_or(1, |axis| axis.lanes)], [copies, 1], lanes.max(128))
+            };
+            [(128, 1), (64, 1), (256, 1), (64, 2), (128, 2), (64, 4)].map(shape).to_vec()
+        };
+        shapes
+            .into_iter()
+            .filter_map(|(lanes, copies, depth)| self.tile_shape(tiles, lanes, copies, depth))
+            .collect()
+    }
+
+    fn tile_shape(&self, tiles: &[Tile], lanes: [u64; 2], copies: [u64; 2], depth: u64) -> Option<Schedule> {
+        let axes = self.survey.order.iter().enumerate().map(|(axis, &level)| {
+            let (lanes, copies) = if axis < 2 { (lanes[axis], copies[axis]) } else { (1, 1) };
+            match self.asked_span(axis).filter(|_| axis < 2) {
+                Some(span) => Axis { level, lanes: lanes.min(span), copies: (span / lanes).clamp(1, 8) },
+                None => Axis { level, lanes, copies },
+            }
+        });
+        let axes: Vec<_> = axes.collect();
+        // The rest is left for reductions.
+        let fits = |&depth: &u64| {
+            tiles.iter().map(|tile| tile.bytes(&self.nest.code, &axes, depth)).sum::<u64>()
+                <= self.target.local_bytes * 3 / 4
+        };
+        let depth = (0..=depth.ilog2()).rev().map(|power| 1 << power).find(fits)?;
+        let schedule = self.schedule(Mapping::Tiles { depth }, axes, Vec::new());
+        (schedule.lanes() <= self.target.max_lanes).then_some(schedule)
+    }
+
+    fn gangs(&self, spread: Vec<Label>) -> Vec<Schedule> {
+        let mut nest = self.nest.clone();
+        mark(&mut nest.code, &mut nest.body, &spread);
+        let longest = longest_shared_loop(&nest.body, self.sizes);
+        // A row needs several loads a lane to be worth its barriers, unless there are too few rows to go round.
+        let few = self.iterations() < self.target.compute_units;
+        let likely = match spread.is_empty() {
+            true => longest.next_power_of_two().clamp(WARP, 256),
+            false => (longest / 8).next_power_of_two().clamp(WARP, if few { 1024 } else { 256 }),
+        };
+        let widths =
+            self.survey.vector_length.map_or(vec![likely, likely / 2, 2 * likely], |asked| vec![asked]);
+        let schedule = |lanes: u64| {
+            let (lanes, mut nest) = (lanes.clamp(1, self.target.max_lanes), nest.clone());
+            house(&mut nest.code, &mut nest.body, lanes, self.target);
+            let axes = self.survey.order.iter().map(|&level| Axis { level, lanes: 1, copies: 1 }).collect();
+            let mut schedule =
+                self.schedule(Mapping::Gangs { lanes, spread: spread.clone() }, axes, Vec::new());
+            if nest.code.arrays.iter().any(|array| matches!(array.home, Home::Spilled(_))) {
+                schedule.walk = Walk::Strided(2 * self.target.compute_units);
+            }
+            schedule
+        };
+        widths.into_iter().map(schedule).collect()
+    }
+
+    fn schedule(&self, mapping: Mapping, axes: Vec<Axis>, privatised: Vec<(ArrayId, usize)>) -> Schedule {
+        let unroll = if self.target.is_gpu { 4 } else { 1 };
+        let mut schedule = Schedule { mapping, axes, walk: Walk::Direct, unroll, privatised };
+        let units = self.target.compute_units;
+        // Each group pays once for its reductions and its local copies, so there are only as many as can run.
+        if !self.nest.code.kernel.reductions.is_empty() || !schedule.privatised.is_empty() {
+            schedule.walk = match self.target.is_gpu {
+                true => {
+                    Walk::Strided((units * (RESIDENT / schedule.lanes()).clamp(1, 16)).min(MAX_OUTER_GROUPS))
+                }
+                false => Walk::Chunked(8 * units),
+            };
+        } else if !schedule.fits_grid(&self.sizes.extents) {
+            schedule.walk = Walk::Strided(MAX_OUTER_GROUPS);
+        }
+        schedule
+    }
+}

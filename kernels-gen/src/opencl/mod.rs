@@ -1,0 +1,98 @@
+//! The OpenCL back end: from a [`low::Kernel`](Kernel) and the [`Ranges`] of a launch to OpenCL C 1.2.
+//!
+//! [`Nest::new`] applies what the range analysis proved, [`choose`] proposes schedules, and [`compile`] carries
+//! one out. `docs/optimiser.md` describes the transformations.
+
+mod build;
+mod choose;
+mod code;
+mod flow;
+mod fuse;
+mod gang;
+mod grid;
+mod guard;
+mod house;
+mod jam;
+mod lower;
+mod narrow;
+mod print;
+mod privatise;
+mod reduce;
+mod schedule;
+mod sizes;
+mod spread;
+mod stage;
+mod survey;
+mod synchronise;
+mod tidy;
+mod tiles;
+mod unroll;
+
+pub use choose::choose;
+pub use code::Input;
+pub use lower::Nest;
+pub use print::{Argument, decode_fault};
+pub use reduce::{combine_rows, row_len};
+pub use schedule::{Schedule, Target};
+pub use sizes::{Effort, Sizes};
+
+use crate::low::Kernel;
+use crate::range::{Analyser, Ranges};
+use code::Stmt;
+use grid::Grid;
+use schedule::Mapping;
+
+/// A kernel as OpenCL C, with what the host needs to launch it.
+#[derive(Clone, Debug)]
+pub struct Source {
+    /// The name of the `kernel` function.
+    pub name: String,
+    pub text: String,
+    pub arguments: Vec<Argument>,
+    /// How many zeroed `u64`s a launch needs for its fault, or 0 if it cannot have one.
+    pub fault_words: usize,
+    /// What could not be done as the user asked.
+    pub warnings: Vec<String>,
+}
+
+/// `schedule` must be one that [`choose`] gave for this nest.
+pub fn compile(nest: &Nest, schedule: &Schedule, target: &Target) -> Source {
+    let nest = &mut nest.clone();
+    let grid = Grid::new(nest, schedule);
+    if nest.code.kernel.fast_math {
+        fuse::fuse(&nest.code, &mut nest.body);
+    }
+    unroll::unroll(&mut nest.body, schedule.unroll);
+    let mut body = match &schedule.mapping {
+        Mapping::Items => {
+            guard::guard(nest);
+            let block = grid.items(&mut nest.code, std::mem::take(&mut nest.body));
+            vec![Stmt::Phase(grid.walk(&mut nest.code, block))]
+        }
+        Mapping::Tiles { depth } => {
+            let block = stage::stage(nest, &grid, *depth);
+            grid.walk(&mut nest.code, block)
+        }
+        Mapping::Gangs { spread, .. } => gang::gang(nest, &grid, spread, target),
+    };
+    let code = &mut nest.code;
+    for &(array, len) in &schedule.privatised {
+        privatise::privatise(code, &grid, &mut body, array, len);
+    }
+    reduce::reduce(code, &grid, &mut body);
+    tidy::drop_dead(code, &mut body);
+    synchronise::synchronise(code, &mut body, matches!(schedule.mapping, Mapping::Gangs { .. }));
+    let mut body = [grid.prologue, body].concat();
+    tidy::untangle(&mut body);
+    tidy::drop_aliases(code, &mut body);
+    tidy::drop_dead(code, &mut body);
+    tidy::inline_temporaries(code, &mut body, true);
+    print::print(code, &body, schedule)
+}
+
+/// The text that a large GPU would be given for this launch.
+pub fn source(kernel: &Kernel, analyser: &Analyser, ranges: &Ranges) -> String {
+    let nest = Nest::new(kernel, analyser, ranges, &[]);
+    let schedules = choose(&nest, &Sizes::new(ranges), &Target::TYPICAL);
+    compile(&nest, &schedules[0], &Target::TYPICAL).text
+}

@@ -1,0 +1,208 @@
+//! Tiling: a work-group copies what its items are about to read into local memory, with coalesced loads.
+//!
+//! Every lane must reach every barrier, so an item past the edge repeats the last iteration, without its effects.
+
+use super::build::{add, all, and, div, less, load, min, mul, not, rem, select, sub, uint};
+use super::code::{self, Code, For, Home, Input, Stmt};
+use super::flow::{Definitions, substitute};
+use super::grid::Grid;
+use super::jam::{Seed, jam};
+use super::lower::Nest;
+use super::tiles::{Along, RUN, Tile, find};
+use crate::low::{ArrayId, Expr, Place, Step, VarId};
+use crate::types::{Scalar, Type};
+use std::sync::Arc;
+
+/// The code of a block of iterations, with `depth` steps of each inner loop staged at a time.
+pub fn stage(nest: &mut Nest, grid: &Grid, depth: u64) -> Vec<Stmt> {
+    let counters: Vec<_> = grid.levels.iter().map(|level| level.counter).collect();
+    let tiles = find(nest, &counters);
+    let definitions = Definitions::new(&nest.body);
+    let ends: Vec<_> = nest
+        .body
+        .iter()
+        .map(|stmt| if let Stmt::For(inner) = stmt { definitions.close(&inner.end) } else { None })
+        .collect();
+    let code = &mut nest.code;
+    let (mut body, mut seeds, mut inside) = (Vec::new(), Vec::<Seed>::new(), Vec::new());
+    let run = if tiles.iter().any(|tile| tile.within.is_some()) { RUN } else { 1 };
+    for (index, axis) in grid.schedule.axes.iter().enumerate() {
+        let slot = code.var(format!("{}_slot", code.name(counters[index])), Scalar::U32);
+        let (lane, run) = (grid.lane_along(code, index), run.min(axis.copies));
+        let offset = |copy| add(&mul(&lane, &uint(run)), &uint(copy / run * run * axis.lanes + copy % run));
+        seeds.push((slot, (0..axis.copies).map(offset).collect()));
+        body.push(Stmt::Let(counters[index], grid.clamped(code, index, Expr::Var(slot))));
+        if axis.span() > 1 {
+            let exists = less(&grid.at(code, index, Expr::Var(slot)), &grid.levels[index].count);
+            inside.push(code.define(format!("{}_exists", code.name(counters[index])), exists, &mut body));
+        }
+    }
+    let mut own = std::mem::take(&mut nest.body);
+    mute(code, &mut own, &all(inside));
+    let mut stager = Stager { code, grid, depth, slots: seeds.iter().map(|(slot, _)| *slot).collect() };
+    let of = |label| tiles.iter().filter(|tile| tile.within == label).collect::<Vec<_>>();
+    body.push(stager.fill_all(&of(None), None, &mut own));
+    for (stmt, end) in own.into_iter().zip(ends) {
+        match (stmt, end) {
+            (Stmt::For(inner), Some(end)) if !of(Some(inner.label)).is_empty() => {
+                body.push(stager.tiled_loop(&of(Some(inner.label)), For { end, ..inner }));
+            }
+            (stmt, _) => body.push(stmt),
+        }
+    }
+    jam(code, &body, &seeds)
+}
+
+/// Keeps an item that is not `live` from all effects, and from reading what others write.
+fn mute(code: &Code, body: &mut [Stmt], live: &Expr) {
+    let written = code::changed_arrays(body);
+    let global =
+        |place: &Place| matches!(code.home(place.array), Home::Global(_)) && written.contains(&place.array);
+    code::rewrite(body, &mut |stmt| match stmt {
+        Stmt::Let(var, Expr::Load(place)) if global(place) => {
+            *stmt =
+                Stmt::Let(*var, select(live.clone(), Expr::Load(place.clone()), Expr::Const(place.ty, 0)));
+        }
+        Stmt::Store(place, _) | Stmt::Atomic(_, place, _) if !global(place) => {}
+        Stmt::Store(..) | Stmt::Atomic(..) | Stmt::Reduce(..) => {
+            *stmt = Stmt::when(live.clone(), vec![stmt.clone()])
+        }
+        _ => {}
+    });
+}
+
+/// Where an inner loop stands: its counter, the first iteration and the end of the tile, and the step within it.
+struct Progress {
+    counter: VarId,
+    base: Expr,
+    end: Expr,
+    step: VarId,
+}
+
+struct Stager<'a> {
+    code: &'a mut Code,
+    grid: &'a Grid<'a>,
+    depth: u64,
+    /// By axis, the item's place in its block.
+    slots: Vec<VarId>,
+}
+
+impl Stager<'_> {
+    fn tiled_loop(&mut self, tiles: &[&Tile], mut inner: For) -> Stmt {
+        let (name, ty) = (self.code.name(inner.counter).to_owned(), self.code.ty(inner.counter));
+        let (base, step) =
+            (self.code.var(format!("{name}_base"), ty), self.code.var(format!("{name}_slot"), Scalar::U32));
+        let progress =
+            Progress { counter: inner.counter, base: Expr::Var(base), end: inner.end.clone(), step };
+        let mut body = vec![self.fill_all(tiles, Some(&progress), &mut inner.body)];
+        let depth = Expr::Const(ty, self.depth);
+        let left = self.code.cast(Scalar::U32, min(sub(&inner.end, &progress.base), depth.clone()));
+        let steps = self.code.define(format!("{name}_steps"), left, &mut body);
+        inner
+            .body
+            .insert(0, Stmt::Let(inner.counter, add(&progress.base, &self.code.cast(ty, Expr::Var(step)))));
+        let within =
+            For { body: inner.body, unroll: inner.unroll, ..self.code.range(step, uint(0), steps, uint(1)) };
+        body.push(Stmt::Phase(vec![Stmt::For(within)]));
+        Stmt::For(For { body, ..self.code.range(base, inner.start, inner.end, depth) })
+    }
+
+    /// Gives the phase that fills the tiles, and makes `readers` read from them.
+    fn fill_all(&mut self, tiles: &[&Tile], progress: Option<&Progress>, readers: &mut [Stmt]) -> Stmt {
+        let mut fills = Vec::new();
+        for tile in tiles {
+            let (source, lengths) =
+                (self.code.arrays[tile.array.0].clone(), tile.lengths(&self.grid.schedule.axes, self.depth));
+            let row = lengths
+                .get(1)
+                .map(|row| Type::Array(Arc::new(source.element.clone()), (row + tile.padding()) as usize));
+            let local = self.code.array(
+                format!("{}_tile", source.name),
+                row.unwrap_or(source.element),
+                Home::Local(lengths[0] as usize),
+            );
+            fills.push(self.fill(tile, local, &lengths, progress));
+            let slot = |side: &Along| match side {
+                Along::Axis(axis) => Some(Expr::Var(self.slots[*axis])),
+                Along::Loop => progress.map(|progress| Expr::Var(progress.step)),
+            };
+            let slots: Vec<_> = tile.sides.iter().filter_map(slot).collect();
+            code::rewrite(readers, &mut |stmt| match stmt {
+                Stmt::Let(var, Expr::Load(place)) if tile.reads.iter().any(|(read, _)| read == var) => {
+                    **place = in_tile(local, &slots, place);
+                }
+                _ => {}
+            });
+        }
+        Stmt::Phase(fills)
+    }
+
+    fn fill(&mut self, tile: &Tile, local: ArrayId, lengths: &[u64], progress: Option<&Progress>) -> Stmt {
+        let (code, grid) = (&mut *self.code, self.grid);
+        let (total, lanes, width) =
+            (lengths.iter().product::<u64>(), grid.schedule.lanes(), lengths[tile.fastest]);
+        let (round, mut body) = (code.var("round", Scalar::U32), Vec::new());
+        let at = add(&mul(&Expr::Var(round), &uint(lanes)), &grid.lane);
+        // Written so that what changes from round to round is a constant, once the rounds are unrolled.
+        let (column, row) = match lanes % width {
+            0 => (
+                rem(&grid.lane, &uint(width)),
+                add(&div(&grid.lane, &uint(width)), &mul(&Expr::Var(round), &uint(lanes / width))),
+            ),
+            _ => (rem(&at, &uint(width)), div(&at, &uint(width))),
+        };
+        // The axes that no tile extends along have one iteration in a block.
+        let mut values: Vec<_> = grid
+            .levels
+            .iter()
+            .zip(&grid.bases)
+            .skip(2)
+            .map(|(level, base)| (level.counter, Expr::Var(*base)))
+            .collect();
+        let mut slots = Vec::new();
+        for (position, side) in tile.sides.iter().enumerate() {
+            let (name, value) = if position == tile.fastest { ("column", &column) } else { ("row", &row) };
+            let slot = code.define(name, value.clone(), &mut body);
+            values.extend(match side {
+                Along::Axis(axis) => {
+                    Some((grid.levels[*axis].counter, grid.clamped(code, *axis, slot.clone())))
+                }
+                Along::Loop => progress.map(|Progress { counter, base, end, .. }| {
+                    let step = add(base, &code.cast(code.ty(*counter), slot.clone()));
+                    (*counter, min(step, sub(end, &code.number(1, end))))
+                }),
+            });
+            slots.push(slot);
+        }
+        let index = code.define("source", substitute(&tile.index, &values), &mut body);
+        let mut places: Vec<&Place> = Vec::new();
+        for (_, place) in &tile.reads {
+            if places.iter().all(|known| known.path != place.path) {
+                places.push(place);
+            }
+        }
+        let copy = |place: &&Place| {
+            Stmt::Store(
+                in_tile(local, &slots, place),
+                load(Place { index: index.clone(), ..(*place).clone() }),
+            )
+        };
+        let mut wanted = if total % lanes == 0 { all([]) } else { less(&at, &uint(total)) };
+        if tile.speculative {
+            let (name, wide) =
+                (code.arrays[tile.array.0].name.clone(), code.cast(Scalar::U64, index.clone()));
+            let start = code.input(Input::ReadStart(tile.array), format!("{name}_start"), Scalar::U64);
+            let end = code.input(Input::ReadEnd(tile.array), format!("{name}_end"), Scalar::U64);
+            wanted = and(&and(&wanted, &not(less(&wide, &start))), &less(&wide, &end));
+        }
+        body.push(Stmt::when(wanted, places.iter().map(copy).collect()));
+        let rounds = total.div_ceil(lanes);
+        Stmt::For(For { body, unroll: rounds, ..code.range(round, uint(0), uint(rounds), uint(1)) })
+    }
+}
+
+/// The same scalar of an element as `place`, in a tile.
+fn in_tile(local: ArrayId, slots: &[Expr], place: &Place) -> Place {
+    let path = slots[1..].iter().cloned().map(Step::Element).chain(place.path.iter().cloned()).collect();
+    Place { array: local, index: slots[0].clone(), path, ty: place.ty }
+}

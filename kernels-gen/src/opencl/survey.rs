@@ -1,0 +1,167 @@
+//! Measures the traits of a nest that the choice of a schedule turns on.
+
+use super::build::constant;
+use super::code::{self, Access, For, Home, Stmt};
+use super::flow::{Stride, Strides};
+use super::lower::Nest;
+use super::sizes::Sizes;
+use super::spread::carried;
+use crate::low::{Label, Place};
+use std::cmp::Reverse;
+
+/// The most expression nodes in a body that is worth copying.
+const SMALL: usize = 400;
+
+pub struct Survey {
+    /// The levels, starting with the one along which the most accesses are contiguous.
+    pub order: Vec<usize>,
+    /// What one iteration reads from different arrays, outside its loops.
+    pub bytes_loaded: u64,
+    pub loads_in_loops: usize,
+    pub is_small: bool,
+    /// How many copies along each side of a tile leave its accumulators in registers.
+    pub most_copies: u64,
+    pub has_loops: bool,
+    /// Whether some loop runs until a condition is met.
+    pub diverges: bool,
+    pub has_vector_loops: bool,
+    pub vector_length: Option<u64>,
+    pub asks_for_tiles: bool,
+    /// The outermost inner loops that lanes could share.
+    pub rows: Vec<Row>,
+    /// Whether sharing them, or the `vector` loops, regroups float arithmetic.
+    pub carries_floats: bool,
+}
+
+pub struct Row {
+    pub label: Label,
+    pub trips: u64,
+    /// Whether it runs along memory that neighbouring iterations of the nest do not.
+    pub is_contiguous: bool,
+}
+
+impl Survey {
+    pub fn new(nest: &Nest, sizes: &Sizes) -> Self {
+        let (code, body) = (&nest.code, &nest.body[..]);
+        let mut loops = Vec::new();
+        code::walk(body, &mut |stmt| {
+            if let Stmt::For(inner) = stmt {
+                loops.push(inner);
+            }
+        });
+        let clauses =
+            || nest.levels.iter().map(|level| &level.clauses).chain(loops.iter().map(|inner| &inner.clauses));
+        let order = order(nest, sizes);
+        let rows = rows(nest, sizes, &Strides::new(body, nest.levels[order[0]].counter));
+        let shared = loops
+            .iter()
+            .filter(|inner| inner.clauses.vector || rows.iter().any(|row| row.label == inner.label));
+        let (mut size, mut carried_bytes) = (0, 0);
+        code::walk_exprs(body, &mut |_| size += 1);
+        code::walk(body, &mut |stmt| match stmt {
+            Stmt::Declare(var, _) => carried_bytes += code.ty(*var).bytes(),
+            Stmt::DeclareArray(_) => size += SMALL,
+            _ => {}
+        });
+        let mut streams: Vec<_> = global(nest, body)
+            .filter(|(_, access)| *access == Access::Read)
+            .map(|(place, _)| place)
+            .collect();
+        // Reads of neighbouring elements mostly come from the cache, so few count for each array.
+        streams.sort_by_key(|place| place.array);
+        let bytes = |places: &[&Place]| {
+            places.len().div_ceil(if places.len() > 5 { 1 } else { 3 }) * places[0].ty.bytes()
+        };
+        let in_loop =
+            |stmt: &Stmt| global(nest, stmt.alone()).filter(|(_, access)| *access == Access::Read).count();
+        Self {
+            bytes_loaded: streams.chunk_by(|a, b| a.array == b.array).map(bytes).sum::<usize>() as u64,
+            loads_in_loops: body
+                .iter()
+                .filter(|stmt| code::any(stmt.alone(), &Stmt::is_loop))
+                .map(in_loop)
+                .sum(),
+            is_small: size <= SMALL,
+            most_copies: match carried_bytes {
+                0..=4 if size <= SMALL / 4 => 8,
+                0..=16 if size <= SMALL / 2 => 4,
+                _ => 2,
+            },
+            has_loops: code::any(body, &Stmt::is_loop),
+            diverges: code::any(body, &|stmt| {
+                stmt.is_loop() && stmt.blocks().any(|block| code::jumps_out(block))
+            }),
+            has_vector_loops: loops.iter().any(|inner| inner.clauses.vector),
+            vector_length: clauses().find_map(|clauses| clauses.vector_length).map(|lanes| lanes as u64),
+            asks_for_tiles: clauses().any(|clauses| !clauses.tile.is_empty() || !clauses.cache.is_empty()),
+            carries_floats: shared
+                .filter_map(|inner| carried(inner))
+                .flatten()
+                .any(|(var, _)| code.ty(var).is_float()),
+            order,
+            rows,
+        }
+    }
+}
+
+fn global<'a>(nest: &'a Nest, body: &'a [Stmt]) -> impl Iterator<Item = (&'a Place, Access)> {
+    code::accesses(body)
+        .into_iter()
+        .filter(|(place, _)| matches!(nest.code.home(place.array), Home::Global(_)))
+}
+
+fn order(nest: &Nest, sizes: &Sizes) -> Vec<usize> {
+    let score = |level: usize| {
+        let strides = Strides::new(&nest.body, nest.levels[level].counter);
+        let weigh = |stmt: &Stmt| {
+            let near = global(nest, stmt.alone()).map(|(place, access)| match strides.of_place(place) {
+                Stride::Step(1 | -1) if access == Access::Read => 2,
+                Stride::Step(1 | -1) => 3,
+                stride => u64::from(stride.is_near()),
+            });
+            near.sum::<u64>() * if stmt.is_loop() { 8 } else { 1 }
+        };
+        (sizes.extents[level] > 1, nest.body.iter().map(weigh).sum::<u64>())
+    };
+    let mut order: Vec<_> = (0..nest.levels.len()).rev().collect();
+    order.sort_by_cached_key(|&level| Reverse(score(level)));
+    order
+}
+
+fn trips(inner: &For, sizes: &Sizes) -> u64 {
+    let likely = sizes.trips.iter().find(|(label, _)| *label == inner.label).map(|(_, trips)| *trips);
+    constant(&inner.end).or(likely).unwrap_or(0)
+}
+
+fn rows(nest: &Nest, sizes: &Sizes, across: &Strides) -> Vec<Row> {
+    let (mut rows, mut blocks) = (Vec::new(), vec![&nest.body]);
+    while let Some(block) = blocks.pop() {
+        for stmt in block {
+            let Stmt::For(inner) = stmt else {
+                blocks.extend(stmt.blocks().filter(|_| !stmt.is_loop()));
+                continue;
+            };
+            // A parallel level is known to be independent, and so is a loop that changes no array.
+            let independent = inner.parallel || code::changed_arrays(&inner.body).is_empty();
+            if independent && !inner.clauses.seq && carried(inner).is_some() {
+                let along = Strides::new(&inner.body, inner.counter);
+                let apart =
+                    |place| across.of_place(place) != Stride::Fixed && !across.of_place(place).is_near();
+                let is_contiguous = global(nest, &inner.body)
+                    .any(|(place, _)| along.of_place(place).is_near() && apart(place));
+                rows.push(Row { label: inner.label, trips: trips(inner, sizes), is_contiguous });
+            }
+        }
+    }
+    rows
+}
+
+/// The most iterations of any `vector` loop in `body`.
+pub fn longest_shared_loop(body: &[Stmt], sizes: &Sizes) -> u64 {
+    let mut longest = 1;
+    code::walk(body, &mut |stmt| match stmt {
+        Stmt::For(inner) if inner.clauses.vector => longest = longest.max(trips(inner, sizes)),
+        _ => {}
+    });
+    longest.min(u32::MAX.into())
+}
