@@ -42,8 +42,8 @@ impl System {
     /// Whether there is no solution whichever case of each choice is taken. A choice is split only once the
     /// ones before it have failed to settle the matter.
     pub fn refutes(mut self, choices: &[&[Formula]], budget: &mut Budget) -> bool {
-        let Some((cases, rest)) = choices.split_first() else { return self.is_empty(budget) };
-        if self.tighten().is_err() || self.clone().is_empty(budget) {
+        let Some((cases, rest)) = choices.split_first() else { return self.prove_empty(budget) };
+        if self.tighten().is_err() || self.clone().prove_empty(budget) {
             return true;
         }
         budget.spend(1)
@@ -60,7 +60,7 @@ impl System {
         self.tighten().ok().map(|()| self.bounds)
     }
 
-    fn is_empty(mut self, budget: &mut Budget) -> bool {
+    fn prove_empty(mut self, budget: &mut Budget) -> bool {
         loop {
             if !budget.spend(1 + self.zero.len() + self.not_negative.len()) {
                 return false;
@@ -83,7 +83,7 @@ impl System {
                 match self.cheapest_variable() {
                     None => return false,
                     Some((variable, true)) => self = self.shadow(variable, false),
-                    Some((variable, false)) => return self.is_empty_inexactly(variable, budget),
+                    Some((variable, false)) => return self.prove_empty_inexactly(variable, budget),
                 }
             }
         }
@@ -231,11 +231,11 @@ impl System {
 
     /// Between the two shadows, a solution must lie close to one of the variable's lower bounds. Where those
     /// splinters are many, halving the narrowest variable is quicker.
-    fn is_empty_inexactly(self, variable: usize, budget: &mut Budget) -> bool {
-        if self.clone().shadow(variable, false).is_empty(budget) {
+    fn prove_empty_inexactly(self, variable: usize, budget: &mut Budget) -> bool {
+        if self.clone().shadow(variable, false).prove_empty(budget) {
             return true;
         }
-        if !self.clone().shadow(variable, true).is_empty(budget) {
+        if !self.clone().shadow(variable, true).prove_empty(budget) {
             return false;
         }
         let largest = self.not_negative.iter().map(|row| -row.coefficient(variable)).fold(1, i128::max);
@@ -253,14 +253,14 @@ impl System {
             return [Interval::new(low, middle), Interval::new(middle + 1, high)].into_iter().all(|half| {
                 let mut system = self.clone();
                 system.bounds[narrowest] = half;
-                system.is_empty(budget)
+                system.prove_empty(budget)
             });
         }
         self.not_negative.iter().all(|row| {
             (0..splinters(row)).all(|distance| {
                 let mut system = self.clone();
                 system.zero.push(row.clone() + -distance);
-                system.is_empty(budget)
+                system.prove_empty(budget)
             })
         })
     }

@@ -40,7 +40,7 @@ fn holds(formula: &Formula, point: &[i128]) -> bool {
 fn refuted(bounds: &[Interval], facts: &[&Formula]) -> bool {
     let (mut system, mut choices) = (System::new(bounds.to_vec()), Vec::new());
     facts.iter().for_each(|fact| system.assume(fact, &mut choices));
-    system.refutes(&choices, &mut Budget(1_000_000))
+    system.refutes(&choices, &mut Budget(20_000))
 }
 
 fn form(coefficients: &[i128], constant: i128) -> Form {

@@ -1,0 +1,144 @@
+//! Random loop nests over the outputs `o` and `p`. Some have real dependences, and some only for certain sizes.
+
+use crate::generator::{Binding, Generator};
+use crate::types::{Type, USIZE};
+
+/// Loop heads, outermost first, that define a different `k` in each iteration.
+const SHAPES: &[&[&str]] = &[
+    &["for k in 0..n {"],
+    &["for k in 0..o.len() {"],
+    &["for k in (m..=n).rev() {"],
+    &["for k in (1..n * m).step_by(m) {"],
+    &["for k in (0..n).step_by(3).rev() {"],
+    &["for i in -2..n as i32 { let k = (i + 2) as usize;"],
+    &["for i in 250..=u8::MAX { let k = usize::from(i - 250);"],
+    &["for i in 0..n { let k = (i + m) % n;"],
+    &["for i in 0..n * m { let k = i % m * n + i / m;"],
+    &["for j in 0..n {", "for i in 0..m { let k = j * m + i;"],
+    &["for j in 0..n {", "for i in 0..m { let k = i * n + j;"],
+    &["for j in 1..n { let row = j * (m + 2);", "for i in (0..=m).rev() { let k = row + i;"],
+    &["for j in 0..n {", "for i in j % 2..m.min(j) { let k = j * m + i;"],
+    &["for j in 0..n {", "for i in (j % 2..m).step_by(2) { let k = j * m + i;"],
+    &["for j in 0..n as u32 {", "for i in 0..3u32 { let k = (j * 3 + i) as usize;"],
+    &["for l in 0..n / 2 {", "for j in 0..m {", "for i in 0..2 { let k = (l * m + j) * 2 + i;"],
+];
+
+/// Loop heads that give `k`, and the place that their iteration owns.
+const ITERATED: &[(&[&str], &str)] = &[
+    (&["for (k, own) in o.iter_mut().enumerate() {"], "(*own)"),
+    (&["for (own, k) in o[m..].iter_mut().rev().zip(0..n) {"], "(*own)"),
+    (&["for (k, (own, pair)) in o.iter_mut().zip(a.windows(2)).enumerate() { let next = pair[1];"], "(*own)"),
+    (&["for (k, row) in o.chunks_exact_mut(m).enumerate() {"], "row[m - 1]"),
+    (&["for (j, row) in o.chunks_mut(m).enumerate() {", "for (i, own) in row.iter_mut().enumerate() { let k = j + i;"], "(*own)"),
+    (&["for k in 0..n { let row = &mut o[k * m..][..m];", "for i in 0..m {"], "row[i]"),
+    (&["for j in 0..n {", "for i in 0..m { let k = j + i;"], "grid[[j, i]]"),
+    (&["for i in 0..grid.ncols() {", "for k in 0..grid.nrows() {"], "grid[(k, i)]"),
+];
+
+const CLAUSES: &[&str] = &["parallel", "seq", "if(n > 20)", "gang", "vector_length(32)", "cache(a)"];
+const NEST_CLAUSES: &[&str] = &["collapse(2)", "tile(4, 8)", "tile(WIDTH, WIDTH)", "gang, collapse(2)"];
+
+/// The element types of `a`, `b`, `o` and `p`. `grid` has those of `o`.
+pub struct Elements {
+    pub a: Type,
+    pub b: Type,
+    pub o: Type,
+    pub p: Type,
+}
+
+impl Generator {
+    pub fn nest(&mut self, elements: &Elements) -> String {
+        self.scoped(|this| match this.random.u8(..20) {
+            0..4 => this.entangled(elements),
+            4 => this.gang(elements),
+            5..10 => {
+                let (heads, own) = this.pick(ITERATED);
+                this.loops(heads, elements, &[(own, &elements.o)])
+            }
+            _ => {
+                let heads = this.pick(SHAPES);
+                let outputs = [("o[k]", &elements.o), ("p[k]", &elements.p)];
+                let used = this.random.usize(1..=2);
+                this.loops(heads, elements, &outputs[..used])
+            }
+        })
+    }
+
+    fn loops(&mut self, heads: &[&str], elements: &Elements, outputs: &[(&str, &Type)]) -> String {
+        let clause = match self.random.u8(..10) {
+            0 => format!("#[offload({})]\n", self.pick(CLAUSES)),
+            1 | 2 if heads.len() > 1 => format!("#[offload({})]\n", self.pick(NEST_CLAUSES)),
+            _ => String::new(),
+        };
+        let (innermost, outer) = heads.split_last().expect("a nest has a loop");
+        let label = self.unique("'item");
+        self.scope.jumps = vec![format!("continue {label};")];
+        self.bind("k", &USIZE, false);
+        self.bind("a[k]", &elements.a, false);
+        self.bind("b[k]", &elements.b, false);
+        let body = self.body(outputs);
+        let outer: String = outer.iter().flat_map(|head| [head, "\n"]).collect();
+        format!("{clause}{outer}{label}: {innermost}\n{body}{}", "}\n".repeat(heads.len()))
+    }
+
+    /// Some statements, and then a change to each output and each reduction.
+    fn body(&mut self, outputs: &[(&str, &Type)]) -> String {
+        outputs.iter().for_each(|(place, ty)| self.bind(place, ty, true));
+        let count = self.random.usize(1..5);
+        let mut body = self.statements(count, 2);
+        for (place, ty) in outputs {
+            body += &(self.change(&Binding { place: (*place).to_owned(), ty: (*ty).clone(), mutable: true }) + "\n");
+        }
+        for sink in self.scope.sinks.clone() {
+            body += &(self.fill(&sink.template, &sink.ty, 1) + "\n");
+        }
+        body
+    }
+
+    /// Reads and writes `o` at random indices, in a way that shows any change in the order of the iterations.
+    fn entangled(&mut self, elements: &Elements) -> String {
+        let outer = self.pick(&["0..n", "1..n", "m..n", "(0..n).step_by(2)", "(0..n / 2).rev()", "0..m.min(n)"]);
+        let inner = self.pick(&["0..1", "0..1", "0..m", "0..m", "1..m", "0..m.min(j)", "0..2", "j % 2..m"]);
+        let written = self.subscript();
+        let read = if self.one_in(3) { format!("{written} + {}", self.pick(&["0", "1", "m", "n"])) } else { self.subscript() };
+        let guard = self.pick(&["true", "true", "j % 2 == 0", "i < j", "(i + j) % 2 == 1", "j != m"]);
+        ["i", "j"].into_iter().for_each(|counter| self.bind(counter, &USIZE, false));
+        self.bind("a[j]", &elements.a, false);
+        let change = match self.random.u8(..4) {
+            0 => format!("o.swap({written}, {read});"),
+            1 => format!("o[{written}] = {};", self.expression(&elements.o, 1)),
+            _ => format!("let old = o[{read}];\no[{written}] = if (i + j) % 3 == 0 {{ {} }} else {{ old }};", self.expression(&elements.o, 1)),
+        };
+        format!("for j in {outer} {{\nfor i in {inner} {{\nif {guard} {{\n{change}\n}}\n}}\n}}\n")
+    }
+
+    fn subscript(&mut self) -> String {
+        let rows = ["j * m", "j * m", "j * (m + 1)", "j * 2", "j", "(n - 1 - j) * m", "(j + 1) % n * m", "j / 2 * m", "(j ^ 1) * m", "(j * 64) as u8 as usize % (n * m)", "(j << 1 & 30)", "j.min(m) * m"];
+        let columns = ["i", "i", "i", "i + 1", "(i + 1) % m", "i / 2", "m - i % m", "i * 2 % m", "0"];
+        match self.random.u8(..8) {
+            0 => "i % m * n + j".to_owned(),
+            _ => format!("{} + {}", self.pick(&rows), self.pick(&columns)),
+        }
+    }
+
+    /// A gang that stages a row in a shared array, and reads it back in another order.
+    fn gang(&mut self, elements: &Elements) -> String {
+        let (size, lanes) = (self.pick(&["WIDTH", "3", "40"]), self.pick(&["", ", vector_length(4)", ", vector_length(64)"]));
+        self.bind("j", &USIZE, false);
+        self.bind("a[j]", &elements.a, false);
+        let (staged, sinks) = (self.any_type(), std::mem::take(&mut self.scope.sinks));
+        let start = self.literal(&staged);
+        let uniform = self.variable();
+        self.bind("i", &USIZE, false);
+        let stage = self.frozen(|this| this.body(&[("tile[i]", &staged)]));
+        self.bind(&format!("tile[(i + 1) % {size}]"), &staged, false);
+        let finish = self.frozen(|this| {
+            this.scope.sinks = sinks;
+            this.body(&[("o[j * m + i]", &elements.o)])
+        });
+        format!(
+            "#[offload(gang{lanes})]\nfor j in 0..n {{\nlet mut tile = [{start}; {size}];\n{uniform}\n\
+             #[offload(vector)]\nfor i in 0..{size} {{\n{stage}}}\n#[offload(vector)]\nfor i in 0..m {{\n{finish}}}\n}}\n"
+        )
+    }
+}
