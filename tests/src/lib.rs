@@ -2,6 +2,8 @@
 
 pub mod geometry;
 
+pub mod search;
+
 use hetdsl::Device;
 use std::io::Write;
 
