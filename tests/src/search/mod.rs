@@ -25,7 +25,8 @@ pub struct Program {
 pub fn main(programs: &[Program]) -> ExitCode {
     let mut args = std::env::args().skip(1);
     let first: u64 = args.next().and_then(|seed| seed.parse().ok()).expect("usage: FIRST_SEED DEVICE..");
-    let devices: Vec<Device> = args.map(|spec| spec.parse().unwrap_or_else(|error| panic!("{error}"))).collect();
+    let devices: Vec<Device> =
+        args.map(|spec| spec.parse().unwrap_or_else(|error| panic!("{error}"))).collect();
     for device in &devices {
         println!("device {}", device.name());
     }
@@ -73,7 +74,8 @@ fn outcome(run: impl FnOnce() -> String) -> Result<String, String> {
 
 fn contrast(found: Result<String, String>, expected: Result<String, String>) -> String {
     let (Ok(found), Ok(expected)) = (&found, &expected) else {
-        let [found, expected] = [found, expected].map(|side| side.map_or_else(|panic| format!("panic: {panic}"), |_| "a result".into()));
+        let [found, expected] = [found, expected]
+            .map(|side| side.map_or_else(|panic| format!("panic: {panic}"), |_| "a result".into()));
         return format!("{found:.600}; plain Rust gives {expected}");
     };
     let same = found.bytes().zip(expected.bytes()).take_while(|(a, b)| a == b).count();

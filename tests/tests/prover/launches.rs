@@ -235,7 +235,8 @@ fn lattice_streaming() {
                     let row = (y as isize + CY[q]).rem_euclid(ny as isize) as usize;
                     row * nx + ((x + nx) as isize + CX[q]) as usize % nx
                 };
-                let arriving: [u32; 9] = std::array::from_fn(|q| f[OPPOSITE[q] * cells + neighbour(OPPOSITE[q])]);
+                let arriving: [u32; 9] =
+                    std::array::from_fn(|q| f[OPPOSITE[q] * cells + neighbour(OPPOSITE[q])]);
                 for q in 0..9 {
                     f[q * cells + neighbour(q)] = arriving[q];
                 }
@@ -274,7 +275,7 @@ fn lattice_streaming() {
     assert_eq!(launches(|f| in_place(f, 13, 11, 142)), 0);
     assert_eq!(launches(|f| bounced(f, 13, 11)), 1);
     assert_eq!(launches(|f| branched(f, 13, 11, 12)), 1);
-    assert_eq!(launches(|f| branched(f, 13, 11, 11)), 0);
+    assert_eq!(launches(|f| branched(f, 13, 11, 13)), 0);
 }
 
 #[test]

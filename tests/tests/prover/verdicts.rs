@@ -4,7 +4,8 @@ use kernels_gen::{Neighbours, compile_file};
 
 /// The decision on each outermost loop, or the first refusal.
 fn decide(body: &str) -> Result<Vec<String>, String> {
-    let source = format!("#[offload] fn f(a: &mut [f32], b: &[f32], to: &[usize], n: usize, m: usize) {{ {body} }}");
+    let source =
+        format!("#[offload] fn f(a: &mut [f32], b: &[f32], to: &[usize], n: usize, m: usize) {{ {body} }}");
     let expansion = compile_file(&source, &Neighbours::of_source(&source)).unwrap().remove(0);
     match expansion.report.refusals.first() {
         Some(refusal) => Err(refusal.reason.clone()),
@@ -18,10 +19,13 @@ fn loops_with_real_dependences_are_refused() {
         ("for i in 1..n { a[i] = a[i - 1]; }", "read by another iteration"),
         ("for i in m..a.len() { a[i] = a[i - m]; }", "read by another iteration"),
         ("for i in 0..a.len() { a[i] /= a[m]; }", "read by another iteration"),
-        ("for i in (0..n).rev() { a[i] = a[i + 1..n].iter().sum(); }", "read by another iteration"),
+        ("for i in (0..n).rev() { a[i] = total(&a[i + 1..n]); }", "read by another iteration"),
         ("for i in 0..n { a.swap(i, n - 1 - i); }", "dependence"),
         ("for i in 0..n { a[i] = a[(i + 1) % n]; }", "read by another iteration"),
-        ("for j in 1..n { for i in 1..m { a[j * m + i] = a[j * m + i - 1] + a[(j - 1) * m + i]; } }", "dependence"),
+        (
+            "for j in 1..n { for i in 1..m { a[j * m + i] = a[j * m + i - 1] + a[(j - 1) * m + i]; } }",
+            "dependence",
+        ),
         ("for i in 1..n { if m > 0 { a[i] = a[i - 1]; } }", "read by another iteration"),
         ("for i in 0..n { a[i / 2] = b[i]; }", "writes the same element"),
         ("for i in 0..n { if i % m == 0 { a[0] = b[i]; } }", "every iteration"),
@@ -74,6 +78,7 @@ fn nests_collapse_as_far_as_is_safe_and_useful() {
     ];
     for (body, depth) in cases {
         let decided = decide(body).unwrap();
-        println!("{depth} {decided:?}");
+        let expected = if depth == 1 { "a kernel:".to_owned() } else { format!("a kernel over {depth} ") };
+        assert!(decided[0].starts_with(&expected), "{body}: {decided:?}");
     }
 }

@@ -148,7 +148,6 @@ impl<'k> Interpreter<'k> {
             (Root::Const(_), Some(varying)) => {
                 let mut fixed = place.index.clone();
                 fixed.retain(|&index| self.model.terms.depth(index) == 0);
-                self.table_indices.extend(&place.index);
                 let slope = self.apply(Function::Slope(place.root.clone()), fixed);
                 self.model.terms.binary(Op::Mul, slope, varying)
             }
@@ -238,6 +237,7 @@ impl<'k> Interpreter<'k> {
     pub fn element(&mut self, base: Value<'k>, index: Term, at: At) -> Value<'k> {
         match (base, &self.model.terms[index]) {
             (Value::Place(place) | Value::Ref(place), _) => {
+                self.table_indices.extend(matches!(place.root, Root::Const(_)).then_some(index));
                 let mut guards = Vec::new();
                 let place = self.narrow(place, index, &mut guards);
                 guards.into_iter().for_each(|guard| self.assume(guard));

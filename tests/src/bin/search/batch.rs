@@ -37,7 +37,8 @@ fn is_accepted(seed: u64, text: &str, tally: &mut Tally) -> bool {
     match panic::catch_unwind(|| compile_file(&source, &Neighbours::of_source(&source))) {
         Err(_) => tally.fault(seed, "the macro panicked"),
         Ok(Err(error)) => tally.fault(seed, &format!("the generator wrote bad syntax: {error}")),
-        Ok(Ok(expansions)) => match expansions.iter().flat_map(|expansion| &expansion.report.refusals).next() {
+        Ok(Ok(expansions)) => match expansions.iter().flat_map(|expansion| &expansion.report.refusals).next()
+        {
             None => return true,
             Some(refusal) => {
                 println!("refused seed {seed}: {}", refusal.reason);
@@ -105,9 +106,14 @@ incremental = false
     let (mut modules, mut entries) = (String::new(), String::new());
     for (seed, text) in programs {
         fs::write(sources.join(format!("offloaded_{seed}.rs")), format!("{PRELUDE}{text}"))?;
-        fs::write(sources.join(format!("plain_{seed}.rs")), format!("{PRELUDE}{}", without_attributes(text)))?;
+        fs::write(
+            sources.join(format!("plain_{seed}.rs")),
+            format!("{PRELUDE}{}", without_attributes(text)),
+        )?;
         modules += &format!("mod offloaded_{seed};\nmod plain_{seed};\n");
-        entries += &format!("Program {{ seed: {seed}, plain: plain_{seed}::entry, offloaded: offloaded_{seed}::entry }},\n");
+        entries += &format!(
+            "Program {{ seed: {seed}, plain: plain_{seed}::entry, offloaded: offloaded_{seed}::entry }},\n"
+        );
     }
     let main = format!(
         "#![allow(warnings, arithmetic_overflow, unconditional_panic)]
@@ -125,10 +131,17 @@ fn run(binary: &Path, first: u64, options: &Options, tally: &mut Tally) -> io::R
         if options.oclgrind {
             command.arg("--data-races").arg(binary);
         }
-        command.arg(first.to_string()).args(&options.devices).stdout(writer.try_clone()?).stderr(writer).spawn()?
+        command
+            .arg(first.to_string())
+            .args(&options.devices)
+            .stdout(writer.try_clone()?)
+            .stderr(writer)
+            .spawn()?
     };
     let (sender, lines) = channel();
-    thread::spawn(move || BufReader::new(reader).lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));
+    thread::spawn(move || {
+        BufReader::new(reader).lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
+    });
 
     let (mut running, mut stray) = (None, String::new());
     loop {

@@ -20,7 +20,9 @@ impl Generator {
             9..12 => self.element(ty, depth),
             12..14 if is_integer && self.risky => Some(self.any_of(templates::split(PANICKING), ty, depth)),
             14..18 if is_integer && self.risky => Some(self.any_of(templates::split(OVERFLOWING), ty, depth)),
-            12..20 if is_integer && !self.overflow_checks => Some(self.any_of(templates::split(OVERFLOWING), ty, depth)),
+            12..20 if is_integer && !self.overflow_checks => {
+                Some(self.any_of(templates::split(OVERFLOWING), ty, depth))
+            }
             _ => None,
         };
         special.unwrap_or_else(|| match ty {
@@ -73,7 +75,8 @@ impl Generator {
 
     /// Mostly something that varies, converted if need be, so that little is folded away.
     fn leaf(&mut self, ty: &Type) -> String {
-        let (mut exact, mut others): (Vec<Binding>, _) = self.places().into_iter().partition(|place| place.ty == *ty);
+        let (mut exact, mut others): (Vec<Binding>, _) =
+            self.places().into_iter().partition(|place| place.ty == *ty);
         others.retain(|place| matches!(place.ty, Type::Integer(_) | Type::Float(_)));
         if self.one_in(7) {
             return self.literal(ty);
@@ -93,7 +96,19 @@ impl Generator {
     fn digits(&mut self, ty: &Type) -> String {
         match ty {
             Type::Integer(_) => self.pick(&["0", "1", "2", "3", "7", "10", "0x1f", "100", "127"]).to_owned(),
-            _ => self.pick(&["0.0", "1.0", "0.1", "2.5", "3.0", "1e-7", "1e10", "16777217.0", "0.3333333333333333"]).to_owned(),
+            _ => self
+                .pick(&[
+                    "0.0",
+                    "1.0",
+                    "0.1",
+                    "2.5",
+                    "3.0",
+                    "1e-7",
+                    "1e10",
+                    "16777217.0",
+                    "0.3333333333333333",
+                ])
+                .to_owned(),
         }
     }
 
@@ -119,13 +134,19 @@ impl Generator {
     fn array(&mut self, element: &Type, len: usize, depth: u32) -> String {
         match self.random.u8(..4) {
             0 => format!("[{}; {len}]", self.expression(element, depth)),
-            1 => format!("std::array::from_fn::<{element}, {len}, _>({})", self.closure(&[USIZE], element, depth)),
+            1 => format!(
+                "std::array::from_fn::<{element}, {len}, _>({})",
+                self.closure(&[USIZE], element, depth)
+            ),
             2 => {
                 let from = self.any_type();
                 let source = self.expression(&Type::Array(Box::new(from.clone()), len), depth);
                 format!("{source}.map({})", self.closure(&[from], element, depth))
             }
-            _ => format!("[{}]", (0..len).map(|_| self.expression(element, depth)).collect::<Vec<_>>().join(", ")),
+            _ => format!(
+                "[{}]",
+                (0..len).map(|_| self.expression(element, depth)).collect::<Vec<_>>().join(", ")
+            ),
         }
     }
 
@@ -146,14 +167,19 @@ impl Generator {
             0 => self.fill("(match $I % 5 { 0 => $T, 1 | 2 => $T, _ => $T })", ty, depth),
             1 => self.fill("(match $K { Kind::Middle => $T, Kind::Low | Kind::High => $T })", ty, depth),
             2 => {
-                let (head, guard) = (self.fill("($B, $U)", ty, depth), self.frozen(|this| this.fill("$B", ty, depth)));
+                let (head, guard) =
+                    (self.fill("($B, $U)", ty, depth), self.frozen(|this| this.fill("$B", ty, depth)));
                 self.fill(&format!("(match {head} {{ (true, 0..=9) => $T, (_, w @ 3..) if w % 2 == 0 || {guard} => $T, _ => $T }})"), ty, depth)
             }
             3 => {
                 let payload = self.any_type();
                 let option = self.expression(&Type::Option(Box::new(payload.clone())), depth);
-                let (name, then) = self.scoped(|this| (this.declare(&payload, false, &[]), this.expression(ty, depth)));
-                format!("(if let Some({name}) = {option} {{ {then} }} else {{ {} }})", self.expression(ty, depth))
+                let (name, then) =
+                    self.scoped(|this| (this.declare(&payload, false, &[]), this.expression(ty, depth)));
+                format!(
+                    "(if let Some({name}) = {option} {{ {then} }} else {{ {} }})",
+                    self.expression(ty, depth)
+                )
             }
             4 => {
                 let label = self.unique("'value");
@@ -165,7 +191,8 @@ impl Generator {
 
     fn call(&mut self, ty: &Type, depth: u32) -> Option<String> {
         let mut callables = self.scope.callables.clone();
-        let converts = |result: &Type| [result, ty].iter().all(|ty| matches!(ty, Type::Integer(_) | Type::Float(_)));
+        let converts =
+            |result: &Type| [result, ty].iter().all(|ty| matches!(ty, Type::Integer(_) | Type::Float(_)));
         callables.retain(|callable| callable.result == *ty || converts(&callable.result));
         let callable = self.choose(callables)?;
         let args: Vec<String> = callable.params.iter().map(|param| self.expression(param, depth)).collect();
@@ -187,7 +214,11 @@ impl Generator {
     /// An index into something of this length.
     pub fn index(&mut self, len: &str, depth: u32) -> String {
         let index = self.expression(&USIZE, depth);
-        if self.risky && self.one_in(3) { format!("{index} % ({len} + 1)") } else { format!("{index} % {len}") }
+        if self.risky && self.one_in(3) {
+            format!("{index} % ({len} + 1)")
+        } else {
+            format!("{index} % {len}")
+        }
     }
 
     /// An element of a slice or of a local array, at an index that is not constant.
@@ -214,7 +245,9 @@ impl Generator {
         let (counter, slice) = (Type::integer(&mut self.random), self.choose(self.scope.slices.clone()));
         let (mut chain, mut item) = match (self.random.u8(..8), slice) {
             (0, Some((slice, element))) => (format!("{slice}.iter().take(5).copied()"), element),
-            (1, Some((slice, element))) => (format!("{slice}[..{slice}.len().min(4)].iter().copied()"), element),
+            (1, Some((slice, element))) => {
+                (format!("{slice}[..{slice}.len().min(4)].iter().copied()"), element)
+            }
             (2, _) => (self.fill("(0..3$N)", &counter, depth), counter),
             (3, _) => (self.fill("($T % 4..=$T % 7)", &counter, depth), counter),
             (4, _) => (self.fill("($N::MAX - 3..=$N::MAX)", &counter, depth), counter),
@@ -241,13 +274,22 @@ impl Generator {
                 let start = self.expression(ty, depth);
                 format!("{chain}.fold({start}, {})", self.closure(&[ty.clone(), item], ty, depth))
             }
-            (_, Type::Bool) => format!("{chain}.{}({})", self.pick(&["any", "all"]), self.closure(items, ty, depth)),
-            (_, Type::Float(_) | Type::Real) => format!("{chain}.map({}).sum::<{ty}>()", self.closure(items, ty, depth)),
-            (1, Type::Integer(_)) => format!("{chain}.map({} % 5).sum::<{ty}>()", self.closure(items, ty, depth)),
-            (2, Type::Integer(_)) => format!("{chain}.map({}).max().unwrap_or(1)", self.closure(items, ty, depth)),
+            (_, Type::Bool) => {
+                format!("{chain}.{}({})", self.pick(&["any", "all"]), self.closure(items, ty, depth))
+            }
+            (_, Type::Float(_) | Type::Real) => {
+                format!("{chain}.map({}).sum::<{ty}>()", self.closure(items, ty, depth))
+            }
+            (1, Type::Integer(_)) => {
+                format!("{chain}.map({} % 5).sum::<{ty}>()", self.closure(items, ty, depth))
+            }
+            (2, Type::Integer(_)) => {
+                format!("{chain}.map({}).max().unwrap_or(1)", self.closure(items, ty, depth))
+            }
             (_, Type::Integer(_)) => {
                 let test = self.closure(items, &Type::Bool, depth);
-                let end = self.pick(&["filter(|&kept| kept).count()", "position(|found| found).unwrap_or(9)"]);
+                let end =
+                    self.pick(&["filter(|&kept| kept).count()", "position(|found| found).unwrap_or(9)"]);
                 format!("({chain}.map({test}).{end} as {ty})")
             }
             _ => return None,

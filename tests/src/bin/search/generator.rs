@@ -121,7 +121,11 @@ impl Generator {
         let mut places = self.scope.bindings.clone();
         let mut next = 0;
         while let Some(Binding { place, ty, mutable }) = places.get(next).cloned() {
-            places.extend(ty.parts().into_iter().map(|(step, ty)| Binding { place: format!("{place}{step}"), ty, mutable }));
+            places.extend(ty.parts().into_iter().map(|(step, ty)| Binding {
+                place: format!("{place}{step}"),
+                ty,
+                mutable,
+            }));
             next += 1;
         }
         places

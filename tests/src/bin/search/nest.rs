@@ -29,7 +29,13 @@ const ITERATED: &[(&[&str], &str)] = &[
     (&["for (own, k) in o[m..].iter_mut().rev().zip(0..n) {"], "(*own)"),
     (&["for (k, (own, pair)) in o.iter_mut().zip(a.windows(2)).enumerate() { let next = pair[1];"], "(*own)"),
     (&["for (k, row) in o.chunks_exact_mut(m).enumerate() {"], "row[m - 1]"),
-    (&["for (j, row) in o.chunks_mut(m).enumerate() {", "for (i, own) in row.iter_mut().enumerate() { let k = j + i;"], "(*own)"),
+    (
+        &[
+            "for (j, row) in o.chunks_mut(m).enumerate() {",
+            "for (i, own) in row.iter_mut().enumerate() { let k = j + i;",
+        ],
+        "(*own)",
+    ),
     (&["for k in 0..n { let row = &mut o[k * m..][..m];", "for i in 0..m {"], "row[i]"),
     (&["for j in 0..n {", "for i in 0..m { let k = j + i;"], "grid[[j, i]]"),
     (&["for i in 0..grid.ncols() {", "for k in 0..grid.nrows() {"], "grid[(k, i)]"),
@@ -87,7 +93,8 @@ impl Generator {
         let count = self.random.usize(1..5);
         let mut body = self.statements(count, 2);
         for (place, ty) in outputs {
-            body += &(self.change(&Binding { place: (*place).to_owned(), ty: (*ty).clone(), mutable: true }) + "\n");
+            body += &(self.change(&Binding { place: (*place).to_owned(), ty: (*ty).clone(), mutable: true })
+                + "\n");
         }
         for sink in self.scope.sinks.clone() {
             body += &(self.fill(&sink.template, &sink.ty, 1) + "\n");
@@ -97,23 +104,44 @@ impl Generator {
 
     /// Reads and writes `o` at random indices, in a way that shows any change in the order of the iterations.
     fn entangled(&mut self, elements: &Elements) -> String {
-        let outer = self.pick(&["0..n", "1..n", "m..n", "(0..n).step_by(2)", "(0..n / 2).rev()", "0..m.min(n)"]);
+        let outer =
+            self.pick(&["0..n", "1..n", "m..n", "(0..n).step_by(2)", "(0..n / 2).rev()", "0..m.min(n)"]);
         let inner = self.pick(&["0..1", "0..1", "0..m", "0..m", "1..m", "0..m.min(j)", "0..2", "j % 2..m"]);
         let written = self.subscript();
-        let read = if self.one_in(3) { format!("{written} + {}", self.pick(&["0", "1", "m", "n"])) } else { self.subscript() };
+        let read = if self.one_in(3) {
+            format!("{written} + {}", self.pick(&["0", "1", "m", "n"]))
+        } else {
+            self.subscript()
+        };
         let guard = self.pick(&["true", "true", "j % 2 == 0", "i < j", "(i + j) % 2 == 1", "j != m"]);
         ["i", "j"].into_iter().for_each(|counter| self.bind(counter, &USIZE, false));
         self.bind("a[j]", &elements.a, false);
         let change = match self.random.u8(..4) {
             0 => format!("o.swap({written}, {read});"),
             1 => format!("o[{written}] = {};", self.expression(&elements.o, 1)),
-            _ => format!("let old = o[{read}];\no[{written}] = if (i + j) % 3 == 0 {{ {} }} else {{ old }};", self.expression(&elements.o, 1)),
+            _ => format!(
+                "let old = o[{read}];\no[{written}] = if (i + j) % 3 == 0 {{ {} }} else {{ old }};",
+                self.expression(&elements.o, 1)
+            ),
         };
         format!("for j in {outer} {{\nfor i in {inner} {{\nif {guard} {{\n{change}\n}}\n}}\n}}\n")
     }
 
     fn subscript(&mut self) -> String {
-        let rows = ["j * m", "j * m", "j * (m + 1)", "j * 2", "j", "(n - 1 - j) * m", "(j + 1) % n * m", "j / 2 * m", "(j ^ 1) * m", "(j * 64) as u8 as usize % (n * m)", "(j << 1 & 30)", "j.min(m) * m"];
+        let rows = [
+            "j * m",
+            "j * m",
+            "j * (m + 1)",
+            "j * 2",
+            "j",
+            "(n - 1 - j) * m",
+            "(j + 1) % n * m",
+            "j / 2 * m",
+            "(j ^ 1) * m",
+            "(j * 64) as u8 as usize % (n * m)",
+            "(j << 1 & 30)",
+            "j.min(m) * m",
+        ];
         let columns = ["i", "i", "i", "i + 1", "(i + 1) % m", "i / 2", "m - i % m", "i * 2 % m", "0"];
         match self.random.u8(..8) {
             0 => "i % m * n + j".to_owned(),
@@ -123,7 +151,8 @@ impl Generator {
 
     /// A gang that stages a row in a shared array, and reads it back in another order.
     fn gang(&mut self, elements: &Elements) -> String {
-        let (size, lanes) = (self.pick(&["WIDTH", "3", "40"]), self.pick(&["", ", vector_length(4)", ", vector_length(64)"]));
+        let (size, lanes) =
+            (self.pick(&["WIDTH", "3", "40"]), self.pick(&["", ", vector_length(4)", ", vector_length(64)"]));
         self.bind("j", &USIZE, false);
         self.bind("a[j]", &elements.a, false);
         let (staged, sinks) = (self.any_type(), std::mem::take(&mut self.scope.sinks));

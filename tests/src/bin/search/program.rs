@@ -31,12 +31,14 @@ const ATOMICS: &[(&str, &[&str])] = &[
     ("{ let bin = $Z % bins.len(); let seen = $T; bins[bin] = bins[bin].max(seen); }", &["u8", "i32", "u64"]),
 ];
 
-const HOST_STEPS: &[&str] = &["o[1] = o[o.len() - 1];", "p.swap(0, m);", "o[m..].reverse();", "p.copy_within(1..3, 0);"];
+const HOST_STEPS: &[&str] =
+    &["o[1] = o[o.len() - 1];", "p.swap(0, m);", "o[m..].reverse();", "p.copy_within(1..3, 0);"];
 
 /// The items of a program. Each attribute has a line to itself.
 pub fn generate(seed: u64, overflow_checks: bool) -> String {
     let mut g = Generator::new(seed, overflow_checks);
-    let elements = Elements { a: g.any_type(), b: Type::number(&mut g.random), o: g.any_type(), p: g.any_type() };
+    let elements =
+        Elements { a: g.any_type(), b: Type::number(&mut g.random), o: g.any_type(), p: g.any_type() };
     let mut text = String::new();
     for _ in 0..g.pick(&[0, 0, 1, 1, 2]) {
         let slice = g.one_in(3).then_some(&elements.a);
@@ -53,7 +55,10 @@ pub fn generate(seed: u64, overflow_checks: bool) -> String {
         let name = g.unique("total");
         let has_place = g.scope.sinks.iter().any(|sink| sink.template.contains("place"));
         let ty = g.sink(&REDUCTIONS[..REDUCTIONS.len() - if has_place { 2 } else { 0 }], &name);
-        body += &format!("let mut {name}: {ty} = {};\n", if ty == Type::Bool { "n % 2 == 0".into() } else { format!("m as {ty}") });
+        body += &format!(
+            "let mut {name}: {ty} = {};\n",
+            if ty == Type::Bool { "n % 2 == 0".into() } else { format!("m as {ty}") }
+        );
         (results, result_types) = (format!("{results}, {name}"), format!("{result_types}, {ty}"));
     }
     let bins = if g.one_in(6) { g.sink(ATOMICS, "") } else { Type::Integer("u8") };
@@ -65,10 +70,19 @@ pub fn generate(seed: u64, overflow_checks: bool) -> String {
     if g.one_in(8) {
         nests = format!("for _ in 0..2 {{\n{nests}{}\n}}\n", g.pick(HOST_STEPS));
     }
-    let (generics, real) = if g.scope.generic { ("<T: Real>", format!("::<{}>", Type::float(&mut g.random))) } else { ("", String::new()) };
+    let (generics, real) = if g.scope.generic {
+        ("<T: Real>", format!("::<{}>", Type::float(&mut g.random)))
+    } else {
+        ("", String::new())
+    };
     let wrap = if g.one_in(3) { "Buffer::from" } else { "" };
     let (grid_param, grid_value, grid_arg, grid_shown) = match nests.contains("grid") {
-        true => (format!(", grid: &mut Array2<{o}>"), "let mut grid = input.grid();", ", &mut grid", "grid.iter().collect::<Vec<_>>()"),
+        true => (
+            format!(", grid: &mut Array2<{o}>"),
+            "let mut grid = input.grid();",
+            ", &mut grid",
+            "grid.iter().collect::<Vec<_>>()",
+        ),
         false => (String::new(), "", "", "()"),
     };
     let concrete = |ty: &Type| ty.to_string().replace('T', real.trim_matches([':', '<', '>']));

@@ -27,7 +27,9 @@ impl Generator {
             8..12 if nesting > 0 => Some(self.scoped(|this| this.repetition(nesting))),
             12..14 => self.jump(),
             14 => Some(self.local_closure()),
-            15 if self.risky => Some(self.fill(r#"assert!($B || $B, "bad {} and {:?}", $I, $B);"#, &Type::Bool, 1)),
+            15 if self.risky => {
+                Some(self.fill(r#"assert!($B || $B, "bad {} and {:?}", $I, $B);"#, &Type::Bool, 1))
+            }
             16 | 17 => Some(self.pattern()),
             _ => None,
         };
@@ -39,7 +41,11 @@ impl Generator {
         let depth = DEPTH + self.random.u32(..2);
         let value = self.expression(&ty, depth);
         let annotation = if self.one_in(4) { format!(": {ty}") } else { String::new() };
-        format!("let {}{}{annotation} = {value};", if mutable { "mut " } else { "" }, self.declare(&ty, mutable, &[]))
+        format!(
+            "let {}{}{annotation} = {value};",
+            if mutable { "mut " } else { "" },
+            self.declare(&ty, mutable, &[])
+        )
     }
 
     fn pattern(&mut self) -> String {
@@ -73,8 +79,12 @@ impl Generator {
         let wraps = self.risky || !self.overflow_checks;
         let forms: &[&str] = match ty {
             Type::Integer(_) if wraps => &["@ = $T;", "@ += $T;", "@ -= $T;", "@ *= $T;", "@ >>= $U % 70;"],
-            Type::Integer(_) => &["@ = $T;", "@ = @.wrapping_add($T);", "@ ^= $T;", "@ |= $T;", "@ <<= $U % 8;", "@ /= 3;"],
-            Type::Float(_) | Type::Real | Type::Complex(_) => &["@ = $T;", "@ += $T;", "@ -= $T;", "@ *= $T;", "@ /= $T;"],
+            Type::Integer(_) => {
+                &["@ = $T;", "@ = @.wrapping_add($T);", "@ ^= $T;", "@ |= $T;", "@ <<= $U % 8;", "@ /= 3;"]
+            }
+            Type::Float(_) | Type::Real | Type::Complex(_) => {
+                &["@ = $T;", "@ += $T;", "@ -= $T;", "@ *= $T;", "@ /= $T;"]
+            }
             Type::Bool => &["@ = $T;", "@ ^= $T;", "@ &= $T;", "@ |= $T;"],
             Type::Mixed => &["@ = $T;", "{ let by = $I as i8; @.step(by); }"],
             Type::Option(_) => &["@ = $T;", "{ let new = $P; if let Some(old) = &mut @ { *old = new; } }"],
@@ -97,7 +107,10 @@ impl Generator {
         let condition = self.expression(&Type::Bool, DEPTH);
         match self.random.u8(..4) {
             0 => format!("if {condition} {{\n{first}\n}}"),
-            1 => format!("match {} {{\n0 => {{ {first} }}\n1..=2 => {{ {second} }}\n_ => {{}}\n}}", self.fill("$I % 4", &Type::Bool, 1)),
+            1 => format!(
+                "match {} {{\n0 => {{ {first} }}\n1..=2 => {{ {second} }}\n_ => {{}}\n}}",
+                self.fill("$I % 4", &Type::Bool, 1)
+            ),
             _ => format!("if {condition} {{\n{first}\n}} else {{\n{second}\n}}"),
         }
     }
@@ -106,12 +119,20 @@ impl Generator {
         let (label, round) = (self.unique("'again"), self.unique("round"));
         let limit = self.fill("$U % 5", &Type::Bool, 1);
         let (head, start) = match self.random.u8(..5) {
-            0 => (format!("let mut {round} = {limit};\n{label}: while {round} > 0"), format!("{round} -= 1;")),
-            1 => (format!("let mut {round} = {limit};\n{label}: loop"), format!("{round} += 1; if {round} > 5 {{ break; }}")),
+            0 => {
+                (format!("let mut {round} = {limit};\n{label}: while {round} > 0"), format!("{round} -= 1;"))
+            }
+            1 => (
+                format!("let mut {round} = {limit};\n{label}: loop"),
+                format!("{round} += 1; if {round} > 5 {{ break; }}"),
+            ),
             _ => {
                 let (chain, item) = self.frozen(|this| this.iterator(1));
                 let clause = if self.one_in(10) { "\n#[offload(seq)]\n" } else { "" };
-                (format!("{clause}{label}: for {} in {chain}", self.declare(&item, false, &[])), String::new())
+                (
+                    format!("{clause}{label}: for {} in {chain}", self.declare(&item, false, &[])),
+                    String::new(),
+                )
             }
         };
         self.scope.jumps.extend([format!("break {label};"), format!("continue {label};")]);
@@ -125,14 +146,18 @@ impl Generator {
         if self.one_in(4) {
             let payload = self.any_type();
             let option = self.expression(&Type::Option(Box::new(payload.clone())), DEPTH);
-            return Some(format!("let Some({}) = {option} else {{ {jump} }};", self.declare(&payload, false, &[])));
+            return Some(format!(
+                "let Some({}) = {option} else {{ {jump} }};",
+                self.declare(&payload, false, &[])
+            ));
         }
         Some(format!("if {} {{ {jump} }}", self.fill("$B && $B", &Type::Bool, 1)))
     }
 
     /// It borrows nothing that a later statement could change.
     fn local_closure(&mut self) -> String {
-        let (name, params, result) = (self.unique("f"), vec![self.any_type()], Type::number(&mut self.random));
+        let (name, params, result) =
+            (self.unique("f"), vec![self.any_type()], Type::number(&mut self.random));
         let closure = self.scoped(|this| {
             this.scope.bindings.retain(|binding| !binding.mutable && !binding.place.starts_with(['o', 'p']));
             this.closure(&params, &result, DEPTH)
@@ -151,8 +176,10 @@ impl Generator {
             let Scope { mut callables, generic, .. } = this.scope.clone();
             callables.retain(|callable| slice.is_some() || callable.name.ends_with('('));
             let slices = slice.map(|element| ("a".to_owned(), element.clone())).into_iter().collect();
-            this.scope = Scope { callables, generic, slices, result: Some(result.clone()), ..Scope::default() };
-            let mut typed: Vec<String> = slice.map(|element| format!("a: &[{element}]")).into_iter().collect();
+            this.scope =
+                Scope { callables, generic, slices, result: Some(result.clone()), ..Scope::default() };
+            let mut typed: Vec<String> =
+                slice.map(|element| format!("a: &[{element}]")).into_iter().collect();
             let mut names = Vec::new();
             for ty in &params {
                 let param = this.declare(ty, true, &names);
@@ -161,9 +188,16 @@ impl Generator {
             }
             let count = this.random.usize(..4);
             let (body, tail) = (this.statements(count, 1), this.expression(&result, DEPTH));
-            format!("#[offload(routine)]\nfn {name}{generics}({}) -> {result} {{\n{body}{tail}\n}}\n", typed.join(", "))
+            format!(
+                "#[offload(routine)]\nfn {name}{generics}({}) -> {result} {{\n{body}{tail}\n}}\n",
+                typed.join(", ")
+            )
         });
-        let name = format!("{name}{}({}", if self.scope.generic { "::<T>" } else { "" }, if slice.is_some() { "a, " } else { "" });
+        let name = format!(
+            "{name}{}({}",
+            if self.scope.generic { "::<T>" } else { "" },
+            if slice.is_some() { "a, " } else { "" }
+        );
         self.scope.callables.push(Callable { name, params, result });
         text
     }

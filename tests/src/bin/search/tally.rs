@@ -34,7 +34,10 @@ impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Self { refused, agreed, parallel, panicked, faulty } = self;
         let total = refused + agreed + faulty.len();
-        write!(f, "{total} programs: {agreed} agree ({parallel} launched kernels, {panicked} panicked alike), ")?;
+        write!(
+            f,
+            "{total} programs: {agreed} agree ({parallel} launched kernels, {panicked} panicked alike), "
+        )?;
         write!(f, "{refused} refused, {} faults", faulty.len())
     }
 }

@@ -57,7 +57,9 @@ impl Type {
     /// The ways to reach a part of such a value, as suffixes.
     pub fn parts(&self) -> Vec<(String, Type)> {
         let fields = match self {
-            Type::Array(element, len) => return (0..*len).map(|i| (format!("[{i}]"), (**element).clone())).collect(),
+            Type::Array(element, len) => {
+                return (0..*len).map(|i| (format!("[{i}]"), (**element).clone())).collect();
+            }
             Type::Tuple(parts) => vec![("0", parts[0].clone()), ("1", parts[1].clone())],
             Type::Pair(part) => vec![("left", (**part).clone()), ("right", (**part).clone())],
             Type::Complex(part) => vec![("re", Type::Float(part)), ("im", Type::Float(part))],
