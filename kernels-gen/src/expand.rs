@@ -23,8 +23,9 @@ pub struct Expansion {
     pub report: Report,
 }
 
-/// Expands `#[offload(arguments)] item` for rustc.
-pub fn expand(arguments: TokenStream, item: TokenStream) -> TokenStream {
+/// Expands `#[offload(arguments)] item` for rustc, in a crate that may have `renamed` its dependency on hetdsl.
+pub fn expand(arguments: TokenStream, item: TokenStream, renamed: Option<String>) -> TokenStream {
+    crate::syntax::rename_runtime(renamed);
     let neighbours =
         Span::call_site().local_file().map(|file| Neighbours::of_file(&file)).unwrap_or_default();
     let Expansion { tokens, report, .. } = compile(arguments, item, &neighbours);

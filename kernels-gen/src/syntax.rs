@@ -1,14 +1,14 @@
 //! The tokens and spans behind a body's IR, for the passes that write Rust or report errors.
 
-use crate::ir::{At, CaptureId, Hole, Snippet, Var};
+use crate::ir::{At, CaptureId, Hole, Snippet};
 use crate::report::Extent;
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::quote;
+use std::cell::RefCell;
 
 #[derive(Clone, Default)]
 pub struct Syntax {
     pub spans: Vec<Extent>,
-    pub vars: Vec<Ident>,
     pub snippets: Vec<TokenStream>,
     pub captures: Vec<CaptureSyntax>,
 }
@@ -63,7 +63,17 @@ pub fn slot(hole: Hole) -> Ident {
     hidden(&format!("__slot{}", hole.0))
 }
 
+thread_local! {
+    /// What the crate being compiled calls `hetdsl`, if it has renamed the dependency.
+    static RENAMED: RefCell<Option<String>> = const { RefCell::new(None) };
+}
+
+pub fn rename_runtime(name: Option<String>) {
+    RENAMED.set(name);
+}
+
 /// The path of the runtime's hidden module.
 pub fn runtime() -> TokenStream {
-    quote!(::hetdsl::__private)
+    let name = RENAMED.with_borrow(|name| Ident::new(name.as_deref().unwrap_or("hetdsl"), Span::call_site()));
+    quote!(::#name::__private)
 }

@@ -119,8 +119,7 @@ impl<'a> Lowerer<'a> {
 
     pub fn declare(&mut self, ident: &Ident) -> Var {
         self.names.vars.push(name(ident));
-        self.syntax.vars.push(ident.clone());
-        Var(self.syntax.vars.len() as u32 - 1)
+        Var(self.names.vars.len() as u32 - 1)
     }
 
     pub fn local(&self, ident: &Ident) -> Option<Var> {

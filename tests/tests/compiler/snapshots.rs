@@ -1,0 +1,67 @@
+//! The code generated for `kernels/sample.rs`, which is also compiled and run here. `cargo insta review`
+//! records changes.
+
+#[path = "kernels/sample.rs"]
+mod sample;
+
+use hetdsl_tests::on_every_device;
+use insta::assert_snapshot;
+use kernels_gen::{Expansion, Neighbours, compile_file};
+use syn::visit::{self, Visit};
+
+fn expansions() -> Vec<Expansion> {
+    let source = include_str!("kernels/sample.rs");
+    compile_file(source, &Neighbours::of_source(source)).expect("the sample is valid Rust")
+}
+
+fn run_sample() -> (Vec<f32>, f32) {
+    let (mut y, mut smooth) = (vec![1.0; 16], vec![0.0; 16]);
+    sample::saxpy(2.0, &(0..16).map(|i| i as f32).collect::<Vec<_>>(), &mut y);
+    let change = sample::smooth(&y, &mut smooth, 4, 3);
+    (smooth, change)
+}
+
+#[test]
+fn the_sample_runs() {
+    on_every_device(|| {
+        let (smooth, change) = run_sample();
+        assert_eq!((&smooth[..4], change), (&[3.0, 3.0, 5.0, 5.0][..], 2.0));
+    });
+}
+
+#[test]
+fn decisions() {
+    let decisions = expansions().into_iter().flat_map(|expansion| expansion.decisions);
+    assert_snapshot!(decisions.map(|found| format!("{}: {}\n", found.line, found.text)).collect::<String>());
+}
+
+#[test]
+fn outlines() {
+    assert_snapshot!(expansions().into_iter().flat_map(|expansion| expansion.opencl).collect::<Vec<_>>().join("\n"));
+}
+
+#[test]
+fn linked_opencl() {
+    let kernels = hetdsl::inspect(|| _ = run_sample());
+    assert_snapshot!(kernels.into_iter().map(|kernel| kernel.opencl).collect::<Vec<_>>().join("\n"));
+}
+
+#[test]
+fn rayon_code() {
+    struct CpuArm(Option<syn::Expr>);
+    impl Visit<'_> for CpuArm {
+        fn visit_arm(&mut self, arm: &syn::Arm) {
+            match &arm.pat {
+                syn::Pat::TupleStruct(step) if step.path.segments.iter().any(|name| name.ident == "Cpu") => {
+                    self.0 = Some((*arm.body).clone());
+                }
+                _ => visit::visit_arm(self, arm),
+            }
+        }
+    }
+    let mut arm = CpuArm(None);
+    arm.visit_file(&syn::parse2(expansions().remove(0).tokens).expect("the expansion is valid Rust"));
+    let body = arm.0.expect("a kernel has code for the CPU");
+    let text = prettyplease::unparse(&syn::parse_quote!(fn saxpy_on_the_cpu() #body));
+    assert_snapshot!(text.replace("::hetdsl::__private", "rt"));
+}
