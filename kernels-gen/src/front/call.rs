@@ -20,6 +20,9 @@ const PRIMITIVES: [&str; 13] =
 /// Traits through which a built-in function is commonly named, in place of its type.
 const TRAITS: [&str; 9] = ["Real", "Float", "Zero", "One", "Default", "From", "Into", "Ord", "Clone"];
 
+/// The methods of `Vec` that change its length.
+pub const GROWING: [&str; 7] = ["push", "pop", "insert", "remove", "extend", "extend_from_slice", "resize"];
+
 pub fn is_primitive(name: &str) -> bool {
     PRIMITIVES.contains(&name)
 }
@@ -174,6 +177,16 @@ impl Lowerer<'_> {
         }
         if is_chain(&call.receiver) {
             return self.consume(expr);
+        }
+        if GROWING.contains(&function.as_str()) && self.neighbours.callee(&function, false).is_none() {
+            let reason =
+                format!("`{function}` changes a `Vec`'s length, which depends on every earlier iteration");
+            self.report.refuse(
+                call.method.span(),
+                reason,
+                format!("size it first and assign by index, or {MARK_SEQ}"),
+            );
+            return ExprKind::Tuple(Vec::new());
         }
         let receiver = Box::new(self.base(&mut call.receiver));
         let args = self.arguments(&function, &mut call.args);

@@ -18,7 +18,7 @@ mod sources;
 mod update;
 mod uses;
 
-pub use call::{is_associated, is_primitive};
+pub use call::{GROWING, is_associated, is_primitive};
 pub use expr::{is_compound, is_pattern};
 pub use iter::{SOURCES, is_chain};
 pub use kernel::{Attempt, Candidate, Context, attempt};

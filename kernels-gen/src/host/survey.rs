@@ -8,28 +8,15 @@ use crate::front::clauses::Clauses;
 use crate::front::scope::{
     Kind, Scope, bare, field_path, is_capitalised, mentioned_names, name, pattern_variables, place_root,
 };
-use crate::front::{SOURCES, changed_through, is_associated, is_chain, is_compound, is_pattern};
+use crate::front::{GROWING, SOURCES, changed_through, is_associated, is_chain, is_compound, is_pattern};
 use crate::neighbours::{Callee, Neighbours};
 use crate::report::Report;
 use proc_macro2::Ident;
 use quote::ToTokens;
 use syn::Expr;
 
-/// The methods of slices and of `Vec` that change them and that kernels do not know.
-const CHANGING: [&str; 12] = [
-    "push",
-    "pop",
-    "insert",
-    "remove",
-    "extend",
-    "extend_from_slice",
-    "resize",
-    "sort",
-    "sort_by",
-    "sort_unstable",
-    "rotate_left",
-    "rotate_right",
-];
+/// The methods of slices that change them and that kernels do not know.
+const REORDERING: [&str; 5] = ["sort", "sort_by", "sort_unstable", "rotate_left", "rotate_right"];
 
 #[derive(Default)]
 pub struct Survey {
@@ -181,7 +168,8 @@ impl Surveyor<'_> {
             }
             Expr::MethodCall(call) => {
                 let (method, place) = (name(&call.method), self.outer_place(&call.receiver));
-                if builtins::mutates(&method) || CHANGING.contains(&method.as_str()) {
+                if builtins::mutates(&method) || GROWING.iter().chain(&REORDERING).any(|name| *name == method)
+                {
                     let is_option = method == "take" || method == "replace";
                     let is_number = method.starts_with("rotate") && !unused;
                     self.survey.changes_array |= place.is_some() && !is_option && !is_number;

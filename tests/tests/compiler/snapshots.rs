@@ -37,7 +37,9 @@ fn decisions() {
 
 #[test]
 fn outlines() {
-    assert_snapshot!(expansions().into_iter().flat_map(|expansion| expansion.opencl).collect::<Vec<_>>().join("\n"));
+    assert_snapshot!(
+        expansions().into_iter().flat_map(|expansion| expansion.opencl).collect::<Vec<_>>().join("\n")
+    );
 }
 
 #[test]

@@ -3,7 +3,6 @@
 use super::Rewriter;
 use crate::front::scope::{Form, mentioned_names};
 use crate::front::{macro_arguments, macro_name, matches_arguments};
-use crate::host::walk::Walk;
 use quote::quote;
 use syn::parse::ParseStream;
 use syn::{Expr, Token};
