@@ -35,3 +35,13 @@ pub fn on_every_device(check: impl Fn()) {
         device.run(&check);
     }
 }
+
+/// The manual's examples are tests.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../../README.md")]
+    struct Readme;
+
+    #[doc = include_str!("../../docs/tutorial.md")]
+    struct Tutorial;
+}
