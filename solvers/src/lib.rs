@@ -19,5 +19,7 @@ pub mod compare;
 pub mod devices;
 pub mod io;
 pub mod mandelbrot;
+pub mod potential;
+pub mod water;
 
 pub use common::{Error, Float, Kernels, Options, Precision, Result, Run, Solver, Summary, run};

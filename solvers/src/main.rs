@@ -1,7 +1,7 @@
 //! The `hetsolve` command: flags in, one call to the library, text or JSON and an exit status out.
 
 use clap::{Args, Parser, Subcommand};
-use hetsolve::{Options, Result, Solver, Summary, cavity, compare, mandelbrot};
+use hetsolve::{Options, Result, Solver, Summary, cavity, compare, mandelbrot, potential, water};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -23,6 +23,10 @@ enum Command {
     Cavity(Solve<cavity::Params>),
     /// The Mandelbrot set, whose pixels take uneven work
     Mandelbrot(Solve<mandelbrot::Params>),
+    /// Laplace's equation in the plane, by boundary elements
+    Potential(Solve<potential::Params>),
+    /// Forces between the atoms of TIP3P water
+    Water(Solve<water::Params>),
     /// Time single source against serial Rust, plain rayon and hand-written OpenCL
     Compare {
         #[command(flatten)]
@@ -69,6 +73,8 @@ fn main() -> ExitCode {
     let outcome = match cli.command {
         Command::Cavity(solve) => solve.run(),
         Command::Mandelbrot(solve) => solve.run(),
+        Command::Potential(solve) => solve.run(),
+        Command::Water(solve) => solve.run(),
         Command::Compare { params, out } => compare::run(&params, &out.folder("compare")),
         Command::Devices => Ok(hetsolve::devices::list()),
     };

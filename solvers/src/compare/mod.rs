@@ -32,6 +32,9 @@ struct Benchmark {
 const BENCHMARKS: &[Benchmark] = &[
     Benchmark { name: "cavity", sizes: [512, 2048, 4096], versions: crate::cavity::bench::versions },
     Benchmark { name: "mandelbrot", sizes: [256, 1024, 8192], versions: crate::mandelbrot::bench::versions },
+    Benchmark { name: "potential", sizes: [1024, 4096, 16384], versions: crate::potential::bench::versions },
+    Benchmark { name: "water", sizes: [3000, 10_125, 107_811], versions: crate::water::bench::all_pairs },
+    Benchmark { name: "water-cells", sizes: [3000, 50_625, 1_000_000], versions: crate::water::bench::cells },
     Benchmark { name: "triad", sizes: [1 << 21, 1 << 25, 1 << 28], versions: micro::triad::versions },
     Benchmark { name: "dot", sizes: [1 << 21, 1 << 25, 1 << 28], versions: micro::dot::versions },
     Benchmark { name: "gemv", sizes: [1024, 4096, 16384], versions: micro::gemv::versions },

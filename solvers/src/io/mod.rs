@@ -3,6 +3,7 @@
 mod folder;
 pub mod npy;
 pub mod picture;
+pub(crate) mod text;
 pub mod vtk;
 
 pub use folder::Folder;

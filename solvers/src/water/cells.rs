@@ -1,0 +1,136 @@
+//! The same sums as over all pairs, in O(N): atoms are sorted into cells, and each looks only at the cells
+//! round its own. The sort is stable, so the sums repeat exactly.
+
+use super::pairs::{Atom, Effect, Model, distance_squared};
+use hetdsl::{Buffer, Real, offload};
+
+/// The cut-off spans this many cells. Two leave 40% fewer atoms to look at than one.
+pub const REACH: u32 = 2;
+
+/// Cells that tile all space. Those that are `counts` apart share one list, which makes the grid periodic, and
+/// keeps it small where space is mostly empty.
+#[offload]
+#[derive(Clone, Copy)]
+pub struct Grid<T> {
+    pub origin: [T; 3],
+    pub cells_per_length: [T; 3],
+    pub counts: [u32; 3],
+}
+
+#[offload]
+impl<T: Real> Grid<T> {
+    fn locate(self, atom: Atom<T>) -> [u32; 3] {
+        let mut cell = [0; 3];
+        for k in 0..3 {
+            let position = (atom[k] - self.origin[k]) * self.cells_per_length[k];
+            cell[k] = position.to_u32().unwrap_or(0) % self.counts[k];
+        }
+        cell
+    }
+
+    fn index(self, cell: [u32; 3]) -> usize {
+        ((cell[2] * self.counts[1] + cell[1]) * self.counts[0] + cell[0]) as usize
+    }
+
+    /// How many cells along `axis` are within reach, without meeting one twice.
+    fn span(self, axis: usize) -> u32 {
+        self.counts[axis].min(2 * REACH + 1)
+    }
+
+    /// The `k`-th of those cells, round `centre`.
+    fn neighbour(self, axis: usize, centre: u32, k: u32) -> u32 {
+        (centre + k + REACH * (self.counts[axis] - 1)) % self.counts[axis]
+    }
+}
+
+/// Atoms in the order of their cells.
+pub struct Sorted<T> {
+    pub atoms: Buffer<Atom<T>>,
+    /// Where each cell's atoms begin, and at the end their number.
+    pub starts: Buffer<u32>,
+    /// Each atom's number before sorting.
+    pub numbers: Buffer<u32>,
+    /// Where each atom went.
+    pub slots: Buffer<u32>,
+}
+
+#[offload]
+pub fn sort<T: Real>(atoms: &[Atom<T>], grid: Grid<T>) -> Sorted<T> {
+    let (n, cells) = (atoms.len(), grid.counts.iter().product::<u32>() as usize);
+    let mut starts = Buffer::filled(0u32, cells + 1);
+    for i in 0..n {
+        starts[grid.index(grid.locate(atoms[i]))] += 1;
+    }
+    let fullest = counts_to_starts(&mut starts);
+
+    // Every atom claims its cell's first slot. The lowest number wins it, and the others move on by one.
+    let (mut slots, mut numbers) = (Buffer::filled(0u32, n), Buffer::filled(u32::MAX, n));
+    for i in 0..n {
+        slots[i] = starts[grid.index(grid.locate(atoms[i]))];
+    }
+    for _ in 0..fullest {
+        for i in 0..n {
+            let slot = slots[i] as usize;
+            numbers[slot] = numbers[slot].min(i as u32);
+        }
+        for i in 0..n {
+            slots[i] += (numbers[slots[i] as usize] != i as u32) as u32;
+        }
+    }
+
+    let mut sorted = Buffer::filled([T::zero(); 4], n);
+    for i in 0..n {
+        sorted[i] = atoms[numbers[i] as usize];
+    }
+    Sorted { atoms: sorted, starts, numbers, slots }
+}
+
+/// Replaces each count by the sum of those before it, and returns the largest.
+fn counts_to_starts(counts: &mut [u32]) -> u32 {
+    let (mut total, mut largest) = (0, 0);
+    for count in counts {
+        largest = largest.max(*count);
+        total += std::mem::replace(count, total);
+    }
+    largest
+}
+
+/// Sums on each atom the effect of those near it, in the sorted order.
+#[offload]
+pub fn near_pairs<T: Real>(sorted: &Sorted<T>, effects: &mut [Effect<T>], grid: Grid<T>, model: Model<T>) {
+    let Sorted { atoms, starts, numbers, .. } = sorted;
+    for i in 0..effects.len() {
+        let a = atoms[i];
+        let own = numbers[i] - numbers[i] % model.excluded;
+        let [x, y, z] = grid.locate(a);
+        let mut sum = [T::zero(); 5];
+        for dz in 0..grid.span(2) {
+            for dy in 0..grid.span(1) {
+                // A row of cells is one run of atoms, or two if it wraps round.
+                let row = grid.index([0, grid.neighbour(1, y, dy), grid.neighbour(2, z, dz)]);
+                let (left, width) = (grid.neighbour(0, x, 0), grid.counts[0]);
+                let right = left + grid.span(0);
+                for (from, to) in [(left, right.min(width)), (0, right.saturating_sub(width))] {
+                    for j in starts[row + from as usize]..starts[row + to as usize] {
+                        let b = atoms[j as usize];
+                        let r2 = distance_squared::<T, true>(a, b, model.edges);
+                        if r2 < model.cutoff_squared
+                            && numbers[j as usize].wrapping_sub(own) >= model.excluded
+                        {
+                            sum = model.add_pair(sum, a, b, r2);
+                        }
+                    }
+                }
+            }
+        }
+        effects[i] = sum;
+    }
+}
+
+/// Puts the effects back in the atoms' first order.
+#[offload]
+pub fn unsort<T: Real>(sorted: &[Effect<T>], slots: &[u32], effects: &mut [Effect<T>]) {
+    for i in 0..effects.len() {
+        effects[i] = sorted[slots[i] as usize];
+    }
+}
