@@ -19,9 +19,7 @@ fn with_rayon(a: &[f64], x: &[f64], y: &mut [f64]) {
 pub fn versions(setup: &Setup) -> Result<Versions> {
     let (n, bytes) = (setup.size, 8.0 * (setup.size as f64).powi(2));
     setup.require_memory(&[bytes], &[])?;
-    let mesh = Problem::default().mesh(n)?;
-    let units = mesh.units();
-    let elements = Buffer::from(mesh.panels().iter().map(|panel| units.element(panel)).collect::<Vec<_>>());
+    let elements = Problem::default().mesh(n)?.elements();
     let matrix = Matrix::assemble(&elements, 0.0, Storage::Blocks(n), None);
     let (x, a) = (Rc::new(matrix.right_side()), Rc::new(matrix.into_blocks().remove(0)));
 

@@ -102,3 +102,35 @@ impl<'a, T: Float> Matrix<'a, T> {
         Ok(algebra::subtract_from(b, r).into())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::potential::Problem;
+
+    #[test]
+    fn uneven_blocks_give_the_product_of_the_whole() {
+        let elements = Problem::default().mesh(31).unwrap().elements::<f64>();
+        let product = |storage, twin: Option<&Twin<f64>>| {
+            let a = Matrix::assemble(&elements, 0.0, storage, twin);
+            let mut y = a.vector();
+            a.product(&a.right_side(), &mut y).unwrap();
+            y.to_vec()
+        };
+        let whole = "seq".parse::<hetdsl::Device>().unwrap().run(|| product(Storage::Blocks(31), None));
+        let check = |found: Vec<f64>| assert!(found.iter().zip(&whole).all(|(a, b)| (a - b).abs() < 1e-10));
+        check(product(Storage::Blocks(7), None));
+        match "opencl".parse::<hetdsl::Device>() {
+            Ok(device) => device.run(|| {
+                let twins = crate::potential::twin::VARIANTS.map(|variant| Twin::new(31, variant).unwrap());
+                for twin in twins.iter().map(Some).chain([None]) {
+                    check(product(Storage::Blocks(7), twin));
+                }
+            }),
+            Err(why) => {
+                assert!(std::env::var_os("CI").is_none(), "CI needs OpenCL: {why}");
+                eprintln!("skipped on OpenCL: {why}");
+            }
+        }
+    }
+}

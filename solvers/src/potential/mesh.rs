@@ -5,6 +5,7 @@ use super::plane::{self, Point};
 use super::{Problem, outline};
 use crate::common::{memory, require};
 use crate::{Float, Result};
+use hetdsl::Buffer;
 use std::ops::Range;
 
 /// A product with the matrix of this many elements takes minutes on a large GPU.
@@ -114,7 +115,7 @@ impl Units {
         self.potential / self.length
     }
 
-    pub fn element<T: Float>(self, panel: &Panel) -> Element<T> {
+    fn element<T: Float>(self, panel: &Panel) -> Element<T> {
         let (fixed, given) = match panel.condition {
             Condition::U(u) => (true, u / self.potential),
             Condition::Q(q) => (false, q / self.gradient()),
@@ -161,6 +162,12 @@ impl Mesh {
             length,
             potential: if largest > 0.0 { largest } else { 1.0 },
         }
+    }
+
+    /// The elements as the kernels take them.
+    pub(super) fn elements<T: Float>(&self) -> Buffer<Element<T>> {
+        let units = self.units();
+        self.panels.iter().map(|panel| units.element(panel)).collect::<Vec<_>>().into()
     }
 
     pub(super) fn require_balance(&self) -> Result<()> {

@@ -25,7 +25,6 @@ pub use solution::Solution;
 use crate::common::target::OpenCl;
 use crate::common::{memory, require};
 use crate::{Float, Kernels, Precision, Result, Run, Solver};
-use hetdsl::Buffer;
 use iterate::{Goal, Iterate};
 use matrix::{Matrix, Storage};
 use serde_json::json;
@@ -60,8 +59,7 @@ pub fn solve<'a, T: Float>(mesh: &'a Mesh, params: &Params, kernels: Kernels) ->
     );
     let storage = storage::<T>(n, params, kernels)?;
     let twin = (kernels == Kernels::HandWritten).then(|| Twin::best(n)).transpose()?;
-    let elements =
-        Buffer::from(mesh.panels().iter().map(|panel| units.element::<T>(panel)).collect::<Vec<_>>());
+    let elements = mesh.elements::<T>();
     let anchor = T::of(if mesh.is_floating() { TAU / 2.0 * units.length / mesh.perimeter() } else { 0.0 });
 
     let run = |goal| {

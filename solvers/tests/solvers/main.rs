@@ -4,4 +4,8 @@ mod cavity;
 mod command;
 mod compare;
 mod mandelbrot;
+mod potential;
+mod problem_files;
 mod support;
+mod water;
+mod water_files;

@@ -4,7 +4,7 @@ use hetdsl::Device;
 use hetsolve::Kernels;
 use hetsolve::io::npy;
 use serde_json::Value;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use tempfile::TempDir;
 
@@ -76,4 +76,41 @@ impl Finished {
         assert!(message.contains(cause), "`{cause}` is not in: {message}");
         assert_eq!(std::fs::read_dir(self.path("")).map_or(0, Iterator::count), 0);
     }
+}
+
+/// Calls `body` with the path of a file that holds `contents`, and has a space and an accent in its name.
+pub fn with_file<R>(extension: &str, contents: &[u8], body: impl FnOnce(&Path) -> R) -> R {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join(format!("données 1.{extension}"));
+    std::fs::write(&path, contents).unwrap();
+    body(&path)
+}
+
+/// `text` as editors and other systems leave it.
+pub fn as_people_save(text: &str) -> Vec<String> {
+    let endings = ["\n", "\r\n", "\r", " \t\n"].map(|ending| text.replace('\n', ending));
+    [format!("\u{feff}{text}"), format!("{text}\n\n  \n"), text.trim_end().into()]
+        .into_iter()
+        .chain(endings)
+        .collect()
+}
+
+/// `text` after a few random edits.
+pub fn damaged(text: &str, seed: u64) -> Vec<u8> {
+    const INSERTS: [&str; 14] =
+        ["\n", "\t", " ", "-", ".", "0", "7", "é", "e308", "nan", "[", "\"", "\0", "18446744073709551615"];
+    let (mut bytes, mut random) = (text.as_bytes().to_vec(), fastrand::Rng::with_seed(seed));
+    for _ in 0..random.usize(1..4) {
+        let start = random.usize(..=bytes.len());
+        let longest = if random.bool() { 1 } else { 80 };
+        let range = start..bytes.len().min(start + random.usize(..=longest));
+        let replacement = match random.u8(..5) {
+            0 => Vec::new(),
+            1 => bytes[range.clone()].repeat(2),
+            2 => vec![random.u8(..)],
+            _ => INSERTS[random.usize(..INSERTS.len())].into(),
+        };
+        bytes.splice(range, replacement);
+    }
+    bytes
 }

@@ -80,7 +80,10 @@ pub fn read(path: &Path, params: &Params) -> Result<Loaded> {
         "xyz" | "extxyz" => xyz::read(lines)?,
         "crd" | "cor" => crd::read(lines)?,
         _ => {
-            return Err(Error::in_file(path, "unknown format; the name must end in .pdb, .gro, .xyz or .crd"));
+            return Err(Error::in_file(
+                path,
+                "unknown format; the name must end in .pdb, .gro, .xyz or .crd",
+            ));
         }
     };
     let (water, others): (Vec<_>, Vec<_>) = frame.residues.into_iter().partition(Residue::is_water);
