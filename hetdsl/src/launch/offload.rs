@@ -82,7 +82,7 @@ fn run_on_stores(
             borrowed.load(args[capture].access);
         }
         // A fault would leave some elements with whatever bytes the device's memory had.
-        let may_skip = link.captures[capture].is_plain || linked.kernel.faults.is_empty();
+        let may_skip = link.captures[capture].is_plain || !ranges.may_fault;
         let memory =
             part.provide(gpu, needed(&ranges.footprints[array], may_skip, part.len), &mut params.pending)?;
         params.memory[capture] = Some((memory, part.start as i64));
@@ -92,7 +92,7 @@ fn run_on_stores(
     let memory = |capture: CaptureId| {
         let (memory, offset) =
             params.memory[capture.index()].as_ref().expect("every global array was provided");
-        (&**memory, *offset)
+        (&**memory, *offset, args[capture.index()].part().map_or(0, |part| part.len))
     };
     let enqueue = || linked.executor.run(gpu, &params.values, ranges, &memory, &mut params.reductions);
     let ticket = profile::time(gpu, &link.name, 0, enqueue)?;

@@ -29,8 +29,12 @@ pub fn binary(op: BinaryOp, left: Expr, right: Expr) -> Expr {
         (Add | Sub, _, Some((_, 0))) | (Mul | Div, _, Some((_, 1))) | (Mul, Some((_, 0)), _) => left,
         (Add, Some((_, 0)), _) | (Mul, Some((_, 1)), _) | (Mul, _, Some((_, 0))) => right,
         (BitAnd, Some((Scalar::Bool, 1)), _) => right,
+        (Mul, Some((Scalar::U32, 0xffff_ffff)), _) => Expr::Unary(UnaryOp::Neg, Box::new(right)),
         (Rem, _, Some((ty, 1))) => Expr::Const(ty, 0),
-        _ => Expr::Binary(op, Box::new(left), Box::new(right)),
+        _ => match (op, right) {
+            (Sub, Expr::Unary(UnaryOp::Neg, right)) => Expr::Binary(Add, Box::new(left), right),
+            (_, right) => Expr::Binary(op, Box::new(left), Box::new(right)),
+        },
     }
 }
 

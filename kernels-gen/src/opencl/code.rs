@@ -58,7 +58,7 @@ pub enum Input {
     Chunk(usize),
     /// The ends of the range of an array that the launch may read.
     ReadStart(ArrayId),
-    ReadEnd(ArrayId),
+    ReadEnd(ArrayId, CaptureId),
     WrittenEnd(ArrayId),
 }
 
@@ -163,6 +163,10 @@ impl Code {
         let var = self.var("", ty);
         self.queries.push((var, query, dimension));
         Expr::Var(var)
+    }
+
+    pub fn is_query(&self, var: VarId) -> bool {
+        self.queries.iter().any(|(asked, ..)| *asked == var)
     }
 
     /// Appends a `Let` of a new variable.

@@ -85,8 +85,10 @@ impl<'a> Grid<'a> {
         // At the edge the copies run one by one, in the same order.
         let copy = code.var("copy", Scalar::U32);
         let below = |index: usize| axes[..index].iter().map(|axis| axis.copies).product();
-        let along =
-            |index: usize| rem(&div(&Expr::Var(copy), &uint(below(index))), &uint(axes[index].copies));
+        let along = |index: usize| match (div(&Expr::Var(copy), &uint(below(index))), axes[index].copies) {
+            (rest, copies) if copies > 1 && below(index + 1) == below(axes.len()) => rest,
+            (rest, copies) => rem(&rest, &uint(copies)),
+        };
         let edge = For {
             body: self.guarded(code, body, along),
             ..code.range(copy, uint(0), uint(below(axes.len())), uint(1))

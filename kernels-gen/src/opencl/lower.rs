@@ -25,7 +25,7 @@ pub struct Nest {
 #[derive(Clone, Debug)]
 pub struct Level {
     pub counter: VarId,
-    /// An input, of the counter's type.
+    /// An input or a constant, of the counter's type.
     pub count: Expr,
     pub clauses: Clauses,
 }
@@ -51,12 +51,7 @@ fn lower(kernel: &Kernel, ranges: &Ranges, knows: &dyn Fn(Claim) -> bool, ordere
     let end = lowerer.exprs.code.label();
     let (mut levels, mut iteration) = (Vec::new(), Vec::new());
     for (depth, level) in loops.iter().enumerate() {
-        let code = &mut lowerer.exprs.code;
-        let name = match level.count {
-            Expr::Param(param) => kernel.params[param.0].name.clone(),
-            _ => format!("{}_count", kernel.vars[level.counter.0].name),
-        };
-        let count = code.input(Input::Extent(depth), name, code.ty(level.counter));
+        let count = lowerer.count(level, depth);
         levels.push(Level { counter: level.counter, count, clauses: level.clauses.clone() });
         lowerer.ends.insert(level.label, end);
         let own = level.body.len() - usize::from(depth + 1 < loops.len());
@@ -108,6 +103,15 @@ fn tables(kernel: &Kernel, knows: &dyn Fn(Claim) -> bool) -> Code {
     for (index, var) in tables.vars.iter_mut().enumerate() {
         var.ty = half(var.ty).filter(|_| knows(Claim::Stays(VarId(index)))).unwrap_or(var.ty);
     }
+    // A counter that is not the user's variable is named after the one that is computed from it.
+    low::walk(&kernel.body, &mut |stmt| {
+        if let low::Stmt::For(inner) = stmt
+            && let Some(low::Stmt::Let(var, _)) = inner.body.first()
+            && kernel.vars[inner.counter.0].name == "turn"
+        {
+            tables.vars[inner.counter.0].name = format!("{}_turn", kernel.vars[var.0].name);
+        }
+    });
     let (inputs, queries, warnings) = Default::default();
     Code { kernel: tables, arrays: arrays.collect(), inputs, queries, warnings, labels }
 }
@@ -147,6 +151,18 @@ impl Lowerer<'_> {
 
     fn value(&mut self, var: VarId, value: &Expr) -> Expr {
         self.exprs.convert(value, self.exprs.code.ty(var))
+    }
+
+    fn count(&mut self, level: &low::For, depth: usize) -> Expr {
+        let code = &mut self.exprs.code;
+        let ty = code.ty(level.counter);
+        match level.count {
+            Expr::Const(_, count) => Expr::Const(ty, count),
+            Expr::Param(param) => {
+                code.input(Input::Param(param), &self.exprs.kernel.params[param.0].name, ty)
+            }
+            _ => code.input(Input::Extent(depth), format!("{}_count", code.name(level.counter)), ty),
+        }
     }
 
     fn stmt(&mut self, stmt: &low::Stmt) -> Option<Stmt> {

@@ -188,11 +188,11 @@ impl Stager<'_> {
             )
         };
         let mut wanted = if total % lanes == 0 { all([]) } else { less(&at, &uint(total)) };
-        if tile.speculative {
+        if let (true, &Home::Global(capture)) = (tile.speculative, code.home(tile.array)) {
             let (name, wide) =
                 (code.arrays[tile.array.0].name.clone(), code.cast(Scalar::U64, index.clone()));
             let start = code.input(Input::ReadStart(tile.array), format!("{name}_start"), Scalar::U64);
-            let end = code.input(Input::ReadEnd(tile.array), format!("{name}_end"), Scalar::U64);
+            let end = code.input(Input::ReadEnd(tile.array, capture), format!("{name}_end"), Scalar::U64);
             wanted = and(&and(&wanted, &not(less(&wide, &start))), &less(&wide, &end));
         }
         body.push(Stmt::when(wanted, places.iter().map(copy).collect()));

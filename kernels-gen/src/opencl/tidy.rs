@@ -43,7 +43,7 @@ pub fn drop_aliases(code: &mut Code, body: &mut [Stmt]) {
     let mut aliases: HashMap<VarId, VarId> = HashMap::new();
     let mutable = mutable_vars(body);
     code::walk(body, &mut |stmt| match *stmt {
-        Stmt::Let(alias, Expr::Var(var)) if !mutable.contains(&var) => {
+        Stmt::Let(alias, Expr::Var(var)) if !mutable.contains(&var) && !code.is_query(var) => {
             let var = aliases.get(&var).copied().unwrap_or(var);
             if is_temporary(code, var) && !is_temporary(code, alias) {
                 code.kernel.vars[var.0].name = code.name(alias).to_owned();
@@ -148,7 +148,13 @@ fn live_vars(code: &Code, body: &[Stmt]) -> Vec<bool> {
 pub fn inline_temporaries(code: &Code, body: &mut Vec<Stmt>, loads: bool) {
     let uses = uses(code, body);
     inline_in(body, &|var, value| {
-        uses[var.0] == 1 && is_temporary(code, var) && (loads || !matches!(value, Expr::Load(_)))
+        let named_after =
+            |array: ArrayId| code.name(var).starts_with(&format!("{}_", code.arrays[array.0].name));
+        uses[var.0] == 1
+            && match value {
+                Expr::Load(place) => loads && (is_temporary(code, var) || named_after(place.array)),
+                _ => is_temporary(code, var),
+            }
     });
 }
 

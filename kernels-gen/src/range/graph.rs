@@ -212,9 +212,7 @@ impl<'a> Builder<'a> {
     fn operation(&mut self, expr: &Expr, ty: Scalar, out: &mut Vec<Step>) -> Id {
         let mut operands = Vec::new();
         expr.children(&mut |child| operands.push(self.expr(child, out)));
-        if ty.is_float() || operands.iter().any(|&operand| self.nodes[operand].0.is_float()) {
-            return self.fresh(ty, Node::Input);
-        }
+        let opaque = ty.is_float() || operands.iter().any(|&operand| self.nodes[operand].0.is_float());
         let node = match expr {
             Expr::Const(_, leaf) => Node::Const(*leaf),
             Expr::Unary(op, _) => Node::Unary(*op, operands[0]),
@@ -223,7 +221,11 @@ impl<'a> Builder<'a> {
             Expr::Call(intrinsic, _) => Node::Call(*intrinsic, operands),
             _ => Node::Cast(operands[0]),
         };
-        self.share(ty, node)
+        let id = self.share(ty, node);
+        if opaque {
+            self.nodes[id].1 = Node::Input;
+        }
+        id
     }
 
     fn share(&mut self, ty: Scalar, node: Node) -> Id {

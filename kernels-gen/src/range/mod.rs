@@ -35,6 +35,8 @@ pub struct Ranges {
     /// The likely count of each `for` loop that is reached.
     pub trips: Vec<(Label, u64)>,
     pub facts: Facts,
+    /// Whether some check is not known to pass.
+    pub may_fault: bool,
 }
 
 /// The elements of an array that a launch may touch. An empty range is `0..0`.
@@ -42,7 +44,7 @@ pub struct Ranges {
 pub struct Footprint {
     pub read: Range<u64>,
     pub written: Range<u64>,
-    /// Whether nothing is read and all of `written` is surely stored to, so its old contents do not matter.
+    /// Whether nothing is read and all of `written` is stored to, unless the launch faults.
     pub overwritten: bool,
 }
 

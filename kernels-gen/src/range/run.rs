@@ -30,10 +30,17 @@ pub fn run(graph: &Graph, params: &[u64]) -> Option<Ranges> {
         }
     }
     let footprints = vec![Footprint::default(); kernel.arrays.len()];
-    let ranges =
-        Ranges { extents: Vec::new(), footprints, work: 0, head, trips: Vec::new(), facts: Facts(facts) };
+    let ranges = Ranges {
+        extents: Vec::new(),
+        footprints,
+        work: 0,
+        head,
+        trips: Vec::new(),
+        may_fault: false,
+        facts: Facts(facts),
+    };
     let spans = kernel.arrays.iter().map(|_| Vec::new()).collect();
-    let mut runner = Runner { values, ranges, spans, joins: HashMap::new(), may_fault: false };
+    let mut runner = Runner { values, ranges, spans, joins: HashMap::new() };
     runner.steps(&graph.steps, Repeats { times: 1.0, regular: true });
     Some(runner.finish(kernel))
 }
@@ -66,7 +73,6 @@ struct Runner<'a> {
     /// By array.
     spans: Vec<Vec<Span<'a>>>,
     joins: HashMap<Id, Interval>,
-    may_fault: bool,
 }
 
 impl<'a> Runner<'a> {
@@ -80,7 +86,7 @@ impl<'a> Runner<'a> {
             Step::Check { holds, claim } => {
                 let sure = self.values.get(holds).lo == 1;
                 self.ranges.facts.0[claim] &= sure;
-                self.may_fault |= !sure;
+                self.ranges.may_fault |= !sure;
                 return self.values.assume(holds, true);
             }
             Step::Fits { value, claim } => {
@@ -152,9 +158,9 @@ impl<'a> Runner<'a> {
             self.ranges.extents.push(0);
             self.ranges.facts.0[claim] = false;
         }
-        // After a fault the elements that were not reached must still be valid values, so the old ones stay.
+
         let arrays = kernel.arrays.iter().zip(&mut self.ranges.footprints).zip(&mut self.spans);
-        for ((array, footprint), spans) in arrays.filter(|(_, spans)| !self.may_fault && !spans.is_empty()) {
+        for ((array, footprint), spans) in arrays.filter(|(_, spans)| !spans.is_empty()) {
             footprint.overwritten = footprint.read.is_empty()
                 && cover::covers(spans, &footprint.written, array.element.leaves().len());
         }

@@ -85,13 +85,14 @@ impl Executor {
         opencl::source(&self.kernel, &self.analyser, ranges)
     }
 
+    /// `arrays` gives each array's memory, the element at which it starts there, and its length.
     /// Waits for the device only if there are reductions, whose leaves are in `reductions` before and after.
     pub fn run<'a>(
         &self,
         gpu: &'static Gpu,
         params: &[u64],
         ranges: &Arc<Ranges>,
-        arrays: &dyn Fn(CaptureId) -> (&'a Mem, i64),
+        arrays: &dyn Fn(CaptureId) -> (&'a Mem, i64, usize),
         reductions: &mut [u64],
     ) -> Result<Option<Ticket>, Error> {
         let mut state = lock(&self.state);

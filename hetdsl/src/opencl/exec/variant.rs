@@ -40,7 +40,7 @@ pub(super) struct Launch<'a, 'm> {
     pub gpu: &'static Gpu,
     pub params: &'a [u64],
     pub ranges: &'a Ranges,
-    pub arrays: &'a dyn Fn(CaptureId) -> (&'m Mem, i64),
+    pub arrays: &'a dyn Fn(CaptureId) -> (&'m Mem, i64, usize),
     pub schedule: &'a Schedule,
 }
 
@@ -57,7 +57,9 @@ impl Launch<'_, '_> {
                 extents[axis.level].div_ceil(groups[index]).next_multiple_of(axis.span())
             }
             Input::ReadStart(array) => footprints[array.0].read.start,
-            Input::ReadEnd(array) => footprints[array.0].read.end,
+            Input::ReadEnd(array, capture) => {
+                footprints[array.0].read.end.min((self.arrays)(capture).2 as u64)
+            }
             Input::WrittenEnd(array) => footprints[array.0].written.end,
         }
     }
@@ -104,7 +106,7 @@ impl Variant {
         for argument in &self.source.arguments {
             match *argument {
                 Argument::Array(capture) => {
-                    let (memory, offset) = (launch.arrays)(capture);
+                    let (memory, offset, _) = (launch.arrays)(capture);
                     arguments.buffer(memory)?;
                     arguments.set(&offset, 8)?;
                 }
