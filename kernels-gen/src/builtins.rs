@@ -3,6 +3,9 @@
 //! The front end sees no types, so it can only refuse by name; [`link`](crate::link) gives each name its
 //! meaning for the receiver's real type.
 
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
 const NUMBERS: &str = "abs clamp clone into is_negative is_one is_positive is_zero max min signum \
     div_euclid rem_euclid to_f32 to_f64 add sub mul div rem neg eq ne lt le gt ge";
 
@@ -46,7 +49,8 @@ pub fn names() -> impl Iterator<Item = &'static str> {
 
 /// Whether a number, a `bool`, an `Option`, an array, a slice, an ndarray or a `Complex` has this method.
 pub fn is_method(name: &str) -> bool {
-    names().any(|known| known == name)
+    static NAMES: LazyLock<HashSet<&str>> = LazyLock::new(|| names().collect());
+    NAMES.contains(name)
 }
 
 /// Whether this is an associated function that returns its own type.

@@ -5,7 +5,7 @@
 
 use super::form::Interval;
 use crate::ir::Reducer;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::{Index, Range};
 
 /// Equal nodes are one term.
@@ -245,6 +245,12 @@ pub struct Pair {
     pub other: usize,
 }
 
+impl Pair {
+    pub fn accesses(pairs: &[Pair]) -> BTreeSet<usize> {
+        pairs.iter().flat_map(|pair| [pair.write, pair.other]).collect()
+    }
+}
+
 #[derive(Default)]
 pub struct Model {
     pub terms: Terms,
@@ -310,10 +316,7 @@ impl Model {
 
     /// The indices and guards of the accesses in `pairs`.
     pub fn terms_of(&self, pairs: &[Pair]) -> Vec<Term> {
-        let mut accesses: Vec<usize> = pairs.iter().flat_map(|pair| [pair.write, pair.other]).collect();
-        accesses.sort_unstable();
-        accesses.dedup();
-        let accesses = accesses.into_iter().map(|access| &self.accesses[access]);
+        let accesses = Pair::accesses(pairs).into_iter().map(|access| &self.accesses[access]);
         accesses.flat_map(|access| access.index.iter().chain(&access.guards)).copied().collect()
     }
 }

@@ -25,9 +25,9 @@ pub struct Program {
 pub fn main(programs: &[Program]) -> ExitCode {
     let mut args = std::env::args().skip(1);
     let first: u64 = args.next().and_then(|seed| seed.parse().ok()).expect("usage: FIRST_SEED DEVICE..");
-    let devices: Vec<Device> =
-        args.map(|spec| spec.parse().unwrap_or_else(|error| panic!("{error}"))).collect();
-    for device in &devices {
+    let parse = |spec: &str| spec.parse::<Device>().unwrap_or_else(|error| panic!("{error}"));
+    let devices: Vec<_> = args.map(|spec| (spec.clone(), parse(&spec))).collect();
+    for (_, device) in &devices {
         println!("device {}", device.name());
     }
     std::panic::set_hook(Box::new(|_| {}));
@@ -45,20 +45,31 @@ pub fn main(programs: &[Program]) -> ExitCode {
     code
 }
 
-/// An OpenCL device may compile a kernel anew for other sizes, so only the CPU gets several inputs.
-fn compare(program: &Program, devices: &[Device]) -> Result<String, String> {
+/// An OpenCL device may compile a kernel anew for each size, which is too slow anywhere but on a GPU. Small inputs
+/// would all get one schedule, so half of the programs are given another by force.
+fn compare(program: &Program, devices: &[(String, Device)]) -> Result<String, String> {
     let (mut parallel, mut panics) = (true, false);
     for round in 0..Input::ROUNDS {
         let run = |entry: Entry| entry(&mut Input::new(program.seed, round));
         let expected = outcome(|| run(program.plain));
         panics |= round == 0 && expected.is_err();
-        for device in devices.iter().filter(|device| round == 0 || device.to_string() == "cpu") {
+        let is_wanted =
+            |spec: &str| ["cpu", "gpu"].contains(&spec) || round == 0 || round == 1 && program.seed % 5 == 0;
+        for (_, device) in devices.iter().filter(|(spec, _)| is_wanted(spec)) {
             let launches = hetdsl::stats().launches;
-            let found = outcome(|| device.run(|| run(program.offloaded)));
+            let offloaded = || outcome(|| device.run(|| run(program.offloaded)));
+            let (found, schedule) = match program.seed % 2 {
+                0 => (offloaded(), None),
+                _ => hetdsl::__private::with_variant((program.seed / 2 % 7) as usize, offloaded),
+            };
             parallel &= round > 0 || hetdsl::stats().launches > launches;
             if found != expected {
                 let Input { n, m, .. } = Input::new(program.seed, round);
-                return Err(format!("on {device} with n = {n}, m = {m}: {}", contrast(found, expected)));
+                return Err(format!(
+                    "on {device} {} with n = {n}, m = {m}: {}",
+                    schedule.unwrap_or_default(),
+                    contrast(found, expected)
+                ));
             }
         }
     }

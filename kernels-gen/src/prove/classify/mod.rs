@@ -94,9 +94,15 @@ fn obstacles<'r>(run: &'r Interpreter, nest: &For) -> impl Iterator<Item = Obsta
 /// A pair that is to blame, unless some sample keeps all of them apart.
 fn conflict(run: &Interpreter, level: &Loop, array: CaptureId, mut pairs: Vec<Pair>) -> Option<Pair> {
     let model = &run.model;
-    let mut accesses: Vec<usize> = pairs.iter().flat_map(|pair| [pair.write, pair.other]).collect();
-    accesses.sort_unstable();
-    accesses.dedup();
+    if pairs.is_empty() {
+        return None;
+    }
+    if let Some(&pair) =
+        pairs.iter().find(|pair| pair.write == pair.other && is_same_each_time(run, level, pair.write))
+    {
+        return Some(pair);
+    }
+    let accesses = Pair::accesses(&pairs);
     let mut sampler = Sampler::new(run, level, array, model.terms_of(&pairs));
     // How many samples each pair has failed. The worst is tried first, and takes the blame.
     let mut failures = vec![0; pairs.len()];
@@ -122,6 +128,14 @@ fn conflict(run: &Interpreter, level: &Loop, array: CaptureId, mut pairs: Vec<Pa
         }
     }
     pairs.into_iter().zip(failures).max_by_key(|&(_, failures)| failures).map(|(pair, _)| pair)
+}
+
+/// Whether nothing about an access tells the iterations apart, as in a time loop. No sample can help then.
+fn is_same_each_time(run: &Interpreter, level: &Loop, access: usize) -> bool {
+    let (terms, access) = (&run.model.terms, &run.model.accesses[access]);
+    let own_bound = Node::Binary(Op::Less, level.counter, level.count);
+    let guards = access.guards.iter().filter(|&&guard| terms[guard] != own_bound);
+    !terms.parts(access.index.iter().chain(guards).copied(), |_| true).contains(&level.counter)
 }
 
 fn can_repeat(run: &Interpreter, level: &Loop, array: CaptureId, access: usize) -> bool {

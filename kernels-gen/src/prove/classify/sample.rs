@@ -83,7 +83,7 @@ impl<'a> Sampler<'a> {
 
     /// How many samples are worth drawing.
     pub fn attempts(&self) -> usize {
-        [1, 4, 12, 32].get(self.uses.len()).copied().unwrap_or(64)
+        [1, 4, 12, 24].get(self.uses.len()).copied().unwrap_or(48)
     }
 
     /// The same sample with every table's entries distinct, under which more guards can hold.

@@ -121,8 +121,23 @@ impl<'k> Interpreter<'k> {
             self.sweeps.push(any);
             index = self.narrow(place.clone(), any, &mut guards).index;
         }
+        // A condition on data that the index does not use says nothing about it, and only adds cases.
+        let in_index = self.data_in(&index);
+        guards.retain(|&guard| {
+            let data = self.data_in(&[guard]);
+            data.is_empty() || data.iter().any(|term| in_index.contains(term))
+        });
         self.model.accesses.push(Access { array: capture.index(), scope: 0, effect, index, guards });
         self.sites.push(place.at);
+    }
+
+    /// The parts of some terms that vary in ways that are not followed.
+    fn data_in(&self, roots: &[Term]) -> Vec<Term> {
+        let terms = &self.model.terms;
+        let is_data = |node: &Node| matches!(node, Node::Unknown { .. } | Node::Opaque { .. });
+        let mut parts = terms.parts(roots.iter().copied(), |node| !is_data(node));
+        parts.retain(|&part| is_data(&terms[part]) && terms.depth(part) > 0);
+        parts
     }
 
     /// Indexes a place once, and adds to `guards` that the index is inside its window.

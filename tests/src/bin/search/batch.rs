@@ -79,11 +79,13 @@ fn build(programs: &mut Programs, options: &Options, tally: &mut Tally) -> io::R
     }
 }
 
+fn remove(folder: &Path) -> io::Result<()> {
+    if folder.exists() { fs::remove_dir_all(folder) } else { Ok(()) }
+}
+
 fn lay_out(root: &Path, programs: &Programs) -> io::Result<()> {
     let (tests, sources) = (Path::new(env!("CARGO_MANIFEST_DIR")), root.join("src"));
-    if sources.exists() {
-        fs::remove_dir_all(&sources)?;
-    }
+    remove(&sources)?;
     fs::create_dir_all(&sources)?;
     let manifest = format!(
         r#"[package]
@@ -126,12 +128,17 @@ use hetdsl_tests::search::{{self, Program}};
 /// Runs the programs from `first` on. After a crash or a hang, returns the seed to go on from.
 fn run(binary: &Path, first: u64, options: &Options, tally: &mut Tally) -> io::Result<Option<u64>> {
     let (reader, writer) = io::pipe()?;
+    // These kernels are of no use to anyone later, and must be built with this run's options.
+    let cache = binary.with_extension("cache");
+    remove(&cache)?;
     let mut child = {
         let mut command = Command::new(if options.oclgrind { Path::new("oclgrind") } else { binary });
         if options.oclgrind {
-            command.arg("--data-races").arg(binary);
+            // Its interpreter lacks some of what LLVM's optimiser emits, such as funnel shifts and 2-bit integers.
+            command.args(["--data-races", "--build-options", "-cl-opt-disable"]).arg(binary);
         }
         command
+            .env("HETDSL_CACHE_DIR", &cache)
             .arg(first.to_string())
             .args(&options.devices)
             .stdout(writer.try_clone()?)

@@ -84,6 +84,10 @@ impl Generator {
         if ty.is_primitive() && self.one_in(5) {
             exact.clear();
         }
+        if !self.one_in(4) {
+            let is_fixed = |place: &Binding| ["n", "m", "s"].contains(&place.place.as_str());
+            [&mut exact, &mut others].into_iter().for_each(|places| places.retain(|place| !is_fixed(place)));
+        }
         match (self.choose(exact), self.choose(others), ty) {
             (Some(found), ..) => found.place,
             (_, Some(other), Type::Integer(_) | Type::Float(_)) => format!("({} as {ty})", other.place),

@@ -41,6 +41,8 @@ pub struct Scope {
     pub jumps: Vec<String>,
     /// What a `return` gives, inside a routine.
     pub result: Option<Type>,
+    /// A `u64` that each block folds its variables into, so that none is computed unseen.
+    pub digest: Option<&'static str>,
     pub generic: bool,
 }
 
@@ -49,6 +51,8 @@ pub struct Generator {
     pub scope: Scope,
     /// Whether this program may panic. Most do not, since a panic hides everything else.
     pub risky: bool,
+    /// Whether its variables are mostly floats, as in the kernels that the back ends optimise hardest.
+    numeric: bool,
     pub overflow_checks: bool,
     serial: usize,
 }
@@ -57,7 +61,14 @@ impl Generator {
     pub fn new(seed: u64, overflow_checks: bool) -> Self {
         let mut random = Rng::with_seed(seed);
         let scope = Scope { generic: random.u8(..10) == 0, ..Scope::default() };
-        Self { risky: random.u8(..6) == 0, random, scope, overflow_checks, serial: 0 }
+        Self {
+            risky: random.u8(..6) == 0,
+            numeric: random.u8(..3) == 0,
+            random,
+            scope,
+            overflow_checks,
+            serial: 0,
+        }
     }
 
     pub fn one_in(&mut self, chances: u32) -> bool {
@@ -73,7 +84,16 @@ impl Generator {
     }
 
     pub fn any_type(&mut self) -> Type {
-        Type::any(&mut self.random, self.scope.generic)
+        match self.random.u8(..4) {
+            0 if self.numeric => Type::integer(&mut self.random),
+            _ if self.numeric => Type::float(&mut self.random),
+            _ => Type::any(&mut self.random, self.scope.generic),
+        }
+    }
+
+    pub fn element_type(&mut self) -> Type {
+        let ty = self.any_type();
+        if ty.fits_arrays() { ty } else { self.element_type() }
     }
 
     /// A name that nothing shadows.
@@ -111,7 +131,7 @@ impl Generator {
             this.scope.bindings.iter_mut().for_each(|binding| binding.mutable = false);
             this.scope.sinks.clear();
             this.scope.jumps.clear();
-            this.scope.result = None;
+            (this.scope.result, this.scope.digest) = (None, None);
             inner(this)
         })
     }

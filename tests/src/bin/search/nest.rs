@@ -6,7 +6,7 @@ use crate::types::{Type, USIZE};
 /// Loop heads, outermost first, that define a different `k` in each iteration.
 const SHAPES: &[&[&str]] = &[
     &["for k in 0..n {"],
-    &["for k in 0..o.len() {"],
+    &["for k in 0..o.len() - 1 {"],
     &["for k in (m..=n).rev() {"],
     &["for k in (1..n * m).step_by(m) {"],
     &["for k in (0..n).step_by(3).rev() {"],
@@ -25,13 +25,13 @@ const SHAPES: &[&[&str]] = &[
 
 /// Loop heads that give `k`, and the place that their iteration owns.
 const ITERATED: &[(&[&str], &str)] = &[
-    (&["for (k, own) in o.iter_mut().enumerate() {"], "(*own)"),
+    (&["for (k, own) in o[1..].iter_mut().enumerate() {"], "(*own)"),
     (&["for (own, k) in o[m..].iter_mut().rev().zip(0..n) {"], "(*own)"),
     (&["for (k, (own, pair)) in o.iter_mut().zip(a.windows(2)).enumerate() { let next = pair[1];"], "(*own)"),
-    (&["for (k, row) in o.chunks_exact_mut(m).enumerate() {"], "row[m - 1]"),
+    (&["for (k, row) in o[1..].chunks_exact_mut(m).enumerate() {"], "row[m - 1]"),
     (
         &[
-            "for (j, row) in o.chunks_mut(m).enumerate() {",
+            "for (j, row) in o[1..].chunks_mut(m).enumerate() {",
             "for (i, own) in row.iter_mut().enumerate() { let k = j + i;",
         ],
         "(*own)",
@@ -57,12 +57,15 @@ impl Generator {
         self.scoped(|this| match this.random.u8(..20) {
             0..4 => this.entangled(elements),
             4 => this.gang(elements),
-            5..10 => {
+            5 => this.contraction(elements),
+            6..10 => {
+                this.scope.digest = Some("digest");
                 let (heads, own) = this.pick(ITERATED);
                 this.loops(heads, elements, &[(own, &elements.o)])
             }
             _ => {
                 let heads = this.pick(SHAPES);
+                this.scope.digest = Some("digests[k]");
                 let outputs = [("o[k]", &elements.o), ("p[k]", &elements.p)];
                 let used = this.random.usize(1..=2);
                 this.loops(heads, elements, &outputs[..used])
@@ -82,6 +85,9 @@ impl Generator {
         self.bind("k", &USIZE, false);
         self.bind("a[k]", &elements.a, false);
         self.bind("b[k]", &elements.b, false);
+        let neighbour =
+            self.pick(&["b[k + 1]", "b[(k + 1) % (n + 1)]", "b[k.saturating_sub(m)]", "b[k / 2]"]);
+        self.bind(neighbour, &elements.b, false);
         let body = self.body(outputs);
         let outer: String = outer.iter().flat_map(|head| [head, "\n"]).collect();
         format!("{clause}{outer}{label}: {innermost}\n{body}{}", "}\n".repeat(heads.len()))
@@ -149,6 +155,40 @@ impl Generator {
         }
     }
 
+    /// An inner sum along a row or over what all iterations share, which the back ends spread out or tile.
+    fn contraction(&mut self, elements: &Elements) -> String {
+        let (heads, own, left, right) = self.pick(&[
+            ("for j in 0..n { let i = 0;", "j", "j * m + l", "l"),
+            ("for j in 0..n { let i = 0;", "j", "l * n + j", "l + 1"),
+            ("for j in 0..n {\nfor i in 0..m.min(n) {", "j * m + i", "j * m + l", "l * m.min(n) + i"),
+            (
+                "#[offload(tile(8, 8))]\nfor j in 0..n {\nfor i in 0..m.min(n) {",
+                "j * m + i",
+                "j * m + l",
+                "l * n + i",
+            ),
+        ]);
+        ["i", "j"].into_iter().for_each(|counter| self.bind(counter, &USIZE, false));
+        let (ty, step) = self.pick(&[
+            (Type::Float("f32"), "sum += ($I % 8) as f32 * ($I % 8) as f32;"),
+            (Type::Float("f64"), "if $B { sum -= ($I % 8) as f64; }"),
+            (Type::Integer("i32"), "sum = sum.wrapping_add($T.wrapping_mul($T));"),
+            (Type::Integer("u16"), "sum = sum.max($T);"),
+        ]);
+        let step = self.frozen(|this| {
+            this.scope.bindings.clear();
+            this.bind(&format!("a[{left}]"), &elements.a, false);
+            [left, right].into_iter().for_each(|index| this.bind(&format!("b[{index}]"), &elements.b, false));
+            this.fill(step, &ty, 1)
+        });
+        self.bind("sum", &ty, false);
+        let finish = self.body(&[(&format!("o[{own}]"), &elements.o)]);
+        let ends = "}\n".repeat(heads.matches('{').count());
+        format!(
+            "{heads}\nlet mut sum = 1 as {ty};\nfor l in 0..m {{ {step} }}\ndigests[{own}] = sum as i64 as u64;\n{finish}{ends}"
+        )
+    }
+
     /// A gang that stages a row in a shared array, and reads it back in another order.
     fn gang(&mut self, elements: &Elements) -> String {
         let (size, lanes) =
@@ -162,7 +202,7 @@ impl Generator {
         let stage = self.frozen(|this| this.body(&[("tile[i]", &staged)]));
         self.bind(&format!("tile[(i + 1) % {size}]"), &staged, false);
         let finish = self.frozen(|this| {
-            this.scope.sinks = sinks;
+            (this.scope.sinks, this.scope.digest) = (sinks, Some("digests[j * m + i]"));
             this.body(&[("o[j * m + i]", &elements.o)])
         });
         format!(

@@ -37,8 +37,12 @@ const HOST_STEPS: &[&str] =
 /// The items of a program. Each attribute has a line to itself.
 pub fn generate(seed: u64, overflow_checks: bool) -> String {
     let mut g = Generator::new(seed, overflow_checks);
-    let elements =
-        Elements { a: g.any_type(), b: Type::number(&mut g.random), o: g.any_type(), p: g.any_type() };
+    let elements = Elements {
+        a: g.element_type(),
+        b: Type::number(&mut g.random),
+        o: g.element_type(),
+        p: g.element_type(),
+    };
     let mut text = String::new();
     for _ in 0..g.pick(&[0, 0, 1, 1, 2]) {
         let slice = g.one_in(3).then_some(&elements.a);
@@ -49,8 +53,9 @@ pub fn generate(seed: u64, overflow_checks: bool) -> String {
     let scalar = g.any_type();
     g.scope.slices = vec![("a".to_owned(), a.clone()), ("b".to_owned(), b.clone())];
     [("n", &USIZE), ("m", &USIZE), ("s", &scalar)].into_iter().for_each(|(name, ty)| g.bind(name, ty, false));
-    let (mut body, mut results) = ("let mut place = 0usize;\n".to_owned(), "place".to_owned());
-    let mut result_types = "usize".to_owned();
+    let (mut body, mut results) =
+        ("let (mut place, mut digest) = (0usize, 0u64);\n".to_owned(), "place, digest".to_owned());
+    let mut result_types = "usize, u64".to_owned();
     for _ in 0..g.pick(&[0, 0, 1, 1, 2]) {
         let name = g.unique("total");
         let has_place = g.scope.sinks.iter().any(|sink| sink.template.contains("place"));
@@ -89,15 +94,16 @@ pub fn generate(seed: u64, overflow_checks: bool) -> String {
     let [ca, cb, co, cp] = [a, b, o, p].map(concrete);
     text + &format!(
         "#[offload]
-fn run{generics}(n: usize, m: usize, s: {scalar}, a: &[{a}], b: &[{b}], o: &mut [{o}], p: &mut [{p}], bins: &mut [{bins}]{grid_param}) -> ({result_types},) {{
+fn run{generics}(n: usize, m: usize, s: {scalar}, a: &[{a}], b: &[{b}], o: &mut [{o}], p: &mut [{p}], digests: &mut [u64], bins: &mut [{bins}]{grid_param}) -> ({result_types},) {{
 {body}{nests}({results},)
 }}
 pub fn entry(input: &mut Input) -> String {{
 let (a, b, mut bins) = (input.array::<{ca}>(), input.array::<{cb}>(), input.bins::<{bins}>());
 let (mut o, mut p) = ({wrap}(input.array::<{co}>()), input.array::<{cp}>());
+let mut digests = vec![0; a.len()];
 {grid_value}
-let result = run{real}(input.n, input.m, input.value(), &a, &b, &mut o, &mut p, &mut bins{grid_arg});
-format!(\"result {{result:?}}\\no {{:?}}\\np {{p:?}}\\nbins {{bins:?}}\\ngrid {{:?}}\", &o[..], {grid_shown})
+let result = run{real}(input.n, input.m, input.value(), &a, &b, &mut o, &mut p, &mut digests, &mut bins{grid_arg});
+format!(\"result {{result:?}}\\no {{:?}}\\np {{p:?}}\\ndigests {{digests:?}}\\nbins {{bins:?}}\\ngrid {{:?}}\", &o[..], {grid_shown})
 }}
 "
     )

@@ -8,7 +8,23 @@ const DEPTH: u32 = 2;
 impl Generator {
     /// `nesting` is how many more blocks may open.
     pub fn statements(&mut self, count: usize, nesting: u32) -> String {
-        (0..count).map(|_| self.statement(nesting) + "\n").collect()
+        let outer: Vec<String> = self.places().into_iter().map(|place| place.place).collect();
+        let statements: String = (0..count).map(|_| self.statement(nesting) + "\n").collect();
+        let bits =
+            self.places().into_iter().filter(|place| !outer.contains(&place.place)).filter_map(|place| {
+                Some(match place.ty {
+                    Type::Bool | Type::Integer(_) | Type::Kind => format!("({} as u64)", place.place),
+                    Type::Float(_) => format!("(definite({}).to_bits() as u64)", place.place),
+                    _ => return None,
+                })
+            });
+        match (
+            self.scope.digest,
+            bits.take(5).reduce(|all, bits| format!("{all}.wrapping_mul(31).wrapping_add({bits})")),
+        ) {
+            (Some(digest), Some(bits)) => format!("{statements}{digest} ^= {bits};\n"),
+            _ => statements,
+        }
     }
 
     /// It ends by changing something, so that what it computes is seen.

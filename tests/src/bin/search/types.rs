@@ -75,6 +75,18 @@ impl Type {
         fields.into_iter().map(|(name, ty)| (format!(".{name}"), ty)).collect()
     }
 
+    /// An `Option` in a captured array must have a tag of its own at its start, or hold just a `bool` or an enum.
+    pub fn fits_arrays(&self) -> bool {
+        fn is_numbers(ty: &Type) -> bool {
+            !matches!(ty, Type::Bool | Type::Kind | Type::Option(_) | Type::Point)
+                && ty.parts().iter().all(|part| is_numbers(&part.1))
+        }
+        match self {
+            Type::Option(payload) => matches!(**payload, Type::Bool | Type::Kind) || is_numbers(payload),
+            _ => self.parts().iter().all(|part| part.1.fits_arrays()),
+        }
+    }
+
     pub fn is_primitive(&self) -> bool {
         matches!(self, Type::Bool | Type::Integer(_) | Type::Float(_))
     }
