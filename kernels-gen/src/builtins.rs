@@ -7,7 +7,8 @@ use std::collections::HashSet;
 use std::sync::LazyLock;
 
 const NUMBERS: &str = "abs clamp clone into is_negative is_one is_positive is_zero max min signum \
-    div_euclid rem_euclid to_f32 to_f64 add sub mul div rem neg eq ne lt le gt ge";
+    div_euclid rem_euclid add sub mul div rem neg eq ne lt le gt ge \
+    to_f32 to_f64 to_i8 to_i16 to_i32 to_i64 to_isize to_u8 to_u16 to_u32 to_u64 to_usize";
 
 const INTEGERS: &str = "abs_diff cast_signed cast_unsigned checked_abs checked_add checked_add_signed \
     checked_div checked_div_euclid checked_ilog2 checked_mul checked_neg checked_pow checked_rem \

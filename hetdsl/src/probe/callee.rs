@@ -160,5 +160,6 @@ impl<T: Arithmetic> Arithmetic for &T {}
 impl<T: Structural> Structural for Complex<T> {}
 impl<T: Structural> Structural for Option<T> {}
 impl<T: Structural, const N: usize> Structural for [T; N] {}
-impl<T: Structural> Structural for &T {}
-impl<T: Structural> Structural for &mut T {}
+impl<T: Structural> Structural for [T] {}
+impl<T: Structural + ?Sized> Structural for &T {}
+impl<T: Structural + ?Sized> Structural for &mut T {}

@@ -95,7 +95,7 @@ impl Lowerer<'_> {
             return self.unsupported(Extent::of(mac), &format!("a message with over {MAX_VALUES} values"));
         }
         let lowered = self.list(&mut args);
-        *expr = parse_quote!({ #(let _ = &#args;)* loop {} });
+        *expr = parse_quote!({ #(let _ = &(#args);)* loop {} });
         ExprKind::Panic { format, args: lowered }
     }
 }

@@ -4,15 +4,18 @@
 //! operators.
 
 use super::tidy::Draft;
-use crate::low::{self, Label, Stmt, VarId, Variable};
+use crate::low::{self, Expr, Label, Stmt, VarId, Variable};
 use crate::types::Scalar;
 use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 
 #[derive(Default)]
 pub struct Code {
     block: RefCell<Vec<Stmt>>,
     vars: RefCell<Vec<Variable>>,
     written: RefCell<Vec<bool>>,
+    /// Mutable variables that are yet to be declared, by the variable to declare them beside.
+    late: RefCell<HashMap<VarId, Vec<Stmt>>>,
     labels: Cell<usize>,
     size: Cell<usize>,
 }
@@ -53,6 +56,14 @@ impl Code {
         var
     }
 
+    /// A new mutable variable with the scope and the name of an earlier one.
+    pub fn declare_beside(&self, earlier: VarId, ty: Scalar) -> VarId {
+        let var = self.var(ty);
+        self.name(var, &self.variable(earlier).name);
+        self.late.borrow_mut().entry(earlier).or_default().push(Stmt::Declare(var, Expr::Const(ty, 0)));
+        var
+    }
+
     pub fn next_var(&self) -> VarId {
         VarId(self.vars.borrow().len())
     }
@@ -77,7 +88,21 @@ impl Code {
     }
 
     pub fn finish(&self, tables: low::Kernel) -> Draft {
-        let kernel = low::Kernel { vars: self.vars.take(), body: self.block.take(), ..tables };
-        Draft { kernel, written: self.written.take() }
+        let mut body = self.block.take();
+        insert_declarations(&mut body, &mut self.late.take());
+        Draft { kernel: low::Kernel { vars: self.vars.take(), body, ..tables }, written: self.written.take() }
+    }
+}
+
+fn insert_declarations(body: &mut Vec<Stmt>, late: &mut HashMap<VarId, Vec<Stmt>>) {
+    if late.is_empty() {
+        return;
+    }
+    for mut stmt in std::mem::take(body) {
+        if let Stmt::Declare(var, _) = stmt {
+            body.extend(late.remove(&var).unwrap_or_default());
+        }
+        stmt.blocks_mut().for_each(|block| insert_declarations(block, late));
+        body.push(stmt);
     }
 }

@@ -17,31 +17,13 @@ pub struct Target(usize);
 pub struct Paths<'a> {
     /// Each open block's label, and the values that it has been left with, in the order of the code.
     open: Vec<(Label, Vec<Value<'a>>)>,
-    /// How many conditions and loops the code being emitted is under.
-    guards: usize,
     /// The cells that hold a constant here.
     known: HashMap<VarId, Term<'a>>,
     /// Every assignment so far, with what was known before it.
     assigned: Vec<(VarId, Option<Term<'a>>)>,
 }
 
-/// A point in the code, to ask [`Paths::always_follows`] about.
-#[derive(Clone, Copy)]
-pub struct Point {
-    open: usize,
-    guards: usize,
-}
-
 impl Paths<'_> {
-    pub fn point(&self) -> Point {
-        Point { open: self.open.len(), guards: self.guards }
-    }
-
-    /// Whether all code that is yet to come in the scope of `point` runs after what is being emitted.
-    pub fn always_follows(&self, point: Point) -> bool {
-        self.guards == point.guards && self.open.iter().skip(point.open).all(|(_, exits)| exits.is_empty())
-    }
-
     fn forget_since(&mut self, mark: usize) {
         for (cell, _) in &self.assigned[mark..] {
             self.known.remove(cell);
@@ -181,9 +163,19 @@ impl<'a> Linker<'a> {
     }
 
     /// The code of `body`, which may run any number of times.
-    pub(super) fn repeated(&mut self, body: impl FnOnce(&mut Self) -> Flow<()>) -> Flow<Vec<Stmt>> {
+    pub(super) fn repeated(&mut self, mut body: impl FnMut(&mut Self) -> Flow<()>) -> Flow<Vec<Stmt>> {
         let (mark, known) = (self.paths.assigned.len(), std::mem::take(&mut self.paths.known));
-        let (stmts, _) = self.guarded(body)?;
+        let exits: Vec<_> = self.paths.open.iter().map(|(_, exits)| exits.len()).collect();
+        let slots = self.slots.len();
+        let stmts = loop {
+            let shapes = self.shapes(slots);
+            let (stmts, _) = self.guarded(&mut body)?;
+            if self.shapes(slots) == shapes {
+                break stmts;
+            }
+            self.paths.known.clear();
+            self.paths.open.iter_mut().zip(&exits).for_each(|((_, exits), len)| exits.truncate(*len));
+        };
         self.paths.known = known;
         self.paths.forget_since(mark);
         Ok(stmts)
@@ -192,9 +184,7 @@ impl<'a> Linker<'a> {
     /// The code of `body`, and whether control reaches its end.
     fn guarded(&mut self, body: impl FnOnce(&mut Self) -> Flow<()>) -> Flow<(Vec<Stmt>, bool)> {
         let enclosing = self.code.open();
-        self.paths.guards += 1;
         let goes_on = reached(body(self))?.is_some();
-        self.paths.guards -= 1;
         Ok((self.code.close(enclosing), goes_on))
     }
 }

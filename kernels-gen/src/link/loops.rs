@@ -91,6 +91,9 @@ impl<'a> Linker<'a> {
                     this.frame.continues.insert(source.label, next);
                     let item = this.item(&items, n, next)?;
                     this.bind(&source.pat, &item, Binding::Let)?;
+                    if let ir::Pat::Bind { var, .. } = source.pat {
+                        n.hint(&format!("{}_index", this.frame.names.vars[var.index()]));
+                    }
                     match inner_level {
                         Some(depth) => this.level(depth).map(|()| Value::unit()),
                         None => this.statements(&source.body),
@@ -182,14 +185,14 @@ impl<'a> Linker<'a> {
     fn rolled(&mut self, count: Term<'a>, clauses: Clauses, parallel: bool, body: Body<'_, 'a>) -> Flow<()> {
         let counter = self.code.var(Scalar::U64);
         let body = self.repeated(|this| body(this, this.code.term(Scalar::U64, Atom::Var(counter))))?;
-        self.code.hint(counter, "turn");
+        self.code.hint(counter, "index");
         let (label, count) = (self.code.label(), count.hint("count").expr());
         self.code.emit(Stmt::For(low::For { label, counter, count, body, clauses, parallel }));
         Ok(())
     }
 
     /// Runs `body` until it leaves a block.
-    pub(super) fn forever<T>(&mut self, body: impl FnOnce(&mut Self) -> Flow<()>) -> Flow<T> {
+    pub(super) fn forever<T>(&mut self, body: impl FnMut(&mut Self) -> Flow<()>) -> Flow<T> {
         let body = self.repeated(body)?;
         self.code.emit(Stmt::Loop(self.code.label(), body));
         Err(Stop::Diverged)

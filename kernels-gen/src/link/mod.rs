@@ -17,6 +17,7 @@ mod operator;
 mod pattern;
 mod place;
 mod reduce;
+mod slot;
 mod storage;
 mod term;
 mod tidy;
@@ -89,7 +90,7 @@ struct Linker<'a> {
     frame: Frame<'a>,
     paths: flow::Paths<'a>,
     loops: loops::Nesting,
-    slots: Vec<storage::Slot<'a>>,
+    slots: Vec<slot::Slot<'a>>,
 }
 
 impl<'a> Frame<'a> {

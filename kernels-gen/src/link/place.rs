@@ -41,7 +41,7 @@ impl<'a> Linker<'a> {
     pub(super) fn scalar(&mut self, place: &Value<'a>) -> Flow<Term<'a>> {
         match self.plain(place)? {
             Value::Scalar(term) => Ok(term),
-            Value::Undefined => self.refuse("use a reference that may be absent, or that is set later, here"),
+            Value::Undefined => Err(Stop::Diverged),
             _ => self.refuse("use this value as a number"),
         }
     }
@@ -78,6 +78,7 @@ impl<'a> Linker<'a> {
                 }
                 len
             }
+            Value::Undefined => return Err(Stop::Diverged),
             _ => return self.refuse("take this value apart"),
         })
     }
@@ -112,6 +113,7 @@ impl<'a> Linker<'a> {
         let place = self.peel(place);
         match self.kind(&place).and_then(|kind| kind.position(name)) {
             Some(n) => self.part(&place, n),
+            None if matches!(place, Value::Undefined) => Ok(place),
             None => self.refuse(format_args!("reach the field `{name}` of this value")),
         }
     }
@@ -274,6 +276,9 @@ pub fn subslice<'a>(array: &Value<'a>, start: Term<'a>, len: Term<'a>) -> Value<
     match array {
         Value::Slice { base, start: outer, .. } => {
             Value::Slice { base: base.clone(), start: *outer + start, len }
+        }
+        Value::Choice(selector, options) => {
+            Value::Choice(*selector, options.iter().map(|option| subslice(option, start, len)).collect())
         }
         _ => Value::Slice { base: array.clone().into(), start, len },
     }

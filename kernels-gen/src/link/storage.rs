@@ -1,7 +1,6 @@
 //! Gives variables their storage, and reads and writes places.
 
-use super::flow::Point;
-use super::term::{Atom, Term};
+use super::term::Term;
 use super::value::{Kind, Step, Value};
 use super::{Flow, Lesson, Linker, Site};
 use crate::ir::Role;
@@ -10,13 +9,6 @@ use crate::types::{Scalar, Tag, Type};
 
 /// An array with more leaves than this is not split into scalars if that can be helped.
 const LARGE: usize = 128;
-
-/// A variable that holds a reference and may be given another.
-pub struct Slot<'a> {
-    /// The reference, with a cell in place of each term.
-    shape: Value<'a>,
-    declared: Point,
-}
 
 impl<'a> Linker<'a> {
     /// The place of a new variable that starts as `value`.
@@ -41,11 +33,7 @@ impl<'a> Linker<'a> {
             Value::Parts(kind, parts) => (if is_array { array } else { *kind }, parts.to_vec()),
             _ if !mutable || matches!(value, Value::Closure(_)) => return Ok(value.clone()),
             _ if is_array => (array, self.split(value)?),
-            _ => {
-                let shape = self.slot_shape(value, name);
-                self.slots.push(Slot { shape, declared: self.paths.point() });
-                return Ok(Value::Slot(self.slots.len() - 1));
-            }
+            _ => return self.slot(value, name),
         };
         let part = |(n, part)| {
             let part = self.read(part)?;
@@ -58,34 +46,6 @@ impl<'a> Linker<'a> {
     pub(super) fn temporary(&mut self, value: &Value<'a>, name: &'a str) -> Flow<Value<'a>> {
         // Variables' sites count up from zero.
         self.variable(value, name, Kind::Array(name, Some(self.frame.site(!self.frame.at.0))), true)
-    }
-
-    fn slot_shape(&mut self, reference: &Value<'a>, name: &str) -> Value<'a> {
-        reference.map_terms(&mut |term| self.code.term(term.ty, Atom::Var(self.cell(term, name))))
-    }
-
-    pub(super) fn read_slot(&self, slot: usize) -> Value<'a> {
-        self.slots[slot]
-            .shape
-            .map_terms(&mut |term| if let Atom::Var(cell) = term.atom { self.get(cell) } else { term })
-    }
-
-    fn write_slot(&mut self, slot: usize, reference: &Value<'a>) -> Flow<()> {
-        if self.slots[slot].shape.same_shape(reference) {
-            for (cell, term) in self.slots[slot].shape.terms().into_iter().zip(reference.terms()) {
-                if let Atom::Var(cell) = cell.atom {
-                    self.set(cell, term);
-                }
-            }
-        } else if self.paths.always_follows(self.slots[slot].declared) {
-            self.slots[slot].shape = self.slot_shape(reference, "at");
-        } else if !matches!(reference, Value::Undefined) {
-            return self.refuse(
-                "point a variable at another array under a condition or in a loop; keep an index in the \
-                 variable, or choose with `let x = if ..`",
-            );
-        }
-        Ok(())
     }
 
     /// A value of the place's type that costs no code. Each array in it is a `Repeat`, unless it is empty.

@@ -14,7 +14,8 @@ use std::rc::Rc;
 
 #[derive(Clone)]
 pub enum Value<'a> {
-    /// What cannot be looked at: the payload of a `None` whose type is not known.
+    /// The payload of a `None` whose type is not known, or a reference that has not been set. Code that looks
+    /// at one never runs.
     Undefined,
     Scalar(Term<'a>),
     Parts(Kind<'a>, Rc<[Value<'a>]>),

@@ -32,6 +32,25 @@ const OPERATORS: [(&str, BinaryOp); 11] = {
     ]
 };
 
+/// The methods of `num_traits::ToPrimitive`.
+const CONVERSIONS: [(&str, Scalar); 12] = {
+    use Scalar::*;
+    [
+        ("to_u8", U8),
+        ("to_u16", U16),
+        ("to_u32", U32),
+        ("to_u64", U64),
+        ("to_usize", U64),
+        ("to_i8", I8),
+        ("to_i16", I16),
+        ("to_i32", I32),
+        ("to_i64", I64),
+        ("to_isize", I64),
+        ("to_f32", F32),
+        ("to_f64", F64),
+    ]
+};
+
 fn operator(name: &str) -> Option<BinaryOp> {
     OPERATORS.iter().find(|(known, _)| *known == name).map(|(_, op)| *op)
 }
@@ -71,17 +90,32 @@ impl<'a> Linker<'a> {
             (.., None) => {
                 let x = self.scalar(receiver)?;
                 let args = args.iter().map(|arg| self.scalar(arg)).collect::<Flow<Vec<_>>>()?;
+                if let Some((_, to)) = CONVERSIONS.iter().find(|(known, _)| *known == name) {
+                    return Ok(self.convert(x, *to));
+                }
                 match name {
                     "is_zero" => Ok(x.eq(0).into()),
                     "is_one" => Ok(x.eq(1).into()),
-                    "to_f32" => Ok(Value::option(self.bool(true), x.cast(Scalar::F32))),
-                    "to_f64" => Ok(Value::option(self.bool(true), x.cast(Scalar::F64))),
                     "to_le_bytes" | "to_be_bytes" => Ok(to_bytes(x, name == "to_be_bytes")),
                     _ if x.ty.is_float() => self.float_method(x, name, &args),
                     _ => self.integer_method(x, name, &args),
                 }
             }
         }
+    }
+
+    /// `Some(x as to)`, unless that would saturate or wrap.
+    fn convert(&self, x: Term<'a>, to: Scalar) -> Value<'a> {
+        let (least, greatest) = to.limits();
+        let fits = if to.is_float() {
+            self.bool(true)
+        } else if x.ty.is_float() {
+            // Both limits are zero or a power of two, which a float holds exactly.
+            x.math("trunc").ge(least) & x.lt(greatest + 1)
+        } else {
+            x.ge(least.max(x.ty.limits().0)) & x.le(greatest.min(x.ty.limits().1))
+        };
+        Value::option(fits, x.cast(to))
     }
 
     fn unknown<T>(&self, name: &str, receiver: &str) -> Flow<T> {
@@ -102,9 +136,7 @@ impl<'a> Linker<'a> {
             _ if self.kind(&blank) == Some(Kind::Complex) => self.complex_constructor(&blank, name, &args),
             (_, "default", []) => self.default(blank),
             (Type::Option(option), "from", [Value::Scalar(x)]) => match option.payload {
-                Type::Scalar(to) if to.is_float() || to == x.ty => {
-                    Ok(Value::option(self.bool(true), x.cast(to)))
-                }
+                Type::Scalar(to) => Ok(self.convert(*x, to)),
                 _ => self.unknown(name, "this type"),
             },
             (_, "from", [same]) if self.kind(same) == self.kind(&blank) => Ok(same.clone()),

@@ -6,6 +6,7 @@
 use super::{Draft, is_atom, substitute};
 use crate::ir::{BinaryOp, UnaryOp};
 use crate::low::{Expr, Kernel, Stmt, VarId, fold};
+use crate::types::Scalar;
 
 /// The most nodes in an expression that is repeated anywhere, repeated in indices and checks, or moved.
 const TINY: usize = 3;
@@ -157,6 +158,14 @@ fn polish(kernel: &Kernel, expr: &mut Expr) {
                 let opposite = pairs.iter().flat_map(|&(a, b)| [(a, b), (b, a)]).find(|(from, _)| from == op);
                 opposite.map(|(_, op)| Expr::Binary(op, left.clone(), right.clone()))
             }
+            _ => None,
+        },
+        // An `f64` holds any narrower number exactly, so `T::of(k as f64)` needs none where `T` is `f32`.
+        Expr::Cast(Scalar::F32, operand) => match &**operand {
+            Expr::Cast(Scalar::F64, narrow) => match kernel.type_of(narrow) {
+                Scalar::F32 => Some(Expr::clone(narrow)),
+                ty => (ty.bytes() < 8).then(|| Expr::Cast(Scalar::F32, narrow.clone())),
+            },
             _ => None,
         },
         Expr::Binary(op @ (Add | Sub), left, right) => {

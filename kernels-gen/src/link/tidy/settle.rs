@@ -30,8 +30,14 @@ fn replace(body: &mut Vec<Stmt>, draft: &mut Draft, varying: &[bool], values: &m
         let (var, value) = match stmt {
             Stmt::Declare(var, value) if !varying[var.0] => (*var, value),
             Stmt::Assign(var, value) if !varying[var.0] => {
-                // The values on the way to the last are not worth a line each.
+                // Each value takes the variable's name, but is not worth a line of its own.
                 draft.written[var.0] = false;
+                if let Expr::Var(heir) = *value
+                    && !draft.written[heir.0]
+                    && !draft.kernel.vars[var.0].name.is_empty()
+                {
+                    draft.kernel.vars[heir.0].name.clear();
+                }
                 (*var, value)
             }
             Stmt::Let(_, Expr::Var(source)) if varying[source.0] => return true,
