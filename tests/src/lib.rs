@@ -1,8 +1,10 @@
 //! Support for the tests that cross crates.
 
+mod differential;
 pub mod geometry;
-
 pub mod search;
+
+pub use differential::{agree, agree_within, compare, outcome, panics_alike};
 
 use hetdsl::Device;
 use std::io::Write;

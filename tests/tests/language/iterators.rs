@@ -1,0 +1,73 @@
+//! Iterator chains, as kernels and inside them.
+
+use crate::scattered;
+use hetdsl::offload;
+use hetdsl_tests::agree;
+
+#[offload]
+fn consume(a: &[i32], out: &mut [([i32; 10], [Option<i32>; 3], [bool; 2])]) {
+    for i in 0..out.len() {
+        let row = &a[i..2 * i];
+        let mix = |hash: i32, item: i32| (hash * 7 + item) % 10_007;
+        let mut visited = 0;
+        row.iter().rev().for_each(|item| visited = mix(visited, *item));
+        let numbers = [
+            row.iter().sum(),
+            row.iter().take(4).map(|x| x % 5 + 1).product(),
+            row.iter().filter(|x| **x > 20).count() as i32,
+            row.iter().copied().skip(2).step_by(2).rev().fold(0, mix),
+            row.iter().zip(a.iter().rev()).enumerate().map(|(n, (x, y))| n as i32 * x - y).sum(),
+            row.windows(3).map(|w| w[0] * w[2]).fold(0, mix),
+            row.chunks(3).rev().map(|chunk| chunk.len() as i32 * chunk[chunk.len() - 1]).fold(0, mix),
+            row.chunks_exact(2).map(|pair| pair[0] - pair[1]).filter(|gap| *gap > 0).sum(),
+            [1, 2, 3].into_iter().zip(row).fold(0, |sum, (x, y)| sum + x * y),
+            visited,
+        ];
+        let found = row.iter().position(|&x| x % 7 == 0).map(|n| n as i32);
+        let extremes = [row.iter().min().copied(), row.iter().map(|x| x % 9).filter(|x| *x < 5).max(), found];
+        out[i] = (numbers, extremes, [row.iter().any(|x| *x > 45), row.iter().all(|x| *x > 3)]);
+    }
+}
+
+#[test]
+fn chains_inside_a_kernel() {
+    agree(|| {
+        let mut out = [Default::default(); 14];
+        consume(&scattered(28, 50), &mut out);
+        out
+    });
+}
+
+#[test]
+fn an_empty_float_sum_is_negative_zero() {
+    let run = pointwise!(|n: u32| -> [f32; 2] {
+        [(0..n).map(|k| k as f32 * -0.1).sum(), (0..n).map(|k| k as f32).fold(f32::MIN, f32::max)]
+    });
+    assert!(agree(|| run(&[0, 1, 9]))[0][0].is_sign_negative());
+}
+
+#[offload]
+fn heads(a: &[i32], b: &mut [i32]) -> i32 {
+    for (out, window) in b.iter_mut().zip(a.windows(3)) {
+        *out = window[0] - window[2];
+    }
+    for (n, chunk) in b.chunks_exact_mut(4).enumerate() {
+        for item in chunk {
+            *item += n as i32;
+        }
+    }
+    for (n, item) in b.iter_mut().rev().skip(2).step_by(3).enumerate() {
+        *item *= n as i32;
+    }
+    a.iter().zip(b.iter()).map(|(x, y)| x * y).sum()
+}
+
+#[test]
+fn chains_as_the_heads_of_kernels() {
+    agree(|| {
+        [(0, 5), (2, 0), (40, 23), (9, 30)].map(|(a, b)| {
+            let mut b = vec![1; b];
+            (heads(&scattered(a, 50), &mut b), b)
+        })
+    });
+}

@@ -1,0 +1,92 @@
+//! Reductions and accumulations. The floats here are small whole numbers, so that any grouping is exact.
+
+use crate::scattered;
+use hetdsl::{Complex, offload};
+use hetdsl_tests::agree;
+
+#[offload]
+fn every_operator(a: &[i32]) -> ([i32; 6], u8, u64, [bool; 2], [f32; 3]) {
+    let (mut sum, mut rest, mut and, mut or, mut xor, mut least) = (1000, 7, !8, 256, 5, 30);
+    let (mut greatest, mut product, mut all, mut any) = (3u8, 3u64, true, false);
+    let (mut total, mut low, mut high) = (-0.0f32, f32::INFINITY, 20.0f32);
+    for i in 0..a.len() {
+        sum += a[i];
+        if a[i] % 3 == 0 {
+            rest -= a[i];
+            total += a[i] as f32;
+        }
+        and &= a[i] | 0x7f0;
+        or |= a[i];
+        xor ^= a[i];
+        if a[i] < least {
+            least = a[i];
+        }
+        greatest = greatest.max(a[i] as u8);
+        product *= 1 + (i % 100 == 0) as u64;
+        all = all && a[i] < 90;
+        any |= a[i] == 50;
+        low = low.min(a[i] as f32);
+        high = f32::max(high, if i == 1 { f32::NAN } else { a[i] as f32 });
+    }
+    ([sum, rest, and, or, xor, least], greatest, product, [all, any], [total, low, high])
+}
+
+#[test]
+fn starting_values_and_conditions() {
+    agree(|| [0, 1, 2, 3001].map(|len| every_operator(&scattered(len, 97))));
+}
+
+#[offload]
+fn extremes(a: &[i32]) -> ((i32, usize), (f32, Option<usize>, (i32, bool))) {
+    let (mut least, mut first) = (40, usize::MAX);
+    for (i, &x) in a.iter().enumerate() {
+        if x < least {
+            least = x;
+            first = i;
+        }
+    }
+    let (mut greatest, mut last, mut about) = (0.0, None, (0, false));
+    for i in 0..a.len() {
+        if a[i] as f32 >= greatest {
+            greatest = a[i] as f32;
+            last = Some(i);
+            about = (-a[i], i % 2 == 0);
+        }
+    }
+    ((least, first), (greatest, last, about))
+}
+
+#[test]
+fn ties_go_as_in_serial_order() {
+    agree(|| [0, 1, 5000].map(|len| extremes(&scattered(len, 97))));
+}
+
+#[offload]
+fn moments(
+    a: &[i32],
+    bins: &mut [u32],
+    peaks: &mut [i32],
+) -> (Complex<f32>, [i64; 3], [[f64; 2]; 2], [u16; 50]) {
+    let (mut phasor, mut powers, mut classes, mut counts) =
+        (Complex::new(1.0, 2.0), [1, 2, 3], [[0.5; 2]; 2], [1; 50]);
+    for &x in a {
+        phasor += Complex::new(x as f32, 1.0);
+        phasor -= 2.0;
+        for k in 0..3 {
+            powers[k] += (x as i64).pow(k as u32);
+        }
+        classes[x as usize % 2][x as usize / 50] -= x as f64;
+        counts[x as usize / 2] += 1;
+        bins[x as usize % bins.len()] += 2;
+        peaks[x as usize % 4] = peaks[x as usize % 4].max(x);
+    }
+    (phasor, powers, classes, counts)
+}
+
+#[test]
+fn sums_into_complex_numbers_and_arrays() {
+    agree(|| {
+        let (mut bins, mut peaks) = (vec![3; 7], vec![0, 0, 500, 0]);
+        (moments(&scattered(2000, 97), &mut bins, &mut peaks), bins, peaks)
+    });
+}
