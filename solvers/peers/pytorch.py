@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import torch
+import torch  # type: ignore[import-not-found, unused-ignore]
 
 SAMPLES = 11
 SAMPLE_SECONDS = 0.015

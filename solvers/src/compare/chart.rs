@@ -25,7 +25,8 @@ pub fn write(out: &mut dyn Write, device: &str, rows: &[Row]) -> io::Result<()> 
             .margin_top(80)
             .margin_left(NAMES_WIDTH)
             .margin_right(20)
-            .x_label_area_size(56)
+            .margin_bottom(10)
+            .x_label_area_size(46)
             .build_cartesian_2d(0.0..110.0, rows.len() as f64..0.0)?;
         chart
             .configure_mesh()
@@ -33,7 +34,7 @@ pub fn write(out: &mut dyn Write, device: &str, rows: &[Row]) -> io::Result<()> 
             .x_max_light_lines(0)
             .x_label_formatter(&|percent| format!("{percent:.0}"))
             .x_desc("speed, as a percentage of the fastest version's")
-            .label_style((FONT, 15))
+            .label_style((FONT, 17))
             .draw()?;
 
         for (left, (_, name, colour)) in (NAMES_WIDTH..).step_by(160).zip(BARS) {

@@ -60,7 +60,7 @@ impl<T: Float> Picture<'_, T> {
         let slack = (SIDE as u32 - width) / 2;
         canvas::png(out, (LEFT + SIDE as u32 + BAR, TOP + height + BOTTOM), |root| {
             let (title, body) = root.split_vertically(TOP - 10);
-            title.margin(12, 0, 0, 0).titled(&self.title, (FONT, 21))?;
+            title.margin(12, 0, 0, 0).titled(&self.title, (FONT, 23))?;
             let (plot, bar) = body.margin(10, 0, slack, slack).split_horizontally(LEFT + width);
             self.draw_field(&plot, &limits)?;
             self.draw_colour_bar(&bar, &limits)
@@ -70,7 +70,8 @@ impl<T: Float> Picture<'_, T> {
     fn draw_field(&self, area: &Area, limits: &Range<f64>) -> Drawn {
         let mut chart = ChartBuilder::on(area)
             .x_label_area_size(BOTTOM)
-            .y_label_area_size(LEFT)
+            .margin_left(14)
+            .y_label_area_size(LEFT - 14)
             .build_cartesian_2d(self.x.clone(), self.y.clone())?;
         let plot = chart.plotting_area().strip_coord_spec();
         let size = plot.dim_in_pixel();
@@ -85,8 +86,8 @@ impl<T: Float> Picture<'_, T> {
             .y_label_formatter(&|&y| tick(y, &self.y))
             .x_desc(self.labels[0])
             .y_desc(self.labels[1])
-            .label_style((FONT, 15))
-            .axis_desc_style((FONT, 18))
+            .label_style((FONT, 17))
+            .axis_desc_style((FONT, 20))
             .draw()?;
         for Line { colour: [r, g, b], points } in &self.lines {
             chart.draw_series(LineSeries::new(points.iter().copied(), RGBColor(*r, *g, *b)))?;
@@ -97,9 +98,9 @@ impl<T: Float> Picture<'_, T> {
     fn draw_colour_bar(&self, area: &Area, limits: &Range<f64>) -> Drawn {
         let mut chart = ChartBuilder::on(area)
             .margin_left(24)
-            .margin_right(10)
+            .margin_right(16)
             .margin_bottom(BOTTOM)
-            .right_y_label_area_size(BAR - 56)
+            .right_y_label_area_size(BAR - 62)
             .build_cartesian_2d(0.0..1.0, limits.clone())?;
         let bar = chart.plotting_area().strip_coord_spec();
         let (width, height) = bar.dim_in_pixel();
@@ -112,10 +113,10 @@ impl<T: Float> Picture<'_, T> {
             .configure_mesh()
             .disable_mesh()
             .y_labels((height as usize / 70).max(2))
-            .y_label_formatter(&|&value| tick(value, limits))
+            .y_label_formatter(&|&value| format!(" {}", tick(value, limits)))
             .y_desc(self.labels[2])
-            .label_style((FONT, 15))
-            .axis_desc_style((FONT, 18))
+            .label_style((FONT, 17))
+            .axis_desc_style((FONT, 20))
             .draw()?;
         Ok(())
     }

@@ -58,6 +58,11 @@ impl<T: Float> Contours<'_, T> {
     /// How much of a pixel a line covers. The distance to a level is the difference in value over the
     /// gradient, which gives smooth lines of even width without tracing them.
     fn coverage(&self, (x, y): (f64, f64), (dx, dy): (f64, f64)) -> f64 {
+        // Beyond the outermost centres nothing is known, and lines would run straight into the edge.
+        let (nx, ny) = (self.of.nx as f64, (self.of.values.len() / self.of.nx) as f64);
+        if x.min(1.0 - x) * nx < 0.5 || y.min(1.0 - y) * ny < 0.5 {
+            return 0.0;
+        }
         let value = self.of.at(x, y);
         let slope = (self.of.at(x + dx, y) - value).hypot(self.of.at(x, y + dy) - value);
         let above = self.levels.partition_point(|&level| level < value);
