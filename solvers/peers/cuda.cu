@@ -108,7 +108,7 @@ int main() {
            [=] __device__ { cavity::stream_and_collide(a, out, 1.25f, 1, 0.1f / 6); });
     const uint limit = 1000;
     report("mandelbrot", 8192, dim3(8192 / 8, 8192 / 16), dim3(8, 16), counts, 8192 * 8192,
-           [=] __device__ { mandelbrot::escape_counts(counts, {0, 0}, {2.f / 8192, 2.f / 8192}, limit); });
+           [=] __device__ { mandelbrot::escape_counts(counts, {0, 0}, {2.f / 8192, 2.f / 8192}, 0, 8192, limit); });
 
     each<<<n / 256, 256>>>([=] __device__ {
         const uint i = get_global_id(0);

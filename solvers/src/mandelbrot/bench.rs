@@ -38,13 +38,13 @@ pub fn versions(setup: &Setup) -> Result<Versions> {
     let mut case = Case::new(setup, work, || Ok(Buffer::filled(0u32, n * n)), |a, b| difference(a, b));
 
     let lines = lines::functions(include_str!("escape.rs"), &["coordinate", "escape_counts"]);
-    case.offloaded(lines, move |counts| escape::escape_counts(counts, window, LIMIT, false))?;
+    case.offloaded(lines, move |counts| escape::escape_counts(counts, window, 0..n, LIMIT, false))?;
     let lines = lines::functions(include_str!("bench.rs"), &["with_rayon"]);
     case.rayon(lines, move |counts| with_rayon(counts, window, LIMIT))?;
     for block in [1, twin::BLOCK] {
         case.hand_written(&format!("a test in {block}"), lines::file(twin::SOURCE), || {
             let twin = Twin::new(window, false, block)?;
-            Ok(move |counts: &mut Buffer<u32>| twin.escape_counts(counts, LIMIT))
+            Ok(move |counts: &mut Buffer<u32>| twin.escape_counts(counts, 0..n, LIMIT))
         })?;
     }
     Ok(case.finish())

@@ -1,6 +1,7 @@
 //! The escape-time iteration z ← z² + c: a window of the complex plane in, a count for each pixel out.
 
 use hetdsl::{Real, offload};
+use std::ops::Range;
 
 /// A grid of `samples` × `samples` points in each pixel. The middle of the grid is at `center`.
 #[derive(Clone, Copy)]
@@ -19,12 +20,18 @@ pub fn coordinate<T: Real>(k: usize, count: usize, center: T, half_step: T) -> T
     center + T::of((2 * k as i32 + 1 - count as i32) as f64) * half_step
 }
 
-/// Sums over each pixel's points the iterations until |z| > 2, or `limit`. If `uniform`, every point
-/// runs all `limit` iterations, for the same result.
+/// For each pixel in `rows`, sums its points' iterations until |z| > 2, or `limit`. If `uniform`, every
+/// point runs all `limit` iterations, for the same result.
 #[offload]
-pub fn escape_counts<T: Real>(counts: &mut [u32], window: Window<T>, limit: u32, uniform: bool) {
+pub fn escape_counts<T: Real>(
+    counts: &mut [u32],
+    window: Window<T>,
+    rows: Range<usize>,
+    limit: u32,
+    uniform: bool,
+) {
     let Window { width, height, samples, center, half_step } = window;
-    for row in 0..height {
+    for row in rows.start..rows.end {
         for column in 0..width {
             let mut total = 0;
             for j in 0..samples {

@@ -10,7 +10,7 @@ mod twin;
 
 pub use params::Params;
 
-use crate::common::memory;
+use crate::common::{Progress, memory};
 use crate::{Float, Kernels, Result, Run, Solver};
 use hetdsl::Buffer;
 use std::time::Instant;
@@ -45,19 +45,32 @@ pub fn count<T: Float>(params: &Params, kernels: Kernels) -> Result<Counts> {
         .then(|| Twin::new(window, params.uniform, twin::BLOCK))
         .transpose()?;
     let mut totals = Buffer::filled(0, pixels);
-    let mut timed = |limit| -> Result<f64> {
-        let start = Instant::now();
+    let band = band_rows(params);
+    let progress = Progress::new("mandelbrot");
+    let mut compute = |first: usize, limit| {
+        let rows = first..window.height.min(first + band);
         match &twin {
-            Some(twin) => twin.escape_counts(&mut totals, limit)?,
-            None => escape::escape_counts(&mut totals, window, limit, params.uniform),
+            Some(twin) => twin.escape_counts(&mut totals, rows, limit)?,
+            None => escape::escape_counts(&mut totals, window, rows, limit, params.uniform),
         }
         hetdsl::wait();
-        Ok(start.elapsed().as_secs_f64())
+        Result::Ok(())
     };
-    // A short pass first, so that the real one is not charged for compiling.
-    timed(1)?;
-    let seconds = timed(params.iterations)?;
-    Ok(Counts { totals, seconds })
+    // A short pass first, so that the real ones are not charged for compiling.
+    compute(0, 1)?;
+    let start = Instant::now();
+    for first in (0..window.height).step_by(band) {
+        progress.set(first as f64 / window.height as f64, String::new());
+        compute(first, params.iterations)?;
+    }
+    Ok(Counts { totals, seconds: start.elapsed().as_secs_f64() })
+}
+
+/// The rows to compute at once. A long picture goes in bands, to show progress, but each band has pixels
+/// enough to fill a GPU and work enough to hide the wait for it.
+fn band_rows(params: &Params) -> usize {
+    let most_for_a_pixel = params.samples * params.samples * params.iterations as usize;
+    ((1 << 36) / most_for_a_pixel).max(1 << 19).div_ceil(params.width)
 }
 
 impl Solver for Params {
@@ -77,5 +90,19 @@ impl Solver for Params {
 
         let means: Vec<T> = totals.iter().map(|&n| T::of(f64::from(n) / points as f64)).collect();
         output::write(&mut run.folder, self, &means)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_band_fills_its_own_rows_of_the_picture() {
+        let window = Params { width: 9, ..Params::default() }.window::<f32>().unwrap();
+        let (mut whole, mut band) = ([0; 81], [0; 81]);
+        escape::escape_counts(&mut whole, window, 0..9, 50, false);
+        escape::escape_counts(&mut band, window, 2..5, 50, false);
+        assert_eq!(band[..], [&[0; 18], &whole[18..45], &[0; 36]].concat());
     }
 }

@@ -30,9 +30,10 @@ uint escape_count(const real re, const real im, const uint limit) {
     return n;
 }
 
-kernel void escape_counts(global uint *restrict counts, const real2 center, const real2 half_step, const uint limit) {
-    const int column = get_global_id(0), row = get_global_id(1);
-    if (column >= WIDTH || row >= HEIGHT) return;
+kernel void escape_counts(global uint *restrict counts, const real2 center, const real2 half_step,
+                          const int first_row, const int end_row, const uint limit) {
+    const int column = get_global_id(0), row = first_row + get_global_id(1);
+    if (column >= WIDTH || row >= end_row) return;
     uint total = 0;
     for (int j = 0; j < SAMPLES; j++)
         for (int i = 0; i < SAMPLES; i++)

@@ -4,6 +4,7 @@ use super::escape::Window;
 use crate::common::twin::{Kernel, Program, value, write};
 use crate::{Float, Result};
 use hetdsl::Buffer;
+use std::ops::Range;
 
 pub const SOURCE: &str = include_str!("twin.cl");
 /// The steps between two tests for escape in the fastest variant.
@@ -30,12 +31,14 @@ impl<T: Float> Twin<T> {
         Ok(Self { kernel: Program::build::<T>(SOURCE, &constants)?.kernel("escape_counts")?, window })
     }
 
-    pub fn escape_counts(&self, counts: &mut Buffer<u32>, limit: u32) -> Result<()> {
+    pub fn escape_counts(&self, counts: &mut Buffer<u32>, rows: Range<usize>, limit: u32) -> Result<()> {
         let Window { width, height, center, half_step, .. } = self.window;
-        assert_eq!(counts.len(), width * height);
+        assert!(counts.len() == width * height && rows.end <= height);
+        let (first, end) = (rows.start as i32, rows.end as i32);
         let (center, half_step) = (<[T; 2]>::from(center), <[T; 2]>::from(half_step));
-        let arguments = [write(counts), value(&center), value(&half_step), value(&limit)];
+        let arguments =
+            [write(counts), value(&center), value(&half_step), value(&first), value(&end), value(&limit)];
         // SAFETY: the arguments match the kernel's, and each item inside the window writes its own pixel.
-        unsafe { self.kernel.launch([width, height], GROUP, arguments) }
+        unsafe { self.kernel.launch([width, rows.len()], GROUP, arguments) }
     }
 }
