@@ -27,12 +27,19 @@ pub trait Real:
 }
 
 mod sealed {
-    use crate::cpu::Part;
+    use crate::cpu::{Argument, Binary, Part};
     use crate::probe::{Arithmetic, Builtin, DeviceType, Receiver, Structural};
 
     /// Also carries what generated code needs to know of any `T: Real`.
     pub trait Sealed:
-        DeviceType + Arithmetic + Structural + Builtin + Receiver<Base = Self> + Part<Part = Self>
+        DeviceType
+        + Arithmetic
+        + Structural
+        + Builtin
+        + Receiver<Base = Self>
+        + Part<Part = Self>
+        + Binary
+        + Argument<Float = Self>
     {
     }
 

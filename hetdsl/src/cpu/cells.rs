@@ -4,16 +4,17 @@
 //! head over the same array.
 
 use super::head::head;
-use super::{Contiguous, Head, Shared};
+use super::{Contiguous, Head, Journal, Shared};
 use ndarray::{ArrayRef, Dimension};
 use std::marker::PhantomData;
-use std::slice;
+use std::ptr;
 
 /// An array's elements in logical order.
 pub trait Cells: Copy {
     type Element;
 
     fn size(self) -> usize;
+    fn are_adjacent(self) -> bool;
 
     /// The address of an element, if `position` is below `size()`.
     fn address(self, position: usize) -> *mut Self::Element;
@@ -47,6 +48,11 @@ impl<T> Cells for Adjacent<T> {
     }
 
     #[inline(always)]
+    fn are_adjacent(self) -> bool {
+        true
+    }
+
+    #[inline(always)]
     fn address(self, position: usize) -> *mut T {
         self.0.wrapping_add(position)
     }
@@ -58,6 +64,11 @@ impl<T, D: Dimension> Cells for Strided<'_, T, D> {
     #[inline(always)]
     fn size(self) -> usize {
         self.0.len()
+    }
+
+    #[inline(always)]
+    fn are_adjacent(self) -> bool {
+        self.1
     }
 
     #[inline(always)]
@@ -77,18 +88,32 @@ impl<T, D: Dimension> Cells for Strided<'_, T, D> {
 #[derive(Clone, Copy)]
 pub struct Elements<'a, C>(C, PhantomData<&'a ()>);
 #[derive(Clone, Copy)]
-pub struct ElementsMut<'a, C>(pub(super) C, PhantomData<&'a ()>);
+pub struct ElementsMut<'a, C>(C, PhantomData<&'a ()>);
 #[derive(Clone, Copy)]
 pub struct Values<T, const N: usize>([T; N]);
 
-// SAFETY: the position is in bounds, and the caller keeps a mutable item's element to itself.
-head!(['a, C: Cells<Element: 'a>] Elements<'a, C> => &'a C::Element, |this, k| this.0.size(), unsafe {
-    &*this.0.address(k)
-});
-head!(['a, C: Cells<Element: 'a>] ElementsMut<'a, C> => &'a mut C::Element, |this, k| this.0.size(), unsafe {
-    &mut *this.0.address(k)
-});
-head!([T: Copy, const N: usize] Values<T, N> => T, |_this, k| N, _this.0[k]);
+// SAFETY: here and below, the position is in bounds, and the caller keeps a mutable item to itself.
+head! {
+    impl['a, C: Cells<Element: 'a>] Elements<'a, C> => &'a C::Element;
+    size(this) = this.0.size();
+    item(k) = unsafe { &*this.0.address(k) };
+}
+
+head! {
+    impl['a, C: Cells<Element: 'a>] ElementsMut<'a, C> => &'a mut C::Element;
+    size(this) = this.0.size();
+    item(k) = unsafe { &mut *this.0.address(k) };
+    save(first, count, journal) = match this.0.are_adjacent() {
+        true => unsafe { journal.save(this.0.address(first), count) },
+        false => (first..first + count).for_each(|k| unsafe { journal.save(this.0.address(k), 1) }),
+    };
+}
+
+head! {
+    impl[T: Copy, const N: usize] Values<T, N> => T;
+    size(this) = this.0.len();
+    item(k) = this.0[k];
+}
 
 /// `count` sub-slices of `width` elements, or fewer at the end, that start `step` apart.
 #[derive(Clone, Copy)]
@@ -116,21 +141,27 @@ impl<E: Head> Runs<E> {
     }
 
     #[inline(always)]
-    fn run<T>(&self, cells: Adjacent<T>, position: usize) -> (*mut T, usize) {
+    fn run<T>(&self, cells: Adjacent<T>, position: usize) -> *mut [T] {
         let start = position * self.step;
-        (cells.address(start), self.width.min(cells.size() - start))
+        ptr::slice_from_raw_parts_mut(cells.address(start), self.width.min(cells.size() - start))
     }
 }
 
 // SAFETY: a run lies within the slice, and the caller keeps a mutable one to itself.
-head!(['a, T: 'a] Runs<Elements<'a, Adjacent<T>>> => &'a [T], |this, k| this.count, unsafe {
-    let (first, len) = this.run(this.elements.0, k);
-    slice::from_raw_parts(first, len)
-});
-head!(['a, T: 'a] Runs<ElementsMut<'a, Adjacent<T>>> => &'a mut [T], |this, k| this.count, unsafe {
-    let (first, len) = this.run(this.elements.0, k);
-    slice::from_raw_parts_mut(first, len)
-});
+head! {
+    impl['a, T: 'a] Runs<Elements<'a, Adjacent<T>>> => &'a [T];
+    size(this) = this.count;
+    item(k) = unsafe { &*this.run(this.elements.0, k) };
+}
+
+head! {
+    impl['a, T: 'a] Runs<ElementsMut<'a, Adjacent<T>>> => &'a mut [T];
+    size(this) = this.count;
+    item(k) = unsafe { &mut *this.run(this.elements.0, k) };
+    save(first, count, journal) = for run in (first..first + count).map(|k| this.run(this.elements.0, k)) {
+        unsafe { journal.save(run.cast::<T>(), run.len()) }
+    };
+}
 
 /// Reaches the elements of any array by method call, which sees through references and containers.
 pub trait Iterable {
@@ -230,31 +261,3 @@ into_head! {
     ['a, T, const N: usize] &'a mut [T; N] => ElementsMut<'a, Adjacent<T>>, |array| array.__hetdsl_iter_mut();
     ['a, T, D: Dimension] &'a ArrayRef<T, D> => Elements<'a, Strided<'a, T, D>>, |array| array.__hetdsl_iter();
 }
-
-/// Remembers whether a capture was a fixed array itself, which its view no longer shows. A loop over such an
-/// array gets values, and a loop over anything else gets references.
-pub struct Origin<A: ?Sized>(PhantomData<fn(&A)>);
-
-impl<A: ?Sized> Origin<A> {
-    #[inline(always)]
-    pub fn of(_capture: &A) -> Self {
-        Self(PhantomData)
-    }
-}
-
-impl<T: Copy, const N: usize> Origin<[T; N]> {
-    #[inline(always)]
-    pub fn restore(&self, view: &[T; N]) -> [T; N] {
-        *view
-    }
-}
-
-/// Method calls find this only if the inherent `restore` does not apply.
-pub trait Borrowed {
-    #[inline(always)]
-    fn restore<V>(&self, view: V) -> V {
-        view
-    }
-}
-
-impl<A: ?Sized> Borrowed for Origin<A> {}

@@ -44,6 +44,13 @@ fn wrap_hook() {
 }
 
 impl Fault {
+    /// Goes on unwinding, to the next `catch`.
+    #[cold]
+    pub fn resume(self) -> ! {
+        let _ = LOCATION.try_with(|cell| cell.set(self.location));
+        panic::resume_unwind(self.payload)
+    }
+
     /// Panics on the host with the same payload, and shows it.
     #[cold]
     #[track_caller]

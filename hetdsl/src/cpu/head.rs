@@ -2,9 +2,10 @@
 //!
 //! They mirror `std`'s iterators, panics included. The heads over arrays are in `cells`.
 
+use super::Journal;
 use std::ops::Range;
 
-pub trait Head: Sized {
+pub trait Head: Copy {
     type Item;
 
     fn size(&self) -> usize;
@@ -12,6 +13,13 @@ pub trait Head: Sized {
     /// # Safety
     /// `position` is below `size()`. While a mutable item is in use, nothing else touches its elements.
     unsafe fn item(&self, position: usize) -> Self::Item;
+
+    /// Records what the items at `count` positions from `first` lend mutably.
+    ///
+    /// # Safety
+    /// As for `item`.
+    #[inline(always)]
+    unsafe fn save(&self, _first: usize, _count: usize, _journal: &mut Journal) {}
 
     #[inline(always)]
     fn rev(self) -> Rev<Self> {
@@ -27,14 +35,12 @@ pub trait Head: Sized {
 
     #[inline(always)]
     fn skip(self, count: usize) -> Window<Self> {
-        let size = self.size();
-        Window(self, count.min(size)..size)
+        Window { head: self, first: count, size: self.size().saturating_sub(count) }
     }
 
     #[inline(always)]
     fn take(self, count: usize) -> Window<Self> {
-        let size = self.size();
-        Window(self, 0..count.min(size))
+        Window { head: self, first: 0, size: self.size().min(count) }
     }
 
     #[inline(always)]
@@ -100,16 +106,25 @@ pub fn count<T: Integer>(start: T, end: T, inclusive: bool) -> Count<T> {
 pub struct Rev<H>(H);
 #[derive(Clone, Copy)]
 pub struct StepBy<H>(H, usize);
-#[derive(Clone)]
-pub struct Window<H>(H, Range<usize>);
+#[derive(Clone, Copy)]
+pub struct Window<H> {
+    head: H,
+    first: usize,
+    size: usize,
+}
 #[derive(Clone, Copy)]
 pub struct Zip<A, B>(A, B);
 #[derive(Clone, Copy)]
 pub struct Copied<H>(H);
 
-/// Implements [`Head`] from the expressions of its two methods.
+/// Implements [`Head`] from the bodies of its methods. Those of `item` and `save` may do what is unsafe.
 macro_rules! head {
-    ([$($generics:tt)*] $head:ty => $item:ty, |$this:ident, $position:ident| $size:expr, $make:expr) => {
+    (
+        impl[$($generics:tt)*] $head:ty => $item:ty;
+        size($this:ident) = $size:expr;
+        item($position:ident) = $make:expr;
+        $(save($first:ident, $count:ident, $journal:ident) = $save:expr;)?
+    ) => {
         impl<$($generics)*> Head for $head {
             type Item = $item;
 
@@ -124,26 +139,64 @@ macro_rules! head {
                 let $this = self;
                 $make
             }
+
+            $(
+                #[inline(always)]
+                unsafe fn save(&self, $first: usize, $count: usize, $journal: &mut Journal) {
+                    let $this = self;
+                    $save
+                }
+            )?
         }
     };
 }
 pub(super) use head;
 
-head!([T: Integer] Count<T> => T, |this, k| this.size, this.start.advance(k));
-// SAFETY: each adaptor maps its positions, one to one, to positions of the heads that it holds.
-head!([H: Head] Rev<H> => H::Item, |this, k| this.0.size(), unsafe { this.0.item(this.0.size() - 1 - k) });
-head!([H: Head] StepBy<H> => H::Item, |this, k| this.0.size().div_ceil(this.1), unsafe {
-    this.0.item(k * this.1)
-});
-head!([H: Head] Window<H> => H::Item, |this, k| this.1.end - this.1.start, unsafe {
-    this.0.item(this.1.start + k)
-});
-head!([A: Head, B: Head] Zip<A, B> => (A::Item, B::Item), |this, k| this.0.size().min(this.1.size()), unsafe {
-    (this.0.item(k), this.1.item(k))
-});
-head!(['a, T: Copy + 'a, H: Head<Item = &'a T>] Copied<H> => T, |this, k| this.0.size(), unsafe {
-    *this.0.item(k)
-});
+head! {
+    impl[T: Integer] Count<T> => T;
+    size(this) = this.size;
+    item(k) = this.start.advance(k);
+}
+
+// SAFETY: each adaptor below maps its positions, one to one, to positions of the heads that it holds.
+head! {
+    impl[H: Head] Rev<H> => H::Item;
+    size(this) = this.0.size();
+    item(k) = unsafe { this.0.item(this.size() - 1 - k) };
+    save(first, count, journal) = unsafe { this.0.save(this.size() - first - count, count, journal) };
+}
+
+head! {
+    impl[H: Head] StepBy<H> => H::Item;
+    size(this) = this.0.size().div_ceil(this.1);
+    item(k) = unsafe { this.0.item(k * this.1) };
+    save(first, count, journal) = (first..first + count).for_each(|k| unsafe {
+        this.0.save(k * this.1, 1, journal)
+    });
+}
+
+head! {
+    impl[H: Head] Window<H> => H::Item;
+    size(this) = this.size;
+    item(k) = unsafe { this.head.item(this.first + k) };
+    save(first, count, journal) = unsafe { this.head.save(this.first + first, count, journal) };
+}
+
+head! {
+    impl[A: Head, B: Head] Zip<A, B> => (A::Item, B::Item);
+    size(this) = this.0.size().min(this.1.size());
+    item(k) = unsafe { (this.0.item(k), this.1.item(k)) };
+    save(first, count, journal) = unsafe {
+        this.0.save(first, count, journal);
+        this.1.save(first, count, journal);
+    };
+}
+
+head! {
+    impl['a, T: Copy + 'a, H: Head<Item = &'a T>] Copied<H> => T;
+    size(this) = this.0.size();
+    item(k) = unsafe { *this.0.item(k) };
+}
 
 /// Some consecutive items of a head.
 pub struct Items<H> {

@@ -6,15 +6,35 @@
 /// Runs `code`, which must be `#[inline(always)]` to gain from it.
 #[inline(always)]
 pub(super) fn widest<R>(code: impl FnOnce() -> R) -> R {
-    #[cfg(all(target_arch = "x86_64", not(debug_assertions)))]
+    dispatch(code, |code| code())
+}
+
+/// Like [`widest`], but does nothing where the vectors are too poor for `code` to be worth compiling.
+#[inline(always)]
+pub(super) fn vectors<R>(code: impl FnOnce() -> R) -> Option<R> {
+    dispatch(
+        #[inline(always)]
+        || Some(code()),
+        |_| None,
+    )
+}
+
+#[cfg(not(all(target_arch = "x86_64", not(debug_assertions))))]
+#[inline(always)]
+fn dispatch<R, F: FnOnce() -> R>(code: F, _baseline: impl FnOnce(F) -> R) -> R {
+    code()
+}
+
+#[cfg(all(target_arch = "x86_64", not(debug_assertions)))]
+#[inline(always)]
+fn dispatch<R, F: FnOnce() -> R>(code: F, baseline: impl FnOnce(F) -> R) -> R {
     match x86::level() {
         // SAFETY: the processor has these features.
-        x86::Level::Avx512 => return unsafe { x86::avx512(code) },
+        x86::Level::Avx512 => unsafe { x86::avx512(code) },
         // SAFETY: likewise.
-        x86::Level::Avx2 => return unsafe { x86::avx2(code) },
-        x86::Level::Baseline => {}
+        x86::Level::Avx2 => unsafe { x86::avx2(code) },
+        x86::Level::Baseline => baseline(code),
     }
-    code()
 }
 
 #[cfg(all(target_arch = "x86_64", not(debug_assertions)))]

@@ -11,7 +11,10 @@ mod cells;
 mod fault;
 mod head;
 mod isa;
+mod lanes;
+mod math;
 mod number;
+mod pick;
 mod schedule;
 mod shared;
 
@@ -19,11 +22,16 @@ pub use bins::*;
 pub use blocks::*;
 pub use cells::*;
 pub use head::*;
+pub use lanes::*;
+pub use math::*;
 pub use number::*;
+pub use pick::*;
 pub use schedule::*;
 pub use shared::*;
 
 /// The traits that generated code calls as methods.
 pub mod traits {
-    pub use super::{Borrowed as _, Iterable as _};
+    pub use super::{
+        Accessible as _, Fallback as _, InOrder as _, Iterable as _, OwnMath as _, Scattered as _,
+    };
 }

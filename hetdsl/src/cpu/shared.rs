@@ -75,7 +75,7 @@ impl<'a, A: Contiguous + ?Sized> Shared<'a, A> {
     }
 
     #[inline(always)]
-    pub(super) fn first(self) -> *mut A::Element {
+    pub(in crate::cpu) fn first(self) -> *mut A::Element {
         A::elements(self.0).cast()
     }
 

@@ -45,7 +45,7 @@ pub fn bind(printer: &Printer) -> Captures {
             (Role::Read, Usage::Unknown) => quote!(&#place),
         };
         if printer.is_array(id) {
-            borrow.push(quote!(let #origin = #cpu::Origin::of(&#place);));
+            borrow.push(quote!(let #origin = #cpu::Pick::of(&#place);));
         }
         borrow.push(quote!(let #name = #value;));
         if matches!(capture.role, Role::Reduced(_) | Role::Best) {

@@ -1,13 +1,16 @@
 //! The CPU back end: a kernel's IR in, a block of Rust out.
 //!
 //! A macro sees no types, so the block is the user's own scalar Rust, rebuilt from the IR, and rustc types it
-//! as it typed the original. It calls the runtime's `cpu` module to spread the nest over threads.
+//! as it typed the original. It calls the runtime's `cpu` module to spread the nest over threads. Where it
+//! pays, a version of one loop that runs many iterations at once stands before the scalar loop.
 
 mod captures;
+mod lanes;
 mod nest;
 mod print;
+mod tree;
 
-use crate::ir::Kernel;
+use crate::ir::{ExprKind, For, Kernel, Snippet};
 use crate::syntax::{Syntax, runtime};
 use print::Printer;
 use proc_macro2::{Ident, TokenStream};
@@ -15,32 +18,54 @@ use quote::{quote, quote_spanned};
 
 /// The block that runs `kernel` on the CPU. `plan` names the runtime's `cpu::Plan`.
 pub fn emit(kernel: &Kernel, syntax: &Syntax, plan: &Ident) -> TokenStream {
-    let rt = runtime();
-    let levels = nest::cuttable(kernel);
-    let printer = Printer::new(kernel, syntax, &levels);
-    let captures::Captures { borrow, start, state: (state, new_state), merge } = captures::bind(&printer);
-    let grains = levels.iter().map(|_| 1usize);
-    let accumulates = !printer.accumulations.is_empty();
-    let body = printer.for_loop(&kernel.nest);
+    let (normal, syntax, fresh) = normalise(kernel, syntax);
+    let levels = nest::cuttable(&normal);
+    let mut printer = Printer::new(&normal, &syntax, &levels);
+    printer.vector_math = true;
+    let choice = lanes::choose(&printer, &levels, &fresh);
+    let shape = nest::shape(&printer, &levels, &choice);
+    if choice.loops.is_empty() {
+        return launch(&Printer::new(kernel, &syntax, &levels), shape, plan);
+    }
+    printer.lanes = choice.loops;
+    launch(&printer, shape, plan)
+}
+
+fn normalise(kernel: &Kernel, syntax: &Syntax) -> (Kernel, Syntax, tree::Fresh) {
+    let (mut syntax, mut fresh, rt) = (syntax.clone(), tree::Fresh::after(&kernel.names), runtime());
+    let empty_sum = Snippet(syntax.snippets.len() as u32);
+    syntax.snippets.push(quote!(#rt::empty_sum));
+    let mut nest = tree::node(ExprKind::For(Box::new(kernel.nest.clone())), kernel.nest.at);
+    lanes::normalise(&mut nest, &mut fresh, empty_sum);
+    let ExprKind::For(nest) = nest.kind else { unreachable!("a loop stays a loop") };
+    (Kernel { nest: For::clone(&nest), ..kernel.clone() }, syntax, fresh)
+}
+
+fn launch(printer: &Printer, shape: TokenStream, plan: &Ident) -> TokenStream {
+    let (rt, nest) = (runtime(), &printer.kernel.nest);
+    let captures::Captures { borrow, start, state: (state, new_state), merge } = captures::bind(printer);
+    let body = printer.for_loop(nest);
     let [cpu, piece, blocks] = ["__cpu", "__piece", "__blocks"].map(|name| printer.name(name));
-    let run = quote_spanned!(printer.span(kernel.nest.at)=> #cpu::run);
+    let run = quote_spanned! {printer.span(nest.at)=>
+        #cpu::run(
+            #plan,
+            #shape,
+            move |#blocks| #start,
+            #[inline(always)]
+            move |#piece, #state| {
+                #body;
+                #new_state
+            },
+            #merge,
+        )
+    };
     quote!({
         use #rt::cpu::{self as #cpu, traits::*};
         #borrow
         // The runtime has verified that the iterations of the loops that it cuts are independent.
         #[allow(dangerous_implicit_autorefs)]
         unsafe {
-            #run(
-                #plan,
-                #cpu::Nest { grains: &[#(#grains),*], tile: None, accumulates: #accumulates },
-                move |#blocks| #start,
-                #[inline(always)]
-                move |#piece, #state| {
-                    #body
-                    #new_state
-                },
-                #merge,
-            );
+            #run;
         }
     })
 }

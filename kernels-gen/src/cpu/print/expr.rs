@@ -75,7 +75,7 @@ impl Printer<'_> {
 
             K::Call { path, args, .. } => rust!(path = snippet(*path), args = list(args); #path(#args)),
             K::Method { receiver, name, args, ty, .. } => {
-                let call = self.shared_method(receiver, name, args, at).unwrap_or_else(|| {
+                let call = self.runtime_method(receiver, name, args, at).or_else(|| self.shared_method(receiver, name, args, at)).unwrap_or_else(|| {
                     rust!(receiver = self.place(receiver), name = self.member(name, at), args = list(args); #receiver.#name(#args))
                 });
                 if name == "into" { pin(ty, call) } else { call }

@@ -11,7 +11,20 @@ impl Printer<'_> {
         let items = self.items(nest);
         let (label, pat, body) =
             (self.label(nest.label), self.pattern(&nest.pat), self.block(&nest.body, nest.at));
-        quote_spanned!(self.span(nest.at)=> #label: for #pat in #items #body)
+        let span = self.span(nest.at);
+        let Some(lanes) = self.lanes.get(&nest.label) else {
+            return quote_spanned!(span=> #label: for #pat in #items #body);
+        };
+        let [rest, rerun] = ["__items", "__rerun"].map(|name| self.name(name));
+        // A debug build would only compile and run more slowly with lanes, but a test should try what is released.
+        let gate = quote!(#[cfg(any(test, not(debug_assertions)))]);
+        quote_spanned!(span=> match #items {
+            mut #rest => {
+                #gate let #rerun = #lanes;
+                #label: for #pat in #rest #body
+                #gate #rerun.finish();
+            }
+        })
     }
 
     /// The iterator over those of a loop's items that the current block runs.
@@ -20,6 +33,10 @@ impl Printer<'_> {
             Some(level) => {
                 let (piece, head) = (self.name("__piece"), self.head(&nest.iter, nest.at));
                 quote!(#piece.items(#level, #head))
+            }
+            None if self.lanes.contains_key(&nest.label) => {
+                let (cpu, head) = (self.name("__cpu"), self.head(&nest.iter, nest.at));
+                quote!(#cpu::Items::new(#head, 0..usize::MAX))
             }
             None => self.iterator(&nest.iter, nest.at),
         }
@@ -35,6 +52,13 @@ impl Printer<'_> {
             Iter::Range { start, end, inclusive } => {
                 let (start, end) = (self.expr(start), self.expr(end));
                 quote_spanned!(span=> #cpu::count(#start, #end, #inclusive))
+            }
+            // A view of an ndarray is a temporary, which the head must borrow.
+            Iter::Elements {
+                array: array @ Expr { kind: ExprKind::Method { name, .. }, .. },
+                by: By::Into,
+            } if ["row", "column", "view"].contains(&name.trim_end_matches("_mut")) => {
+                self.elements(array, name.ends_with("_mut"))
             }
             Iter::Elements { array, by: By::Into } => {
                 let array = self.iterated(array);
@@ -75,7 +99,7 @@ impl Printer<'_> {
         match array.kind {
             ExprKind::Capture(id) if self.is_array(id) => {
                 let (origin, place) = (self.origin(id), self.place(array));
-                quote!(#origin.restore(&#place))
+                quote!(#origin.iterated(&#place))
             }
             _ => self.expr(array),
         }

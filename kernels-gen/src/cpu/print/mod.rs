@@ -6,7 +6,10 @@
 mod arrays;
 mod expr;
 mod loops;
+mod math;
 mod pattern;
+
+pub use math::{IS_MODERATE, JOURNALLED, MODERATE, is_vector_math};
 
 use crate::ir::{
     At, BinaryOp, Block, CaptureId, ExprKind, For, Kernel, Label, Pat, Reducer, Role, Stmt, Var,
@@ -14,6 +17,7 @@ use crate::ir::{
 use crate::syntax::{Syntax, Usage};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
+use std::collections::HashMap;
 use syn::Lifetime;
 
 pub struct Printer<'a> {
@@ -23,18 +27,33 @@ pub struct Printer<'a> {
     levels: Vec<Label>,
     /// Each `Accumulate`, with its array and its operator.
     pub accumulations: Vec<(At, CaptureId, Reducer)>,
+    /// For some loops, a block that runs their first iterations in lanes.
+    pub lanes: HashMap<Label, TokenStream>,
+    /// Whether to call the runtime's float functions, and not the C library's.
+    pub vector_math: bool,
 }
 
 impl<'a> Printer<'a> {
     pub fn new(kernel: &'a Kernel, syntax: &'a Syntax, levels: &[&For]) -> Self {
         let levels = levels.iter().map(|level| level.label).collect();
-        let mut printer = Self { kernel, syntax, levels, accumulations: Vec::new() };
+        let mut printer = Self {
+            kernel,
+            syntax,
+            levels,
+            accumulations: Vec::new(),
+            lanes: HashMap::new(),
+            vector_math: false,
+        };
         kernel.nest.walk(&mut |expr| {
             if let ExprKind::Accumulate { target, .. } = expr.kind {
                 printer.accumulations.push((expr.at, target, printer.reducer_of(target)));
             }
         });
         printer
+    }
+
+    pub fn is_level(&self, nest: &For) -> bool {
+        self.levels.contains(&nest.label)
     }
 
     pub fn span(&self, at: At) -> Span {
@@ -64,9 +83,9 @@ impl<'a> Printer<'a> {
         self.name(&format!("__{}_c{}", words.take(1).collect::<String>(), id.0))
     }
 
-    /// The runtime's `Origin` of an array.
+    /// The runtime's `Pick` of the type that an array has on the host.
     pub fn origin(&self, id: CaptureId) -> Ident {
-        format_ident!("{}_origin", self.capture(id))
+        format_ident!("{}_type", self.capture(id))
     }
 
     /// Whether a block has improved on the key of a `Best`.

@@ -1,0 +1,92 @@
+//! Runs [`LANES`] iterations of a loop at once, a *group*.
+//!
+//! Generated code keeps each variable of a group in a [`Varying`], and runs each straight stretch of the body
+//! as a small loop over the lanes, which LLVM turns into vector instructions. Whatever is left over runs in the
+//! ordinary scalar loop that follows. So does a group that panics: it is undone, and the scalar loop then
+//! meets the lowest fault by itself.
+
+mod access;
+mod journal;
+mod mask;
+mod varying;
+
+pub use access::*;
+pub use journal::*;
+pub use mask::*;
+pub use varying::*;
+
+use super::fault::{self, Fault};
+use super::{Head, Items, isa};
+use std::ops::Range;
+
+/// Several vectors' worth, so that their chains of dependent instructions overlap. It is the same on every
+/// processor, and so is the grouping of a sum.
+pub const LANES: usize = 32;
+
+/// The groups of one loop.
+pub struct Groups {
+    /// From the current group to the end of the last whole one.
+    positions: Range<usize>,
+    pub journal: Journal,
+}
+
+impl Groups {
+    /// The position of the current group's first item.
+    #[inline(always)]
+    pub fn current(&self) -> Option<usize> {
+        (self.positions.start < self.positions.end).then_some(self.positions.start)
+    }
+
+    #[inline(always)]
+    pub fn advance(&mut self) {
+        self.positions.start += LANES;
+        self.journal.clear();
+    }
+}
+
+/// A fault that a group met, and that the scalar loop is about to meet again.
+#[must_use]
+pub struct Rerun(Option<Fault>);
+
+impl Rerun {
+    /// Called after the scalar loop, so that a fault is not lost even if it failed to repeat.
+    #[inline(always)]
+    pub fn finish(self) {
+        if let Some(fault) = self.0 {
+            fault.resume();
+        }
+    }
+}
+
+/// Takes whole groups off the front of `items`, if it has `minimum` items or more, and lets `code` run them.
+/// `code` returns its totals, or `None` if it runs no group.
+///
+/// # Safety
+/// What `code` records in the journal stays valid, and this thread's own, until this returns.
+#[inline(always)]
+pub unsafe fn in_lanes<H: Head, T>(
+    items: &mut Items<H>,
+    minimum: usize,
+    code: impl FnOnce(H, &mut Groups) -> Option<T>,
+) -> (Option<T>, Rerun) {
+    let Range { start, end } = items.positions;
+    if end - start < minimum.max(LANES) {
+        return (None, Rerun(None));
+    }
+    let mut groups = Groups { positions: start..end - (end - start) % LANES, journal: Journal::new() };
+    let (head, mut code, mut totals) = (items.head, Some(code), None);
+    let outcome = fault::catch(&mut || {
+        let (code, groups) = (code.take().expect("`catch` calls once"), &mut groups);
+        totals = isa::vectors(
+            #[inline(always)]
+            move || code(head, groups),
+        )
+        .flatten();
+    });
+    if outcome.is_err() {
+        // SAFETY: passed on to the caller.
+        unsafe { groups.journal.undo() };
+    }
+    items.positions.start = groups.positions.start;
+    (totals, Rerun(outcome.err()))
+}

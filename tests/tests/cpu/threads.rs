@@ -1,0 +1,60 @@
+//! What the blocks of a launch hand back does not depend on the threads that ran them.
+
+use crate::{agree, device, noise};
+use hetdsl::{Complex, offload};
+
+const LEN: usize = 100_003;
+
+#[offload]
+fn statistics(values: &[u32], bins: &mut [Complex<f32>], sparse: &mut [u8]) -> (u32, usize, usize, u64) {
+    let (mut high, mut first, mut sum) = (0, 0, 5);
+    let (mut low, mut last) = (u32::MAX, 0);
+    for (i, &value) in values.iter().enumerate().rev().step_by(2) {
+        if value > high {
+            high = value;
+            first = i;
+        }
+        if value <= low {
+            low = value;
+            last = i;
+        }
+        sum += u64::from(value);
+        bins[value as usize % 10] -= Complex::new(1.0, 2.0);
+        sparse[value as usize * 4000] ^= i as u8;
+    }
+    (high + low, first, last, sum)
+}
+
+#[test]
+fn ties_and_bins_come_out_as_in_serial_order() {
+    agree(|| {
+        let (mut bins, mut sparse) = (vec![Complex::new(1.0, 0.0); 10], vec![0; 1000 * 4000]);
+        let found = statistics(&noise(LEN, 1000), &mut bins, &mut sparse);
+        (found, bins, sparse.into_iter().step_by(1000).collect::<Vec<_>>())
+    });
+}
+
+#[offload]
+fn harmonic(values: &[u32], bins: &mut [f32]) -> f32 {
+    let mut sum = 0.0;
+    for value in values {
+        sum += 1.0 / (value + 1) as f32;
+    }
+    for i in 0..values.len() {
+        bins[i % 3] += 1.0 / (values[i] + 1) as f32;
+    }
+    sum
+}
+
+#[test]
+fn float_sums_repeat_with_any_number_of_threads() {
+    let values = noise(LEN, 1000);
+    let [one, three, eight] = [1, 3, 8].map(|threads| {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        let mut bins = [0.0; 3];
+        (pool.install(|| device("cpu").run(|| harmonic(&values, &mut bins))), bins)
+    });
+    assert_eq!([one, one], [three, eight]);
+    let exact: f64 = values.iter().map(|&value| 1.0 / f64::from(value + 1)).sum();
+    assert!((f64::from(one.0) / exact - 1.0).abs() < 1e-5);
+}
