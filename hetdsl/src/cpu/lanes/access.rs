@@ -4,7 +4,7 @@
 //! rises by at most one from lane to lane. If those two are as far apart as their lanes, so are all between.
 //! Otherwise it goes lane by lane, with Rust's own bounds checks.
 
-use super::{Bits, Journal, LANES, Mask, Varying};
+use super::{Bits, Groups, LANES, Mask, Varying, traffic};
 use crate::cpu::{Contiguous, Shared};
 use ndarray::{ArrayRef, Dimension, NdIndex};
 
@@ -15,6 +15,8 @@ pub struct Adjoining<T> {
     lanes: Bits,
     /// Whether the elements of the idle lanes exist too.
     whole: bool,
+    /// Elements in the array.
+    len: usize,
 }
 
 impl<T: Copy> Adjoining<T> {
@@ -26,6 +28,7 @@ impl<T: Copy> Adjoining<T> {
             first: array.wrapping_add(start),
             lanes,
             whole: lanes == Bits::ALL || (first >= low && len - start >= LANES),
+            len,
         })
     }
 
@@ -39,7 +42,12 @@ impl<T: Copy> Adjoining<T> {
         let (first, last) = (array.get_ptr(first)?, array.get_ptr(last)?);
         // Of one axis, the index may have folded back, and a stride could make up for that.
         let adjacent = first.wrapping_add(high - low) == last && (array.ndim() > 1 || array.strides() == [1]);
-        adjacent.then(|| Self { first: first.wrapping_sub(low).cast_mut(), lanes, whole: lanes == Bits::ALL })
+        adjacent.then(|| Self {
+            first: first.wrapping_sub(low).cast_mut(),
+            lanes,
+            whole: lanes == Bits::ALL,
+            len: array.len(),
+        })
     }
 
     /// `constant` says that no thread writes the array, so that idle lanes may read too.
@@ -47,7 +55,10 @@ impl<T: Copy> Adjoining<T> {
     /// # Safety
     /// The array is still borrowed, and no other thread writes the running lanes' elements.
     #[inline(always)]
-    pub unsafe fn load(self, into: &mut Varying<T>, constant: bool) {
+    pub unsafe fn load(self, into: &mut Varying<T>, constant: bool, groups: &Groups) {
+        if groups.is_long {
+            traffic::prefetch_later_group(self.first);
+        }
         if self.lanes == Bits::ALL || (constant && self.whole) {
             // SAFETY: all `LANES` elements exist, and nothing writes them.
             return unsafe { into.load(self.first) };
@@ -62,19 +73,26 @@ impl<T: Copy> Adjoining<T> {
     /// The array is still borrowed mutably, no other thread touches the running lanes' elements, and those
     /// lanes of `values` are set.
     #[inline(always)]
-    pub unsafe fn store(self, values: &Varying<T>, mut journal: Option<&mut Journal>) {
+    pub unsafe fn store(self, values: &Varying<T>, journalled: bool, groups: &mut Groups) {
         if self.lanes == Bits::ALL {
-            // SAFETY: passed on to the caller.
+            // SAFETY: passed on to the caller. The loop never reads an array that is not journalled, and
+            // `in_lanes` ends with a fence.
             unsafe {
-                if let Some(journal) = journal {
-                    journal.save(self.first, LANES);
+                if journalled {
+                    groups.journal.save(self.first, LANES);
+                } else if groups.is_long {
+                    if traffic::stream(values, self.first, self.len) {
+                        groups.has_streamed = true;
+                        return;
+                    }
+                    traffic::prefetch_later_group(self.first);
                 }
                 return values.store(self.first);
             }
         }
         for lane in self.lanes {
             // SAFETY: likewise.
-            unsafe { values.store_lane(lane, self.first.wrapping_add(lane), journal.as_deref_mut()) };
+            unsafe { values.store_lane(lane, self.first.wrapping_add(lane), journalled, groups) };
         }
     }
 }
@@ -83,11 +101,11 @@ impl<T: Copy> Varying<T> {
     /// # Safety
     /// The lane is set, and `place` is valid and this thread's own.
     #[inline(always)]
-    pub unsafe fn store_lane(&self, lane: usize, place: *mut T, journal: Option<&mut Journal>) {
+    pub unsafe fn store_lane(&self, lane: usize, place: *mut T, journalled: bool, groups: &mut Groups) {
         // SAFETY: passed on to the caller.
         unsafe {
-            if let Some(journal) = journal {
-                journal.save(place, 1);
+            if journalled {
+                groups.journal.save(place, 1);
             }
             *place = self.get(lane).assume_init();
         }

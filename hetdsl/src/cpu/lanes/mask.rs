@@ -181,9 +181,9 @@ impl Live {
         self.0[lane] = u32::from(on).wrapping_neg();
     }
 
-    /// Drops the lane unless `stays`.
+    /// The lane runs if it did `before` and it `stays`.
     #[inline(always)]
-    pub fn keep(&mut self, lane: usize, stays: bool) {
-        self.0[lane] &= u32::from(stays).wrapping_neg();
+    pub fn keep(&mut self, lane: usize, before: &Self, stays: bool) {
+        self.0[lane] = before.0[lane] & u32::from(stays).wrapping_neg();
     }
 }

@@ -8,6 +8,7 @@
 mod access;
 mod journal;
 mod mask;
+mod traffic;
 mod varying;
 
 pub use access::*;
@@ -28,6 +29,9 @@ pub struct Groups {
     /// From the current group to the end of the last whole one.
     positions: Range<usize>,
     pub journal: Journal,
+    /// Whether the loop is long enough for its arrays to be worth prefetching and streaming.
+    is_long: bool,
+    has_streamed: bool,
 }
 
 impl Groups {
@@ -73,7 +77,12 @@ pub unsafe fn in_lanes<H: Head, T>(
     if end - start < minimum.max(LANES) {
         return (None, Rerun(None));
     }
-    let mut groups = Groups { positions: start..end - (end - start) % LANES, journal: Journal::new() };
+    let mut groups = Groups {
+        positions: start..end - (end - start) % LANES,
+        journal: Journal::new(),
+        is_long: end - start >= 8 * LANES,
+        has_streamed: false,
+    };
     let (head, mut code, mut totals) = (items.head, Some(code), None);
     let outcome = fault::catch(&mut || {
         let (code, groups) = (code.take().expect("`catch` calls once"), &mut groups);
@@ -83,6 +92,9 @@ pub unsafe fn in_lanes<H: Head, T>(
         )
         .flatten();
     });
+    if groups.has_streamed {
+        traffic::fence();
+    }
     if outcome.is_err() {
         // SAFETY: passed on to the caller.
         unsafe { groups.journal.undo() };

@@ -44,7 +44,7 @@ impl<T: Copy> Varying<T> {
     pub const EMPTY: Self = Self(MaybeUninit::uninit());
 
     const WORD: usize = if align_of::<T>() < 8 { align_of::<T>() } else { 8 };
-    const IS_WORD: bool = size_of::<T>() == Self::WORD;
+    pub(super) const IS_WORD: bool = size_of::<T>() == Self::WORD;
 
     #[inline(always)]
     pub fn splat(value: T) -> Self {
@@ -95,8 +95,10 @@ impl<T: Copy> Varying<T> {
             *self = *other;
             return;
         }
+        // Blending in place would become a masked store, which is slow on many processors.
+        let before = *self;
         for lane in 0..LANES {
-            let (old, new) = (self.get(lane), other.get(lane));
+            let (old, new) = (before.get(lane), other.get(lane));
             self.put(lane, std::hint::select_unpredictable(mask.on(lane), new, old));
         }
     }

@@ -142,14 +142,15 @@ impl Group<'_> {
     fn read(&mut self, base: &Expr, index: &Expr) -> Expr {
         self.order_after_pending(base);
         let var = self.loaded();
-        let (lanes, [found, each]) = (self.lanes_of(var), ["__found", "__each"].map(|name| self.name(name)));
+        let (lanes, [found, each, groups]) =
+            (self.lanes_of(var), ["__found", "__each", "__groups"].map(|name| self.name(name)));
         let constant = !self.facts.changes(base) && self.facts.value(base.root()).borrow == Borrow::Data;
         let element = self.element(base, index);
         self.transfer(
             base,
             index,
             false,
-            quote!(#found.load(&mut #lanes, #constant)),
+            quote!(#found.load(&mut #lanes, #constant, #groups)),
             quote!(#lanes.set(#each, #element)),
         );
         node(K::Var(var), index.at)
@@ -158,13 +159,10 @@ impl Group<'_> {
     fn write(&mut self, base: &Expr, index: &Expr, value: Var) {
         let (lanes, [found, each, groups]) =
             (self.lanes_of(value), ["__found", "__each", "__groups"].map(|name| self.name(name)));
-        let journal = match root(base).is_some_and(|root| self.journalled.contains(&root)) {
-            true => quote!(::core::option::Option::Some(&mut #groups.journal)),
-            false => quote!(::core::option::Option::None),
-        };
+        let journalled = root(base).is_some_and(|root| self.journalled.contains(&root));
         let element = self.element(base, index);
-        let one = quote!(#lanes.store_lane(#each, &raw mut #element, #journal));
-        self.transfer(base, index, true, quote!(#found.store(&#lanes, #journal)), one);
+        let one = quote!(#lanes.store_lane(#each, &raw mut #element, #journalled, #groups));
+        self.transfer(base, index, true, quote!(#found.store(&#lanes, #journalled, #groups)), one);
     }
 
     /// The element of the lane named `__each`.

@@ -1,7 +1,7 @@
 //! Compiles one loop for lanes: the code that runs its whole groups ahead of the scalar loop.
 
 use super::facts::{Borrow, Facts, Root, measured, root};
-use super::group::{Class, Cost, Group, Target};
+use super::group::{Class, Cost, FULL, Group, Target};
 
 use crate::cpu::print::Printer;
 use crate::cpu::tree::{self, Fresh, Jump, node};
@@ -120,7 +120,7 @@ impl<'a> Group<'a> {
             failed: false,
         };
         let [cpu, head, start, groups, l, full] =
-            ["__cpu", "__head", "__start", "__groups", "__lane", "__full"].map(|name| printer.name(name));
+            ["__cpu", "__head", "__start", "__groups", "__lane", FULL].map(|name| printer.name(name));
         let (items, counters, pat) =
             (tree::bindings(&nest.pat), counters(&nest.pat, &nest.iter), printer.pattern(&nest.pat));
         if items.iter().any(|&var| group.journalled.contains(&Root::Var(var))) {

@@ -81,6 +81,9 @@ pub struct Group<'a> {
     pub failed: bool,
 }
 
+/// The name of the mask in which every lane runs.
+pub const FULL: &str = "__full";
+
 const INTEGER_TYPES: [&str; 10] = ["u8", "u16", "u32", "u64", "usize", "i8", "i16", "i32", "i64", "isize"];
 
 impl Group<'_> {

@@ -4,17 +4,21 @@
 //! have changed. An idle lane puts back what it fetched, so that the optimiser sees a blend and not a branch.
 
 use super::facts::{Borrow, Root, root};
-use super::group::{Class, Group};
+use super::group::{Class, FULL, Group, Scope};
 use crate::cpu::print::{JOURNALLED, is_vector_math};
 use crate::cpu::tree::{self, assign, block, node, rewrite, take};
 use crate::ir::{Expr, ExprKind as K, Label, Stmt, Var};
-use proc_macro2::TokenStream;
+use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 use std::collections::BTreeMap;
 
 /// A lane's code, in the order in which it runs.
 #[derive(Default)]
 pub struct Lane {
+    /// This runs once, before the lanes.
+    pub before: TokenStream,
+    /// Whether a lane may leave a variable as it was.
+    pub blends: bool,
     /// Every lane runs this.
     pub fetch: TokenStream,
     /// Only a running lane does.
@@ -48,7 +52,7 @@ impl Group<'_> {
     }
 
     /// The name of the `Pick` that stands for a stored variable's type.
-    pub fn pick_of(&self, var: Var) -> proc_macro2::Ident {
+    pub fn pick_of(&self, var: Var) -> Ident {
         quote::format_ident!("{}_type", self.printer.var(var))
     }
 
@@ -79,6 +83,9 @@ impl Group<'_> {
             stmts.iter().filter_map(|stmt| if let Stmt::Let { pat, .. } = stmt { Some(pat) } else { None });
         let bound: Vec<_> = pats.flat_map(tree::bindings).collect();
         let mut body = node(K::Block(block(stmts, None)), self.at);
+        let branches =
+            |expr: &Expr| matches!(expr.kind, K::If { .. } | K::Match { .. }) || tree::jump(expr).is_some();
+        lane.blends = self.mask() != FULL || body.any(branches);
         self.weigh(&body);
         self.journal_writes(&mut body);
         let exit = Label(self.fresh.number());
@@ -108,8 +115,9 @@ impl Group<'_> {
         }
         let K::Block(body) = &body.kind else { unreachable!("it was made above") };
         let stmts: Vec<_> = body.stmts.iter().map(|stmt| self.with_pointers(stmt, &pointers)).collect();
-        let (Lane { fetch, run, put_back }, exit) = (lane, self.printer.label(exit));
+        let (Lane { before, fetch, run, put_back, .. }, exit) = (lane, self.printer.label(exit));
         self.emit(quote! {
+            #before
             for #l in 0..#cpu::LANES {
                 #fetch
                 if #cpu::Mask::on(&#mask, #l) {
@@ -131,7 +139,7 @@ impl Group<'_> {
         self.emit(quote!(if !#cpu::Mask::any(&#mask) { break #label; }));
     }
 
-    fn slot_of(&self, var: Var) -> proc_macro2::Ident {
+    fn slot_of(&self, var: Var) -> Ident {
         quote::format_ident!("{}_slot", self.printer.var(var))
     }
 
@@ -148,8 +156,10 @@ impl Group<'_> {
             fetched.push(var);
             // A lane's slot may still be uninitialised, so the variable is a pointer to it.
             let (name, slot, lanes) = (self.printer.var(var), self.slot_of(var), self.lanes_of(var));
-            lane.fetch.extend(quote!(let mut #slot = #lanes.get(#l);));
-            if self.facts.var(var).changes {
+            let changes = self.facts.var(var).changes;
+            let source = if changes && lane.blends { snapshot(&lanes, lane) } else { lanes.clone() };
+            lane.fetch.extend(quote!(let mut #slot = #source.get(#l);));
+            if changes {
                 lane.run.extend(quote!(let #name = #slot.as_mut_ptr();));
                 lane.put_back.extend(quote!(#lanes.put(#l, #slot);));
             } else {
@@ -222,11 +232,14 @@ impl Group<'_> {
             expr.kind = K::Block(block(steps.map(Stmt::Expr).into(), None));
         });
         let l = self.name("__lane");
-        for (&outermost, &stays) in &flags {
-            let (stays, masks) =
-                (self.printer.var(stays), self.scopes[outermost..].iter().map(|scope| &scope.mask));
-            lane.fetch.extend(quote!(let mut #stays = true;));
-            lane.put_back.extend(quote!(#(#masks.keep(#l, #stays);)*));
+        let names: Vec<_> = flags.values().map(|&stays| self.printer.var(stays)).collect();
+        lane.fetch.extend(quote!(#(let mut #names = true;)*));
+        for (depth, Scope { mask, .. }) in self.scopes.iter().enumerate() {
+            let stays = &names[..flags.range(..=depth).count()];
+            if !stays.is_empty() {
+                let before = snapshot(mask, lane);
+                lane.put_back.extend(quote!(#mask.keep(#l, &#before, #(#stays)&*);));
+            }
         }
         !flags.is_empty()
     }
@@ -266,6 +279,14 @@ impl Group<'_> {
     }
 }
 
+/// The name of a copy of `lanes` as it was before the stretch. LLVM turns a blend that is stored where it was
+/// loaded from into a masked store, which on many processors takes ten times as long.
+fn snapshot(lanes: &Ident, lane: &mut Lane) -> Ident {
+    let copy = quote::format_ident!("{lanes}_before");
+    lane.before.extend(quote!(let #copy = #lanes;));
+    copy
+}
+
 fn dereference(expr: &mut Expr, pointers: &[Var]) {
     rewrite(expr, &mut |expr| {
         if matches!(expr.kind, K::Var(var) if pointers.contains(&var)) {
@@ -281,7 +302,7 @@ pub fn arithmetic(expr: &Expr) -> usize {
         K::Method { name, .. } if name == "sqrt" || name == "recip" => 8,
         K::Method { name, .. } if crate::builtins::is_method(name) => 2,
         K::Associated { name, .. } if crate::builtins::is_constructor(name) => 0,
-        K::Call { .. } | K::Method { .. } | K::Associated { .. } => 12,
+        K::Call { .. } | K::Method { .. } | K::Associated { .. } => 16,
         K::Binary { op: crate::ir::BinaryOp::Div, .. } => 4,
         K::Unary { .. } | K::Binary { .. } | K::Compound { .. } | K::Reduce { .. } => 1,
         _ => 0,

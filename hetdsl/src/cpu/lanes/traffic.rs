@@ -1,0 +1,92 @@
+//! Eases a long loop's traffic with memory, on x86-64. Elsewhere these do nothing.
+//!
+//! A group loads, computes and stores in turn, over more arrays than the processor's own prefetcher follows.
+//! And an ordinary store first reads the cache line that it is about to overwrite.
+
+use super::{LANES, Varying};
+
+const LINE_BYTES: usize = 64;
+const PREFETCH_BYTES: usize = 1024;
+/// An array of this size will have left the caches before it is next read.
+const UNCACHED_BYTES: usize = 32 << 20;
+
+/// Asks for the elements of a group some way past the one that starts at `first`.
+#[inline(always)]
+pub fn prefetch_later_group<T>(first: *const T) {
+    for line in 0..(LANES * size_of::<T>()).div_ceil(LINE_BYTES).min(8) {
+        target::prefetch(first.cast::<u8>().wrapping_add(PREFETCH_BYTES + line * LINE_BYTES));
+    }
+}
+
+/// Stores `values` past the caches, if they fill whole lines of a large array of `len` elements.
+///
+/// # Safety
+/// This runs under `isa::vectors`, `first` is valid for writes of `LANES` elements, and nothing reads them
+/// before [`fence`].
+#[inline(always)]
+pub unsafe fn stream<T: Copy>(values: &Varying<T>, first: *mut T, len: usize) -> bool {
+    let fills_lines =
+        size_of_val(values).is_multiple_of(LINE_BYTES) && first.addr().is_multiple_of(LINE_BYTES);
+    let streams =
+        target::STREAMS && Varying::<T>::IS_WORD && fills_lines && len * size_of::<T>() >= UNCACHED_BYTES;
+    if streams {
+        for vector in 0..size_of_val(values) / size_of::<target::Vector>() {
+            // SAFETY: lanes of one word lie in order, both ends are aligned, and the caller vouches for the rest.
+            unsafe {
+                let from = std::ptr::from_ref(values).cast::<target::Vector>().add(vector);
+                target::stream(from, first.cast::<target::Vector>().add(vector));
+            }
+        }
+    }
+    streams
+}
+
+pub use target::fence;
+
+#[cfg(all(target_arch = "x86_64", not(debug_assertions), not(miri)))]
+mod target {
+    use std::arch::x86_64::{__m256i, _MM_HINT_T0, _mm_prefetch, _mm_sfence};
+
+    pub const STREAMS: bool = true;
+    pub type Vector = std::mem::MaybeUninit<__m256i>;
+
+    #[inline(always)]
+    pub fn prefetch(address: *const u8) {
+        // SAFETY: a prefetch cannot fault.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+    }
+
+    /// # Safety
+    /// As for the caller.
+    #[inline]
+    #[target_feature(enable = "avx")]
+    pub unsafe fn stream(from: *const Vector, to: *mut Vector) {
+        // SAFETY: it writes the vector at `to`. Unlike the intrinsic, it may be given padding.
+        unsafe {
+            std::arch::asm!("vmovntdq [{}], {}", in(reg) to, in(ymm_reg) *from, options(nostack, preserves_flags))
+        }
+    }
+
+    /// Orders streamed stores before all that follows.
+    pub fn fence() {
+        // SAFETY: every x86-64 processor has it.
+        unsafe { _mm_sfence() }
+    }
+}
+
+#[cfg(not(all(target_arch = "x86_64", not(debug_assertions), not(miri))))]
+mod target {
+    pub const STREAMS: bool = false;
+    pub type Vector = [u8; 32];
+
+    pub fn prefetch(_address: *const u8) {}
+
+    /// # Safety
+    /// Both pointers are valid.
+    pub unsafe fn stream(from: *const Vector, to: *mut Vector) {
+        // SAFETY: passed on to the caller.
+        unsafe { to.copy_from(from, 1) }
+    }
+
+    pub fn fence() {}
+}
