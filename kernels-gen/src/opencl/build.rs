@@ -120,6 +120,15 @@ impl Code {
         Expr::Const(self.type_of(like), value)
     }
 
+    /// The inverse of [`Code::leaf`].
+    pub fn value_of(&self, leaf: Expr, ty: Scalar) -> Expr {
+        match ty {
+            Scalar::F32 => Expr::Call(Intrinsic::Reinterpret(ty), vec![self.cast(Scalar::U32, leaf)]),
+            Scalar::F64 => Expr::Call(Intrinsic::Reinterpret(ty), vec![leaf]),
+            _ => self.cast(ty, leaf),
+        }
+    }
+
     /// A value as the host stores it in a `u64`.
     pub fn leaf(&self, value: Expr) -> Expr {
         let bits = |ty, value| Expr::Call(Intrinsic::Reinterpret(ty), vec![value]);

@@ -3,7 +3,7 @@
 //! All the proposals for one launch give the same bits. Where a float reduction's grouping depends on the
 //! schedule, only what leaves the grouping alone is varied.
 
-use super::code::{self, Access, Home, Stmt};
+use super::code::{self, Access, Home};
 use super::house::house;
 use super::lower::Nest;
 use super::schedule::{Axis, MAX_OUTER_GROUPS, Mapping, Schedule, Target, Walk};
@@ -18,8 +18,10 @@ use crate::types::Type;
 /// How many work-items keep one of a GPU's compute units busy.
 const RESIDENT: u64 = 2048;
 /// The bytes that an item should have in flight to saturate a GPU's memory.
-const IN_FLIGHT: u64 = 32;
+const IN_FLIGHT: u64 = 16;
 const WARP: u64 = 32;
+/// The most work-groups that leave partial results.
+const MANY_GROUPS: u64 = 1 << 15;
 /// The most local memory that a privatised array may take.
 const PRIVATISED_BYTES: u64 = 16 << 10;
 
@@ -44,9 +46,10 @@ pub fn choose(nest: &Nest, sizes: &Sizes, target: &Target) -> Vec<Schedule> {
         Effort::Best => schedules.retain(|other| !(chooser.survey.carries_floats && is_gang(other))),
         Effort::Everything => {}
     }
-    if effort != Effort::Least && target.is_gpu && code::any(&nest.body, &|stmt| matches!(stmt, Stmt::For(_)))
-    {
-        schedules.extend([1, 2 * first.unroll].map(|unroll| Schedule { unroll, ..first.clone() }));
+    if effort != Effort::Least && target.is_gpu && chooser.survey.has_loops {
+        schedules.extend(
+            [1, first.unroll / 2, 2 * first.unroll].map(|unroll| Schedule { unroll, ..first.clone() }),
+        );
     }
     schedules
 }
@@ -62,10 +65,7 @@ struct Chooser<'a> {
 impl Chooser<'_> {
     fn proposals(&self) -> Vec<Schedule> {
         if self.survey.has_vector_loops {
-            let mut all = self.gangs(Vec::new());
-            // A gang whose loops all run in order is a single item, which is what a processor wants.
-            all.extend((self.effort == Effort::Everything).then(|| self.items(64, 1)));
-            return all;
+            return self.gangs(Vec::new());
         }
         let counters: Vec<_> =
             self.survey.order.iter().map(|&level| self.nest.levels[level].counter).collect();
@@ -132,10 +132,10 @@ impl Chooser<'_> {
         let plenty = self.iterations() / (self.target.compute_units * RESIDENT);
         let lanes = match plenty {
             0 => 64,
-            _ if self.survey.bytes_loaded > IN_FLIGHT || self.survey.has_loops => 128,
+            _ if self.survey.has_loops && !self.survey.diverges => 128,
             _ => 256,
         };
-        let mut copies = (IN_FLIGHT / self.survey.bytes_loaded.max(4)).clamp(1, 8).next_power_of_two();
+        let mut copies = IN_FLIGHT.div_ceil(self.survey.bytes_loaded.max(2)).next_power_of_two();
         if self.survey.has_loops || !self.survey.is_small {
             copies = 1;
         }
@@ -198,20 +198,25 @@ impl Chooser<'_> {
             let most = [8, 4, 2].into_iter().find(fits).unwrap_or(1);
             let half = most.div_ceil(2);
             vec![
-                ([16, 16], [most; 2], 16),
-                ([16, 16], [most; 2], 8),
                 ([16, 16], [most; 2], 32),
-                ([16, 16], [most, half], 16),
-                ([16, 16], [half; 2], 16),
+                ([16, 16], [most; 2], 16),
+                ([16, 16], [most, half], 32),
+                ([16, 16], [half; 2], 32),
             ]
         } else if tiles.iter().any(|tile| tile.within.is_none()) {
-            vec![([32, 8], [1, 4], 1), ([32, 8], [2, 8], 1), ([32, 4], [1, 8], 1), ([32, 16], [2, 4], 1)]
+            vec![
+                ([32, 16], [2, 4], 1),
+                ([32, 8], [2, 8], 1),
+                ([32, 8], [1, 4], 1),
+                ([64, 8], [2, 8], 1),
+                ([64, 8], [2, 4], 1),
+            ]
         } else {
             let shape = |(lanes, copies): (u64, u64)| {
                 let axes = self.shape(lanes, lanes);
                 ([axes[0].lanes, axes.get(1).map_or(1, |axis| axis.lanes)], [copies, 1], lanes.max(128))
             };
-            [(128, 1), (64, 1), (256, 1), (64, 2), (128, 2), (64, 4)].map(shape).to_vec()
+            [(128, 1), (64, 1), (256, 1), (128, 2)].map(shape).to_vec()
         };
         shapes
             .into_iter()
@@ -265,15 +270,19 @@ impl Chooser<'_> {
     }
 
     fn schedule(&self, mapping: Mapping, axes: Vec<Axis>, privatised: Vec<(ArrayId, usize)>) -> Schedule {
-        let unroll = if self.target.is_gpu { 4 } else { 1 };
+        let unroll = if self.target.is_gpu { 8 } else { 1 };
         let mut schedule = Schedule { mapping, axes, walk: Walk::Direct, unroll, privatised };
         let units = self.target.compute_units;
-        // Each group pays once for its reductions and its local copies, so there are only as many as can run.
+        let resident = units * (RESIDENT / schedule.lanes()).clamp(1, 16);
+        let blocks = schedule.groups(&self.sizes.extents).into_iter().fold(1, u64::saturating_mul);
+        // Each group pays once for its reductions and its local copies, so it takes several blocks. There are
+        // either so few groups that all run at once, or so many that the last to run are a small share.
         if !self.nest.code.kernel.reductions.is_empty() || !schedule.privatised.is_empty() {
             schedule.walk = match self.target.is_gpu {
-                true => {
-                    Walk::Strided((units * (RESIDENT / schedule.lanes()).clamp(1, 16)).min(MAX_OUTER_GROUPS))
+                true if blocks < 16 * resident || !schedule.privatised.is_empty() => {
+                    Walk::Strided(resident.div_ceil(2))
                 }
+                true => Walk::Strided((blocks / 4).min(MANY_GROUPS)),
                 false => Walk::Chunked(8 * units),
             };
         } else if !schedule.fits_grid(&self.sizes.extents) {

@@ -4,6 +4,7 @@
 use super::build::constant;
 use super::code::{self, Access, Code, For, Home, Stmt};
 use super::flow::{Definitions, mentions, substitute};
+use super::jam::duplicate;
 use super::schedule::Target;
 use super::spread::carried;
 use crate::low::{ArrayId, Expr, Place, VarId};
@@ -14,7 +15,7 @@ const OVERHEAD: u64 = 64;
 const MOST_IN_REGISTERS: u64 = 128;
 
 /// The `vector` loops must be [marked](super::spread::mark).
-pub fn house(code: &mut Code, body: &mut [Stmt], lanes: u64, target: &Target) {
+pub fn house(code: &mut Code, body: &mut Vec<Stmt>, lanes: u64, target: &Target) {
     let (mut declared, mut written, mut folds) = (Vec::new(), Vec::new(), code.kernel.reductions.len());
     gang_level(body, &mut |stmt| match stmt {
         Stmt::DeclareArray(array) => declared.push(*array),
@@ -25,7 +26,9 @@ pub fn house(code: &mut Code, body: &mut [Stmt], lanes: u64, target: &Target) {
         _ => {}
     });
     let mut room = target.local_bytes.saturating_sub(OVERHEAD + 2 * 8 * lanes * folds.min(4) as u64);
-    for array in declared.into_iter().filter(|array| written.contains(array)) {
+    declared.retain(|array| written.contains(array));
+    separate_fills(code, body, &declared);
+    for array in declared {
         let Home::Private(len) = *code.home(array) else { continue };
         let bytes = (len * code.arrays[array.0].element.size()).next_multiple_of(16) as u64;
         code.arrays[array.0].home = if let Some(part) = own_part(body, array, len as u64, lanes) {
@@ -56,6 +59,33 @@ fn gang_level(body: &mut [Stmt], visit: &mut dyn FnMut(&mut Stmt)) {
         if !matches!(stmt, Stmt::For(inner) if inner.clauses.vector) {
             stmt.blocks_mut().for_each(|block| gang_level(block, visit));
         }
+    }
+}
+
+/// Splits a loop that fills several of `arrays` into one for each, since their homes may differ.
+fn separate_fills(code: &mut Code, body: &mut Vec<Stmt>, arrays: &[ArrayId]) {
+    for mut stmt in std::mem::take(body) {
+        let other = |stmt: &Stmt| match stmt {
+            Stmt::For(inner) => inner.clauses.vector,
+            Stmt::Store(place, _) => !arrays.contains(&place.array),
+            _ => !matches!(stmt, Stmt::Let(_, value) if !matches!(value, Expr::Load(_))),
+        };
+        if matches!(stmt, Stmt::For(_)) && !code::any(stmt.alone(), &other) {
+            for array in code::changed_arrays(stmt.alone()) {
+                let mut fill = duplicate(code, stmt.alone());
+                code::expand(&mut fill, &mut |stmt, out| {
+                    out.extend(
+                        (!matches!(&stmt, Stmt::Store(place, _) if place.array != array)).then_some(stmt),
+                    );
+                });
+                body.extend(fill);
+            }
+            continue;
+        }
+        if !matches!(&stmt, Stmt::For(inner) if inner.clauses.vector) {
+            stmt.blocks_mut().for_each(|block| separate_fills(code, block, arrays));
+        }
+        body.push(stmt);
     }
 }
 

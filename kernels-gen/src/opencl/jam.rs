@@ -29,6 +29,11 @@ pub fn jam(code: &mut Code, body: &[Stmt], seeds: &[Seed]) -> Vec<Stmt> {
     out
 }
 
+/// A copy of `body` with variables of its own.
+pub fn duplicate(code: &mut Code, body: &[Stmt]) -> Vec<Stmt> {
+    jam(code, body, &[])
+}
+
 /// A position along each seed's axis.
 type Position = Vec<usize>;
 
@@ -98,7 +103,11 @@ impl Jammer<'_> {
 
     fn block(&mut self, body: &[Stmt]) -> Vec<Stmt> {
         let mut out = Vec::new();
-        for stmt in body {
+        // A copy's stores stay side by side, where the device's compiler can merge them into one wide store.
+        let global = |stmt: &Stmt| matches!(stmt, Stmt::Store(place, _) if matches!(self.code.home(place.array), Home::Global(_)));
+        let runs: Vec<_> = body.chunk_by(|a, b| global(a) && global(b)).collect();
+        for run in runs {
+            let stmt = &run[0];
             let nested = stmt.blocks().next().is_some();
             let mask = self.mask(stmt);
             if nested && mask == 0 && !stmt.blocks().any(|block| code::jumps_out(block)) {
@@ -107,7 +116,9 @@ impl Jammer<'_> {
                 out.push(shared);
             } else {
                 let mask = if nested { self.every_axis() } else { mask };
-                out.extend(self.copies(mask).iter().map(|copy| self.copy_whole(stmt, mask, copy)));
+                for copy in self.copies(mask) {
+                    out.extend(run.iter().map(|stmt| self.copy_whole(stmt, mask, &copy)));
+                }
             }
         }
         out

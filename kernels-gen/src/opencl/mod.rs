@@ -6,6 +6,7 @@
 mod build;
 mod choose;
 mod code;
+mod finish;
 mod flow;
 mod fuse;
 mod gang;
@@ -20,6 +21,7 @@ mod privatise;
 mod reduce;
 mod schedule;
 mod sizes;
+mod speculate;
 mod spread;
 mod stage;
 mod survey;
@@ -30,6 +32,7 @@ mod unroll;
 
 pub use choose::choose;
 pub use code::Input;
+pub use finish::finish;
 pub use lower::Nest;
 pub use print::{Argument, decode_fault};
 pub use reduce::{combine_rows, row_len};
@@ -63,6 +66,7 @@ pub fn compile(nest: &Nest, schedule: &Schedule, target: &Target) -> Source {
         fuse::fuse(&nest.code, &mut nest.body);
     }
     unroll::unroll(&mut nest.body, schedule.unroll);
+    speculate::speculate(&mut nest.code, &mut nest.body, 2 * schedule.unroll);
     let mut body = match &schedule.mapping {
         Mapping::Items => {
             guard::guard(nest);

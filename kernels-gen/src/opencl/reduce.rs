@@ -102,7 +102,8 @@ pub fn across_lanes(code: &mut Code, grid: &Grid, accumulators: &[Accumulator]) 
     out
 }
 
-fn payloads(kernel: &Kernel, key: usize) -> impl Iterator<Item = usize> {
+/// The reductions that are set together with a key.
+pub fn payloads(kernel: &Kernel, key: usize) -> impl Iterator<Item = usize> {
     let all = kernel.reductions.iter().enumerate();
     all.filter(move |(_, other)| other.kind == ReductionKind::Payload(ReductionId(key)))
         .map(|(index, _)| index)

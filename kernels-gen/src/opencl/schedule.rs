@@ -13,6 +13,11 @@ pub struct Target {
 }
 
 impl Target {
+    /// The most rows of partial results that the host combines itself.
+    pub fn most_rows(&self) -> usize {
+        16 * self.compute_units as usize
+    }
+
     /// A large GPU, for text that is only shown.
     pub const TYPICAL: Self =
         Self { is_gpu: true, compute_units: 128, max_lanes: 1024, local_bytes: 48 << 10 };

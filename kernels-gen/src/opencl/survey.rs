@@ -8,6 +8,7 @@ use super::sizes::Sizes;
 use super::spread::carried;
 use crate::low::{Label, Place};
 use std::cmp::Reverse;
+use std::collections::HashSet;
 
 /// The most expression nodes in a body that is worth copying.
 const SMALL: usize = 400;
@@ -15,7 +16,7 @@ const SMALL: usize = 400;
 pub struct Survey {
     /// The levels, starting with the one along which the most accesses are contiguous.
     pub order: Vec<usize>,
-    /// What one iteration reads from different arrays, outside its loops.
+    /// What one iteration reads from different arrays.
     pub bytes_loaded: u64,
     pub loads_in_loops: usize,
     pub is_small: bool,
@@ -63,19 +64,14 @@ impl Survey {
             Stmt::DeclareArray(_) => size += SMALL,
             _ => {}
         });
-        let mut streams: Vec<_> = global(nest, body)
-            .filter(|(_, access)| *access == Access::Read)
-            .map(|(place, _)| place)
-            .collect();
-        // Reads of neighbouring elements mostly come from the cache, so few count for each array.
-        streams.sort_by_key(|place| place.array);
-        let bytes = |places: &[&Place]| {
-            places.len().div_ceil(if places.len() > 5 { 1 } else { 3 }) * places[0].ty.bytes()
-        };
+        // Several reads of one array are mostly of neighbours, which come from the cache.
+        let reads = global(nest, body).filter(|(_, access)| *access == Access::Read);
+        let streams: HashSet<_> =
+            reads.map(|(place, _)| (place.array, &place.path, place.ty.bytes())).collect();
         let in_loop =
             |stmt: &Stmt| global(nest, stmt.alone()).filter(|(_, access)| *access == Access::Read).count();
         Self {
-            bytes_loaded: streams.chunk_by(|a, b| a.array == b.array).map(bytes).sum::<usize>() as u64,
+            bytes_loaded: streams.iter().map(|&(.., bytes)| bytes as u64).sum(),
             loads_in_loops: body
                 .iter()
                 .filter(|stmt| code::any(stmt.alone(), &Stmt::is_loop))

@@ -21,7 +21,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 use tune::Tuner;
-use variant::{Launch, Variant};
+use variant::{Launch, Partials, Variant};
 
 pub(crate) struct Executor {
     kernel: Arc<Kernel>,
@@ -58,6 +58,8 @@ struct Class {
     target: Target,
     schedules: Vec<(Schedule, Option<Arc<Variant>>)>,
     tuner: Tuner,
+    /// The kernel that combines partial results.
+    finisher: Option<(Schedule, Variant)>,
 }
 
 impl Executor {
@@ -114,13 +116,20 @@ impl Executor {
             built => (choice, timed, built?),
         };
         let Class { schedules, tuner, .. } = &mut state.classes[class];
-        let launch = Launch { gpu, params, ranges, arrays, schedule: &schedules[choice].0 };
+        let launch =
+            Launch { gpu, params, extents: &ranges.extents, ranges, arrays, schedule: &schedules[choice].0 };
         let start = timed.then(|| gpu.finish().map(|()| Instant::now())).transpose()?;
         let (ticket, partials) = variant.enqueue(&launch)?;
         if let Some(start) = start {
             gpu.finish()?;
             tuner.record(choice, start.elapsed(), ranges.work);
         }
+        let partials = match partials {
+            Some(many) if many.rows > state.classes[class].target.most_rows() => {
+                self.finish(&mut state.classes[class], gpu, ranges, &many)?
+            }
+            few => few,
+        };
         drop(state);
         if let Some(partials) = partials {
             opencl::combine_rows(&self.kernel, &partials.read(gpu)?, reductions);
@@ -185,6 +194,7 @@ impl Executor {
             nest,
             target,
             tuner,
+            finisher: None,
         }
     }
 
@@ -211,6 +221,26 @@ impl Executor {
             };
         state.variants.insert(key, variant.clone());
         Ok(slot.insert(variant).clone())
+    }
+
+    /// Combines many rows of partial results into few.
+    fn finish(
+        &self,
+        class: &mut Class,
+        gpu: &'static Gpu,
+        ranges: &Ranges,
+        many: &Partials,
+    ) -> Result<Option<Partials>, Error> {
+        let (schedule, variant) = match &mut class.finisher {
+            Some(built) => built,
+            unbuilt => {
+                let (nest, schedule) = opencl::finish(&class.nest, &class.target);
+                let source = opencl::compile(&nest, &schedule, &class.target);
+                unbuilt.insert((schedule, Variant::build(gpu, self.kernel.clone(), source)?))
+            }
+        };
+        let (rows, arrays) = (&[many.rows as u64], &|_| (many.memory.mem(), 0, many.rows));
+        Ok(variant.enqueue(&Launch { gpu, params: rows, extents: rows, ranges, arrays, schedule })?.1)
     }
 
     fn warn(&self, warned: &mut HashSet<String>, message: &str) {

@@ -39,6 +39,8 @@ impl Decode for Faults {
 pub(super) struct Launch<'a, 'm> {
     pub gpu: &'static Gpu,
     pub params: &'a [u64],
+    /// Of the parallel levels.
+    pub extents: &'a [u64],
     pub ranges: &'a Ranges,
     pub arrays: &'a dyn Fn(CaptureId) -> (&'m Mem, i64, usize),
     pub schedule: &'a Schedule,
@@ -46,7 +48,7 @@ pub(super) struct Launch<'a, 'm> {
 
 impl Launch<'_, '_> {
     fn input(&self, input: Input, groups: &[u64]) -> u64 {
-        let Ranges { extents, footprints, head, .. } = self.ranges;
+        let (Ranges { footprints, head, .. }, extents) = (self.ranges, self.extents);
         match input {
             Input::Param(param) => self.params[param.0],
             Input::Head(index) => head[index].1,
@@ -67,7 +69,8 @@ impl Launch<'_, '_> {
 
 /// The rows in which a launch's work-groups leave their reductions.
 pub(super) struct Partials {
-    memory: Allocation,
+    pub memory: Allocation,
+    pub rows: usize,
     len: usize,
 }
 
@@ -99,7 +102,7 @@ impl Variant {
 
     pub fn enqueue(&self, launch: &Launch) -> Result<(Option<Ticket>, Option<Partials>), Error> {
         let (gpu, handle) = (launch.gpu, crate::lock(&self.handle));
-        let groups = launch.schedule.groups(&launch.ranges.extents);
+        let groups = launch.schedule.groups(launch.extents);
         let group_count = groups.iter().product::<u64>() as usize;
         let mut arguments = Arguments { kernel: handle.0.as_ptr(), next: 0 };
         let (mut tables, mut scratch, mut partials) = (self.tables.iter(), Vec::new(), None);
@@ -119,7 +122,10 @@ impl Variant {
                 Argument::Partials => {
                     let len = group_count * opencl::row_len(&self.faults.0);
                     arguments.buffer(
-                        partials.insert(Partials { memory: gpu.allocate(8 * len)?, len }).memory.mem(),
+                        partials
+                            .insert(Partials { memory: gpu.allocate(8 * len)?, rows: group_count, len })
+                            .memory
+                            .mem(),
                     )?;
                 }
                 // It comes last, and is set below.

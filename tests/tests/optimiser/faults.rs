@@ -1,0 +1,57 @@
+//! Under every schedule, the fault that is raised is the first in serial order.
+
+use crate::agrees;
+use hetdsl::offload;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+fn message(run: impl FnOnce()) -> String {
+    *catch_unwind(AssertUnwindSafe(run)).expect_err("it faults").downcast().expect("with a formatted message")
+}
+
+#[test]
+fn among_items_whose_memory_order_differs() {
+    #[offload]
+    fn gather(a: &[f32], at: &[usize], out: &mut [f32], rows: usize, columns: usize) {
+        for column in 0..columns {
+            for row in 0..rows {
+                let k = row * columns + column;
+                out[k] = a[at[k]] + a[1000 / (at[k] % 100)];
+            }
+        }
+    }
+    agrees(&["copies: 2"], || {
+        let mut at = vec![50; 40 * 70];
+        (at[33 * 70 + 4], at[70 + 5], at[39 * 70 + 4]) = (1 << 40, 0, 77_777);
+        message(|| gather(&[0.0; 60], &at, &mut vec![0.0; at.len()], 40, 70))
+    });
+}
+
+#[test]
+fn among_the_lanes_and_loops_of_gangs() {
+    #[offload]
+    fn permute(at: &[usize], out: &mut [u32], rounds: usize) {
+        #[offload(gang, vector_length(32))]
+        for block in 0..out.len() / 100 {
+            let (mut old, mut new) = ([1u32; 100], [0u32; 100]);
+            for round in 0..rounds {
+                #[offload(vector)]
+                for i in 0..100 {
+                    new[i] = old[at[(block * rounds + round) * 100 + i]];
+                }
+                #[offload(vector)]
+                for i in 0..100 {
+                    old[i] = new[i] ^ i as u32;
+                }
+            }
+            #[offload(vector)]
+            for i in 0..100 {
+                out[block * 100 + i] = old[i];
+            }
+        }
+    }
+    agrees(&["Gangs"], || {
+        let mut at = vec![7; 3 * 3 * 100];
+        (at[431], at[433], at[464], at[500], at[600]) = (101, 102, 103, 104, 105);
+        message(|| permute(&at, &mut [0; 300], 3))
+    });
+}

@@ -1,0 +1,143 @@
+//! The clauses `gang`, `vector`, `vector_length` and `collapse`.
+
+use crate::{agrees, numbers, text_of};
+use hetdsl::{Complex, offload};
+
+const N: usize = 64;
+
+/// One stage of a Walsh-Hadamard transform in Stockham's order, in place by way of each lane's registers.
+#[offload(routine)]
+fn stage(data: &mut [Complex<f32>; N]) {
+    let mut held = [[Complex::new(0.0, 0.0); 2]; N / 2];
+    #[offload(vector)]
+    for t in 0..N / 2 {
+        held[t][0] = data[t] + data[t + N / 2];
+        held[t][1] = data[t] - data[t + N / 2];
+    }
+    #[offload(vector)]
+    for t in 0..N / 2 {
+        data[2 * t] = held[t][0];
+        data[2 * t + 1] = held[t][1];
+    }
+}
+
+#[offload]
+fn transform(lines: &mut [Complex<f32>], stages: usize) {
+    #[offload(gang, vector_length(32))]
+    for line in 0..lines.len() / N {
+        let mut data = [Complex::new(0.0, 0.0); N];
+        #[offload(vector)]
+        for t in 0..N {
+            data[t] = lines[line * N + t];
+        }
+        for _ in 0..stages {
+            stage(&mut data);
+        }
+        #[offload(vector)]
+        for t in 0..N {
+            lines[line * N + t] = data[t];
+        }
+    }
+}
+
+#[test]
+fn vector_loops_in_routines_and_stage_loops() {
+    let run = || {
+        let mut lines: Vec<_> =
+            numbers(3 * N, 1).into_iter().map(|re: f32| Complex::new(re, 1.0 - re)).collect();
+        transform(&mut lines, 6);
+        lines
+    };
+    agrees(&["Gangs { lanes: 32"], run);
+    let text = text_of(|| drop(run()));
+    let is_local = |name| text.lines().any(|line| line.trim().starts_with("local") && line.contains(name));
+    assert!(is_local("data") && !is_local("held"), "{text}");
+}
+
+#[test]
+fn sums_effects_and_conditions_between_vector_loops() {
+    #[offload]
+    fn centre(a: &mut [f32], means: &mut [f32], width: usize) -> f32 {
+        let mut all = 0.0;
+        #[offload(gang, vector_length(24))]
+        for row in 0..means.len() {
+            let mut sum = 1.0;
+            #[offload(vector)]
+            for i in 0..width {
+                sum += a[row * width + i];
+            }
+            means[row] += sum;
+            all += sum;
+            if row % 2 == 0 {
+                let first = a[row * width];
+                #[offload(vector)]
+                for i in 0..width {
+                    a[row * width + i] -= first + means[row];
+                }
+                a[row * width + 1] += a[row * width + width - 1];
+            }
+        }
+        all
+    }
+    agrees(&["Gangs { lanes: 24"], || {
+        let (mut a, mut means) = (numbers(21 * 50, 1), numbers(21, 2));
+        (centre(&mut a, &mut means, 50), a, means)
+    });
+}
+
+#[test]
+fn collapsed_loops_and_an_array_too_large_for_local_memory() {
+    const SIDE: usize = 120;
+    #[offload]
+    fn flip(a: &mut [f32]) {
+        #[offload(gang)]
+        for block in 0..a.len() / (SIDE * SIDE) {
+            let mut copy = [[0.0f32; SIDE]; SIDE];
+            #[offload(vector, collapse(2))]
+            for j in 0..SIDE {
+                for i in 0..SIDE {
+                    copy[j][i] = a[(block * SIDE + j) * SIDE + i];
+                }
+            }
+            #[offload(vector, collapse(2))]
+            for j in 0..SIDE {
+                for i in 0..SIDE {
+                    a[(block * SIDE + j) * SIDE + i] = copy[i][j];
+                }
+            }
+        }
+    }
+    let run = || {
+        let mut a = numbers(3 * SIDE * SIDE, 1);
+        flip(&mut a);
+        a
+    };
+    agrees(&["Gangs"], run);
+    let text = text_of(|| drop(run()));
+    assert!(text.contains("global float *restrict copy") && text.contains("< 14400u"), "{text}");
+}
+
+#[test]
+fn a_vector_loop_that_is_not_independent_runs_in_order() {
+    #[offload]
+    fn scan(a: &mut [u32], totals: &mut [u32], width: usize) {
+        #[offload(gang)]
+        for row in 0..totals.len() {
+            #[offload(vector)]
+            for i in 1..width {
+                a[row * width + i] += a[row * width + i - 1];
+            }
+            let mut hash = 0u32;
+            #[offload(vector)]
+            for i in 0..width {
+                hash = hash.wrapping_mul(31) ^ a[row * width + i];
+            }
+            totals[row] = hash;
+        }
+    }
+    agrees(&[], || {
+        let (mut a, mut totals) = (numbers(3 * 70, 1), vec![0; 3]);
+        scan(&mut a, &mut totals, 70);
+        (a, totals)
+    });
+}
