@@ -48,7 +48,8 @@ pub fn choose(nest: &Nest, sizes: &Sizes, target: &Target) -> Vec<Schedule> {
     }
     if effort != Effort::Least && target.is_gpu && chooser.survey.has_loops {
         schedules.extend(
-            [1, first.unroll / 2, 2 * first.unroll].map(|unroll| Schedule { unroll, ..first.clone() }),
+            if first.unroll == 1 { [2, 4] } else { [1, 16] }
+                .map(|unroll| Schedule { unroll, ..first.clone() }),
         );
     }
     schedules
@@ -135,15 +136,19 @@ impl Chooser<'_> {
             _ if self.survey.has_loops && !self.survey.diverges => 128,
             _ => 256,
         };
-        let mut copies = IN_FLIGHT.div_ceil(self.survey.bytes_loaded.max(2)).next_power_of_two();
+        // An item that loops over blocks waits for each block's loads before it starts on the next.
+        let loops = !self.nest.code.kernel.reductions.is_empty() || !self.privatised().is_empty();
+        let in_flight = if loops { 2 * IN_FLIGHT } else { IN_FLIGHT };
+        let mut copies = in_flight.div_ceil(self.survey.bytes_loaded.max(4)).next_power_of_two().min(8);
         if self.survey.has_loops || !self.survey.is_small {
             copies = 1;
         }
         let copies = copies.min(1 << plenty.max(1).ilog2());
         let mut all =
             vec![self.items(lanes, copies), self.items(if lanes == 128 { 256 } else { 128 }, copies)];
-        if self.survey.is_small {
-            all.extend([1, 2, 4, 8].map(|copies| self.items(lanes, copies)));
+        if self.survey.is_small || self.effort == Effort::Everything {
+            let choices: &[u64] = if self.survey.has_loops { &[2] } else { &[1, 2, 4, 8] };
+            all.extend(choices.iter().map(|&copies| self.items(lanes, copies)));
         }
         all.push(self.items(512, copies));
         all
@@ -204,13 +209,12 @@ impl Chooser<'_> {
                 ([16, 16], [half; 2], 32),
             ]
         } else if tiles.iter().any(|tile| tile.within.is_none()) {
-            vec![
-                ([32, 16], [2, 4], 1),
-                ([32, 8], [2, 8], 1),
-                ([32, 8], [1, 4], 1),
-                ([64, 8], [2, 8], 1),
-                ([64, 8], [2, 4], 1),
-            ]
+            let mut shapes =
+                vec![([32, 16], [2, 4], 1), ([64, 8], [2, 8], 1), ([64, 8], [2, 4], 1), ([32, 8], [1, 4], 1)];
+            if self.iterations() < 16 * self.target.compute_units * RESIDENT {
+                shapes.rotate_right(1);
+            }
+            shapes
         } else {
             let shape = |(lanes, copies): (u64, u64)| {
                 let axes = self.shape(lanes, lanes);
@@ -270,24 +274,23 @@ impl Chooser<'_> {
     }
 
     fn schedule(&self, mapping: Mapping, axes: Vec<Axis>, privatised: Vec<(ArrayId, usize)>) -> Schedule {
-        let unroll = if self.target.is_gpu { 8 } else { 1 };
-        let mut schedule = Schedule { mapping, axes, walk: Walk::Direct, unroll, privatised };
-        let units = self.target.compute_units;
-        let resident = units * (RESIDENT / schedule.lanes()).clamp(1, 16);
+        // The lanes of a gang hide each other's latency, and unrolling their loops was measured to slow them.
+        let unroll = if self.target.is_gpu && !matches!(mapping, Mapping::Gangs { .. }) { 8 } else { 1 };
+        let skews = self.target.is_gpu && mapping == Mapping::Items && axes[0].lanes >= WARP;
+        let skew = if skews { self.survey.start % WARP } else { 0 };
+        let mut schedule = Schedule { mapping, axes, walk: Walk::Direct, skew, unroll, privatised };
+        let resident = self.target.compute_units * (RESIDENT / schedule.lanes()).clamp(1, 16);
         let blocks = schedule.groups(&self.sizes.extents).into_iter().fold(1, u64::saturating_mul);
-        // Each group pays once for its reductions and its local copies, so it takes several blocks. There are
-        // either so few groups that all run at once, or so many that the last to run are a small share.
-        if !self.nest.code.kernel.reductions.is_empty() || !schedule.privatised.is_empty() {
-            schedule.walk = match self.target.is_gpu {
-                true if blocks < 16 * resident || !schedule.privatised.is_empty() => {
-                    Walk::Strided(resident.div_ceil(2))
-                }
-                true => Walk::Strided((blocks / 4).min(MANY_GROUPS)),
-                false => Walk::Chunked(8 * units),
-            };
-        } else if !schedule.fits_grid(&self.sizes.extents) {
-            schedule.walk = Walk::Strided(MAX_OUTER_GROUPS);
-        }
+        let reduces = !self.nest.code.kernel.reductions.is_empty();
+        // Each group pays once for its local copies and its reductions, so it takes several blocks.
+        schedule.walk = match (self.target.is_gpu, !schedule.privatised.is_empty()) {
+            (false, privatises) if privatises || reduces => Walk::Chunked(8 * self.target.compute_units),
+            (true, true) => Walk::Strided(resident),
+            // With many more groups than can run at once, the last few to run are a small share of the time.
+            _ if reduces => Walk::Strided((blocks / 4).max(4 * resident).min(MANY_GROUPS)),
+            _ if schedule.fits_grid(&self.sizes.extents) => Walk::Direct,
+            _ => Walk::Strided(MAX_OUTER_GROUPS),
+        };
         schedule
     }
 }

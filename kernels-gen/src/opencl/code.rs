@@ -160,9 +160,15 @@ impl Code {
 
     /// The answer to a query, which is worked out where it is used.
     pub fn query(&mut self, query: Query, dimension: usize, ty: Scalar) -> Expr {
-        let var = self.var("", ty);
-        self.queries.push((var, query, dimension));
-        Expr::Var(var)
+        let known = self
+            .queries
+            .iter()
+            .find(|&&(var, other, along)| (self.ty(var), other, along) == (ty, query, dimension));
+        Expr::Var(known.map(|(var, ..)| *var).unwrap_or_else(|| {
+            let var = self.var("", ty);
+            self.queries.push((var, query, dimension));
+            var
+        }))
     }
 
     pub fn is_query(&self, var: VarId) -> bool {

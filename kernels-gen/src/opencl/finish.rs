@@ -47,6 +47,7 @@ pub fn finish(first: &Nest, target: &Target) -> (Nest, Schedule) {
         mapping: Mapping::Items,
         axes,
         walk: Walk::Strided(64),
+        skew: 0,
         unroll: 1,
         privatised: Vec::new(),
     };

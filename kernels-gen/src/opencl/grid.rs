@@ -4,6 +4,7 @@ use super::build::{add, all, div, less, min, mul, rem, sub, uint};
 use super::code::{Code, For, Input, Query, Stmt};
 use super::jam::{Seed, jam};
 use super::lower::{Level, Nest};
+use super::reuse::reuse;
 use super::schedule::{Axis, Schedule, Walk};
 use crate::low::{Expr, VarId};
 use crate::types::Scalar;
@@ -72,16 +73,20 @@ impl<'a> Grid<'a> {
         if axes.iter().all(|axis| axis.copies == 1) {
             return self.guarded(code, body, |_| uint(0));
         }
-        let mut seeds: Vec<Seed> = Vec::new();
-        for (index, axis) in axes.iter().enumerate() {
-            let values = (0..axis.copies).map(|copy| self.position(code, index, &uint(copy)));
-            seeds.push((self.levels[index].counter, values.collect()));
+        let (mut seeds, mut whole, mut out) = (Vec::<Seed>::new(), Vec::new(), Vec::new());
+        for (index, (axis, level)) in axes.iter().zip(&self.levels).enumerate() {
+            let first = self.first(code, index);
+            let first = code.define(format!("{}_first", code.name(level.counter)), first, &mut out);
+            let values: Vec<_> =
+                (0..axis.copies).map(|copy| self.position(code, index, &first, &uint(copy))).collect();
+            // Under a skew the first copy may have wrapped below zero.
+            let ends =
+                [(axis.copies > 1 && self.schedule.skew_of(index) > 0).then_some(&first), values.last()];
+            whole.extend(ends.into_iter().flatten().map(|end| less(end, &level.count)));
+            seeds.push((level.counter, values));
         }
-        let last = seeds
-            .iter()
-            .zip(&self.levels)
-            .filter_map(|((_, values), level)| Some(less(values.last()?, &level.count)));
-        let (whole, jammed) = (all(last), jam(code, &body, &seeds));
+        let mut jammed = jam(code, &body, &seeds);
+        reuse(code, &mut jammed);
         // At the edge the copies run one by one, in the same order.
         let copy = code.var("copy", Scalar::U32);
         let below = |index: usize| axes[..index].iter().map(|axis| axis.copies).product();
@@ -93,24 +98,34 @@ impl<'a> Grid<'a> {
             body: self.guarded(code, body, along),
             ..code.range(copy, uint(0), uint(below(axes.len())), uint(1))
         };
-        vec![Stmt::If(whole, jammed, vec![Stmt::For(edge)])]
+        out.push(Stmt::If(all(whole), jammed, vec![Stmt::For(edge)]));
+        out
     }
 
-    /// A work-item's iteration along an axis. Its copies lie a group's width apart, so each is coalesced.
-    fn position(&self, code: &mut Code, index: usize, copy: &Expr) -> Expr {
-        let Axis { lanes, copies, .. } = self.schedule.axes[index];
-        if self.schedule.walk == Walk::Direct && copies == 1 && lanes > 1 {
-            return code.query(Query::GlobalId, index, code.ty(self.bases[index]));
-        }
-        let lane = self.lane_along(code, index);
-        let first = self.at(code, index, lane);
-        add(&first, &code.cast(code.type_of(&first), mul(copy, &uint(lanes))))
+    /// The iteration of a work-item's first copy along an axis.
+    fn first(&self, code: &mut Code, index: usize) -> Expr {
+        let (Axis { lanes, copies, .. }, ty) = (self.schedule.axes[index], code.ty(self.bases[index]));
+        let place = if self.schedule.walk == Walk::Direct && copies == 1 && lanes > 1 {
+            code.query(Query::GlobalId, index, ty)
+        } else {
+            let lane = self.lane_along(code, index);
+            self.at(code, index, if index == 0 { lane } else { mul(&lane, &uint(copies)) })
+        };
+        sub(&place, &Expr::Const(ty, self.schedule.skew_of(index)))
+    }
+
+    /// Copies lie a group's width apart along the first axis, so that each is coalesced, and side by side along
+    /// the others, so that they share a stencil's rows.
+    fn position(&self, code: &Code, index: usize, first: &Expr, copy: &Expr) -> Expr {
+        let apart = if index == 0 { self.schedule.axes[0].lanes } else { 1 };
+        add(first, &code.cast(code.type_of(first), mul(copy, &uint(apart))))
     }
 
     fn guarded(&self, code: &mut Code, body: Vec<Stmt>, copy: impl Fn(usize) -> Expr) -> Vec<Stmt> {
         let (mut out, mut inside) = (Vec::new(), Vec::new());
         for (index, level) in self.levels.iter().enumerate().rev() {
-            out.push(Stmt::Let(level.counter, self.position(code, index, &copy(index))));
+            let first = self.first(code, index);
+            out.push(Stmt::Let(level.counter, self.position(code, index, &first, &copy(index))));
             if self.schedule.axes[index].span() > 1 {
                 inside.push(less(&Expr::Var(level.counter), &level.count));
             }
@@ -128,18 +143,17 @@ impl<'a> Grid<'a> {
             let (ty, name) = (code.ty(base), code.name(level.counter).to_owned());
             let span = Expr::Const(ty, self.schedule.axes[index].span());
             let (place, groups) = self.group_along(code, index, ty);
+            let end = add(&level.count, &Expr::Const(ty, self.schedule.skew_of(index)));
             let blocks = match self.schedule.walk {
                 Walk::Direct => {
                     block.insert(0, Stmt::Let(base, mul(&place, &span)));
                     continue;
                 }
-                Walk::Strided(_) => {
-                    code.range(base, mul(&place, &span), level.count.clone(), mul(&groups, &span))
-                }
+                Walk::Strided(_) => code.range(base, mul(&place, &span), end, mul(&groups, &span)),
                 Walk::Chunked(_) => {
                     let chunk = code.input(Input::Chunk(index), format!("{name}_chunk"), ty);
                     let start = mul(&place, &chunk);
-                    let end = min(add(&start, &chunk), level.count.clone());
+                    let end = min(add(&start, &chunk), end);
                     code.range(base, start, end, span)
                 }
             };

@@ -19,6 +19,7 @@ mod narrow;
 mod print;
 mod privatise;
 mod reduce;
+mod reuse;
 mod schedule;
 mod sizes;
 mod speculate;

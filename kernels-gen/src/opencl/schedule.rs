@@ -30,6 +30,8 @@ pub struct Schedule {
     /// the rest share the third.
     pub axes: Vec<Axis>,
     pub walk: Walk,
+    /// How many places before the first iteration the first axis starts, so that its blocks are aligned in memory.
+    pub skew: u64,
     /// How far the short innermost loops are unrolled.
     pub unroll: u64,
     /// The arrays that each work-group accumulates into a local copy of, with that copy's length.
@@ -85,6 +87,10 @@ impl Schedule {
         }
     }
 
+    pub fn skew_of(&self, axis: usize) -> u64 {
+        if axis == 0 { self.skew } else { 0 }
+    }
+
     pub fn lanes(&self) -> u64 {
         self.local_size().iter().product()
     }
@@ -95,8 +101,10 @@ impl Schedule {
             Walk::Direct => u64::MAX,
             Walk::Strided(most) | Walk::Chunked(most) => most,
         };
-        let mut groups: Vec<_> =
-            self.axes.iter().map(|axis| extents[axis.level].div_ceil(axis.span()).max(1)).collect();
+        let blocks = |(index, axis): (usize, &Axis)| {
+            extents[axis.level].saturating_add(self.skew_of(index)).div_ceil(axis.span()).max(1)
+        };
+        let mut groups: Vec<_> = self.axes.iter().enumerate().map(blocks).collect();
         let mut order: Vec<_> = groups.iter_mut().collect();
         if matches!(self.walk, Walk::Chunked(_)) {
             order.reverse();

@@ -6,7 +6,8 @@ use super::flow::{Stride, Strides};
 use super::lower::Nest;
 use super::sizes::Sizes;
 use super::spread::carried;
-use crate::low::{Label, Place};
+use crate::ir::BinaryOp;
+use crate::low::{Expr, Label, Place, VarId};
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
@@ -18,6 +19,8 @@ pub struct Survey {
     pub order: Vec<usize>,
     /// What one iteration reads from different arrays.
     pub bytes_loaded: u64,
+    /// The value that the user's variable starts from along the fastest level, if that is a constant.
+    pub start: u64,
     pub loads_in_loops: usize,
     pub is_small: bool,
     /// How many copies along each side of a tile leave its accumulators in registers.
@@ -77,6 +80,7 @@ impl Survey {
                 .filter(|stmt| code::any(stmt.alone(), &Stmt::is_loop))
                 .map(in_loop)
                 .sum(),
+            start: body.iter().find_map(|stmt| start(stmt, nest.levels[order[0]].counter)).unwrap_or(0),
             is_small: size <= SMALL,
             most_copies: match carried_bytes {
                 0..=4 if size <= SMALL / 4 => 8,
@@ -104,6 +108,15 @@ fn global<'a>(nest: &'a Nest, body: &'a [Stmt]) -> impl Iterator<Item = (&'a Pla
     code::accesses(body)
         .into_iter()
         .filter(|(place, _)| matches!(nest.code.home(place.array), Home::Global(_)))
+}
+
+fn start(stmt: &Stmt, counter: VarId) -> Option<u64> {
+    match stmt {
+        Stmt::Let(_, Expr::Binary(BinaryOp::Add, start, turn)) if **turn == Expr::Var(counter) => {
+            constant(start)
+        }
+        _ => None,
+    }
 }
 
 fn order(nest: &Nest, sizes: &Sizes) -> Vec<usize> {

@@ -1,5 +1,7 @@
-//! Asks for short innermost loops to be unrolled, so that the loads of several steps are in flight at once.
+//! Asks for short innermost loops to be unrolled, so that the loads of several steps are in flight at once,
+//! and what depends on the counter of a constant loop is folded.
 
+use super::build::constant;
 use super::code::{self, Stmt};
 
 /// The most expression nodes that an unrolled loop may grow to.
@@ -14,6 +16,9 @@ pub fn unroll(body: &mut [Stmt], factor: u64) {
         }
         let mut size = 1;
         code::walk_exprs(&inner.body, &mut |_| size += 1);
-        inner.unroll = 1 << factor.min(LARGEST / size).max(1).ilog2();
+        inner.unroll = match constant(&inner.end) {
+            Some(count) if factor > 1 && count <= LARGEST / size => count,
+            _ => 1 << factor.min(LARGEST / size).max(1).ilog2(),
+        };
     });
 }

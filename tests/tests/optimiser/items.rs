@@ -26,12 +26,12 @@ fn copies_cover_a_prime_extent_with_branches_and_private_arrays() {
 #[test]
 fn four_levels_share_three_dimensions() {
     #[offload]
-    fn number(out: &mut [usize], n: [usize; 4]) {
-        for a in 0..n[0] {
-            for b in 0..n[1] {
-                for c in 0..n[2] {
-                    for d in 0..n[3] {
-                        out[((a * n[1] + b) * n[2] + c) * n[3] + d] += 1000 * a + 100 * b + 10 * c + d;
+    fn number(out: &mut [usize], na: usize, nb: usize, nc: usize, nd: usize) {
+        for a in 0..na {
+            for b in 0..nb {
+                for c in 0..nc {
+                    for d in 0..nd {
+                        out[((a * nb + b) * nc + c) * nd + d] += 1000 * a + 100 * b + 10 * c + d;
                     }
                 }
             }
@@ -39,7 +39,7 @@ fn four_levels_share_three_dimensions() {
     }
     agrees(&["level: 3"], || {
         let mut out = vec![1; 3 * 5 * 19 * 6];
-        number(&mut out, [3, 5, 19, 6]);
+        number(&mut out, 3, 5, 19, 6);
         out
     });
 }
@@ -119,4 +119,28 @@ fn a_loop_that_runs_in_blocks_ends_at_the_right_step() {
     agrees(&["unroll: 8"], run);
     let text = text_of(|| drop(run()));
     assert!(text.contains("x_before"), "{text}");
+}
+
+#[test]
+fn copies_of_a_stencil_share_rows() {
+    #[offload]
+    fn sweep(a: &[f32], b: &mut [f32], rows: usize, n: usize) -> f32 {
+        let mut change = 0.0f32;
+        for j in 1..rows - 1 {
+            for i in 1..n - 1 {
+                let k = j * n + i;
+                b[k] = a[k - 1] + 2.0 * a[k + 1] + 3.0 * a[k - n] + 4.0 * a[k + n];
+                change = change.max(b[k] - a[k]);
+            }
+        }
+        change
+    }
+    let run = |rows: usize, n: usize| {
+        let mut b = vec![9.0; rows * n];
+        (sweep(&numbers(rows * n, 1), &mut b, rows, n), b)
+    };
+    agrees(&["skew: 1", "copies: 8"], || run(45, 130));
+    // Two copies load four rows of their own column and their four neighbours, and the edge loads its five.
+    let text = text_of(|| drop(run(1024, 512)));
+    assert_eq!(text.matches(" a[").count() + text.matches("(a[").count(), 4 + 4 + 5, "{text}");
 }
