@@ -14,6 +14,8 @@ const BLOCK_WORK: u64 = 1 << 14;
 const MAX_BLOCKS: u64 = 4096;
 /// With this many blocks, cutting an inner loop too would only shorten its runs.
 const ENOUGH_BLOCKS: usize = 128;
+/// Tiles are made lower if there would be fewer blocks than this.
+const MIN_TILED_BLOCKS: usize = 32;
 /// The limit where each block holds its own copy of an array.
 const MAX_PRIVATE_BLOCKS: u64 = 64;
 
@@ -38,9 +40,17 @@ impl Plan {
 pub struct Nest {
     /// For each loop that may be cut, from the outermost, the multiple in which it runs best.
     pub grains: &'static [usize],
-    /// The rows and columns of the tiles in which a nest of two loops is best walked.
-    pub tile: Option<[usize; 2]>,
+    /// How a nest of two loops is best walked.
+    pub tile: Option<Tile>,
     pub accumulates: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Tile {
+    pub rows: usize,
+    pub columns: usize,
+    /// How many of its rows make a piece. If more than one, a piece may be run twice.
+    pub band: usize,
 }
 
 /// A plan's blocks.
@@ -49,7 +59,7 @@ pub struct Blocks {
     plan: Plan,
     steps: [usize; LEVELS],
     counts: [usize; LEVELS],
-    tile: Option<[usize; 2]>,
+    tile: Option<Tile>,
 }
 
 impl Blocks {
@@ -57,8 +67,7 @@ impl Blocks {
         let [rows, columns, ..] = plan.extents;
         // A bound that exceeds the work is loose, and most of its tiles would be empty.
         let tight = (rows as u64).checked_mul(columns as u64).is_some_and(|cells| cells <= plan.work);
-        let tile =
-            nest.tile.filter(|&[high, wide]| tight && high > 1 && rows > 1 && (1..columns).contains(&wide));
+        let tile = nest.tile.filter(|tile| tight && rows > 1 && columns > tile.columns);
         let mut blocks = Self { plan, steps: [usize::MAX; LEVELS], counts: [1; LEVELS], tile };
         if plan.work < PARALLEL_WORK {
             return blocks;
@@ -68,7 +77,9 @@ impl Blocks {
         for (level, &grain) in nest.grains.iter().enumerate() {
             let extent = plan.extents[level];
             let grain = match tile {
-                Some([high, _]) if level == 0 => high.min(extent.div_ceil(16)),
+                Some(tile) if level == 0 => {
+                    tile.rows.min(extent.div_ceil(MIN_TILED_BLOCKS).next_multiple_of(tile.band))
+                }
                 _ if extent / 2 >= grain => grain,
                 _ => 1,
             };
@@ -100,10 +111,10 @@ impl Blocks {
         }
         let [rows, columns, ..] = &whole.0;
         let [height, width, ..] = self.plan.extents;
-        let walk = self.tile.filter(|_| self.counts[1] == 1).map(|size| TileWalk {
-            size,
-            band: rows.start,
-            row: rows.start,
+        let walk = self.tile.filter(|_| self.counts[1] == 1).map(|tile| TileWalk {
+            tile,
+            top: rows.start,
+            rows: rows.start..rows.start,
             column: columns.start,
             end: [rows.end.min(height), width],
         });
@@ -134,39 +145,48 @@ pub(super) struct Pieces {
 }
 
 struct TileWalk {
-    size: [usize; 2],
-    /// The first row of the current tile.
-    band: usize,
-    row: usize,
+    tile: Tile,
+    /// The first row and the first column of the current tile.
+    top: usize,
     column: usize,
+    /// The latest piece's.
+    rows: Range<usize>,
     end: [usize; 2],
+}
+
+impl TileWalk {
+    #[inline]
+    fn bottom(&self) -> usize {
+        (self.top + self.tile.rows).min(self.end[0])
+    }
 }
 
 impl Pieces {
     #[inline]
     pub fn next(&mut self) -> Option<Piece> {
         let Some(walk) = &mut self.walk else { return self.whole.take() };
-        let [high, wide] = walk.size;
-        if walk.row >= walk.band.saturating_add(high).min(walk.end[0]) {
-            walk.column += wide;
+        let mut row = walk.rows.end;
+        if row >= walk.bottom() {
+            walk.column += walk.tile.columns;
             if walk.column >= walk.end[1] {
-                (walk.band, walk.column) = (walk.band.saturating_add(high), 0);
+                (walk.top, walk.column) = (walk.top + walk.tile.rows, 0);
             }
-            walk.row = walk.band;
+            row = walk.top;
         }
-        if walk.row >= walk.end[0] {
-            return None;
-        }
+        walk.rows = row..(row + walk.tile.band).min(walk.bottom());
         let mut piece = Piece([const { 0..usize::MAX }; LEVELS]);
-        (piece.0[0], piece.0[1]) = (walk.row..walk.row + 1, walk.column..walk.column + wide);
-        walk.row += 1;
-        Some(piece)
+        (piece.0[0], piece.0[1]) = (walk.rows.clone(), walk.column..walk.column + walk.tile.columns);
+        (!walk.rows.is_empty()).then_some(piece)
     }
 
-    /// Drops the pieces that come after the latest one in serial order.
+    /// Called after a fault in the latest piece. What is left is then what may hold a lower one.
     pub fn keep_earlier(&mut self) {
-        if let Some(walk) = &mut self.walk {
-            walk.end[0] = walk.row - 1;
+        let Some(walk) = &mut self.walk else { return };
+        if walk.rows.len() == 1 {
+            walk.end[0] = walk.rows.start;
+        } else {
+            // Going over the band again, row by row, shows which row it was.
+            (walk.tile.band, walk.rows.end) = (1, walk.rows.start);
         }
     }
 }

@@ -35,7 +35,7 @@ fn normalise(kernel: &Kernel, syntax: &Syntax) -> (Kernel, Syntax, tree::Fresh) 
     let (mut syntax, mut fresh, rt) = (syntax.clone(), tree::Fresh::after(&kernel.names), runtime());
     let empty_sum = Snippet(syntax.snippets.len() as u32);
     syntax.snippets.push(quote!(#rt::empty_sum));
-    let mut nest = tree::node(ExprKind::For(Box::new(kernel.nest.clone())), kernel.nest.at);
+    let mut nest = tree::as_expr(&kernel.nest);
     lanes::normalise(&mut nest, &mut fresh, empty_sum);
     let ExprKind::For(nest) = nest.kind else { unreachable!("a loop stays a loop") };
     (Kernel { nest: For::clone(&nest), ..kernel.clone() }, syntax, fresh)

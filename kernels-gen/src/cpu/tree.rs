@@ -1,6 +1,7 @@
 //! Ways to build, search and rewrite the IR that the passes here share.
 
-use crate::ir::{At, Block, By, Expr, ExprKind as K, Hole, Iter, Label, Pat, Stmt, Var};
+use crate::ir::{At, Block, By, Expr, ExprKind as K, For, Hole, Iter, Label, Pat, Stmt, Var};
+use std::collections::HashMap;
 
 /// Stands where the printer asks for no type and no callee.
 pub const NO_HOLE: Hole = Hole(u32::MAX);
@@ -27,6 +28,10 @@ impl Fresh {
 
 pub fn node(kind: K, at: At) -> Expr {
     Expr { kind, at }
+}
+
+pub fn as_expr(nest: &For) -> Expr {
+    node(K::For(Box::new(nest.clone())), nest.at)
 }
 
 pub fn unit(at: At) -> Expr {
@@ -205,4 +210,20 @@ pub fn binders(expr: &mut Expr, visit: &mut dyn FnMut(&mut Var)) {
             in_block(block, visit);
         }
     });
+}
+
+/// A copy of `expr` in which each variable that it binds is a new one, apart from those in `kept`.
+pub fn renamed(expr: &Expr, kept: &[Var], fresh: &mut Fresh) -> Expr {
+    let (mut copy, mut names) = (expr.clone(), HashMap::new());
+    binders(&mut copy, &mut |var| {
+        if !kept.contains(var) {
+            *var = *names.entry(*var).or_insert_with(|| fresh.var());
+        }
+    });
+    rewrite(&mut copy, &mut |expr| {
+        if let K::Var(var) | K::Apply { closure: var, .. } = &mut expr.kind {
+            *var = names.get(var).copied().unwrap_or(*var);
+        }
+    });
+    copy
 }

@@ -1,6 +1,6 @@
 //! A kernel panics as its lowest faulting iteration would, however its iterations were arranged.
 
-use crate::{agree, noise};
+use crate::{agree, floats, noise};
 use hetdsl::offload;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -77,4 +77,35 @@ fn tiles_and_threads_keep_the_serial_order() {
     }
     assert_eq!(agree(|| message(|| transpose_checked(&a, &mut vec![0; n * n], n))), "row 41, column 290");
     agree(|| message(|| transpose(&a, &mut vec![0; n * n - 500], n)));
+}
+
+#[offload(fast_math)]
+fn product(a: &[f32], b: &[f32], c: &mut [f32], rows: usize, depth: usize, n: usize) {
+    for j in 0..rows {
+        let start = j * depth;
+        for i in 0..n {
+            let mut sum = 0.5;
+            for k in 0..depth {
+                sum -= a[start + k] * b[k * n + i];
+            }
+            assert!(sum < 1e5, "row {}, column {}", j, i);
+            c[j * n + i] = 2.0 * sum + 1.0;
+        }
+    }
+}
+
+#[test]
+fn bands_of_rows_keep_the_serial_order() {
+    let (rows, depth, n) = (11, 5, 105);
+    let (mut a, mut b, c) = (floats(rows * depth), floats(depth * n), vec![0.0; rows * n]);
+    agree(|| {
+        let mut c = c.clone();
+        product(&a, &b, &mut c, rows, depth, n);
+        c
+    });
+    // Row 6 faults in an earlier tile than row 5, which is in the same band.
+    (a[6 * depth], b[3]) = (-1e3, 1e3);
+    (a[5 * depth + 1], b[n + 70]) = (-1e3, 1e3);
+
+    assert_eq!(agree(|| message(|| product(&a, &b, &mut c.clone(), rows, depth, n))), "row 5, column 70");
 }

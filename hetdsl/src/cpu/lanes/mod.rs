@@ -102,3 +102,25 @@ pub unsafe fn in_lanes<H: Head, T>(
     items.positions.start = groups.positions.start;
     (totals, Rerun(outcome.err()))
 }
+
+/// Takes bands of `ROWS` items off the front of `items`, and passes each to `code`. A band that faults is left
+/// in `items`, so `code` must do nothing that matters if it is done twice.
+#[inline(always)]
+pub fn in_bands<H: Head, const ROWS: usize>(
+    items: &mut Items<H>,
+    mut code: impl FnMut([H::Item; ROWS]),
+) -> Rerun {
+    let outcome = fault::catch(&mut || {
+        isa::vectors(
+            #[inline(always)]
+            || {
+                while items.positions.len() >= ROWS {
+                    let mut band = Items { head: items.head, positions: items.positions.clone() };
+                    code(std::array::from_fn(|_| band.next().expect("there are enough items")));
+                    items.positions = band.positions;
+                }
+            },
+        );
+    });
+    Rerun(outcome.err())
+}

@@ -60,6 +60,11 @@ macro_rules! functions {
             fn is_moderate(&self, _x: &T) -> bool {
                 true
             }
+
+            #[inline(always)]
+            fn fused<U, R>(&self, terms: U, _subtract: bool, own: impl FnOnce(U) -> R) -> R {
+                own(terms)
+            }
         }
     };
 }
@@ -93,6 +98,14 @@ impl<T: Argument> Pick<T> {
     #[inline(always)]
     pub fn is_moderate(&self, x: &T) -> bool {
         trigonometric::is_moderate(x.__hetdsl_float())
+    }
+}
+
+impl<F: Binary> Pick<(F, F, F)> {
+    /// c + a·b, or with `subtract` c − a·b, rounded once.
+    #[inline(always)]
+    pub fn fused(&self, (a, b, c): (F, F, F), subtract: bool, _own: impl FnOnce((F, F, F)) -> F) -> F {
+        if subtract { (-a).mul_add(b, c) } else { a.mul_add(b, c) }
     }
 }
 

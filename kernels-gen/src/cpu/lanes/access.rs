@@ -140,12 +140,17 @@ impl Group<'_> {
     }
 
     fn read(&mut self, base: &Expr, index: &Expr) -> Expr {
-        self.order_after_pending(base);
-        let var = self.loaded();
-        let (lanes, [found, each, groups]) =
-            (self.lanes_of(var), ["__found", "__each", "__groups"].map(|name| self.name(name)));
         let constant = !self.facts.changes(base) && self.facts.value(base.root()).borrow == Borrow::Data;
         let element = self.element(base, index);
+        let text = element.to_string();
+        if let Some(&(_, var)) = self.loads.iter().find(|(loaded, _)| *loaded == text) {
+            return node(K::Var(var), index.at);
+        }
+        self.order_after_pending(base);
+        let var = self.loaded();
+        self.loads.extend(constant.then_some((text, var)));
+        let (lanes, [found, each, groups]) =
+            (self.lanes_of(var), ["__found", "__each", "__groups"].map(|name| self.name(name)));
         self.transfer(
             base,
             index,

@@ -57,7 +57,7 @@ pub fn outer_variables(nest: &For) -> Vec<Var> {
 }
 
 /// What `body` may write and also reads. Only that makes it matter how often the body runs.
-fn updated(facts: &Facts, body: &Expr) -> HashSet<Root> {
+pub fn updated(facts: &Facts, body: &Expr) -> HashSet<Root> {
     let is_blind = |expr: &Expr, target: Root| match &expr.kind {
         K::Assign { place, .. } => root(place) == Some(target),
         _ => measured(expr).is_some_and(|array| root(array) == Some(target)),
@@ -108,6 +108,7 @@ impl<'a> Group<'a> {
             remakes: Default::default(),
             journalled: updated(facts, &body),
             stored,
+            loads: Vec::new(),
             scopes: Vec::new(),
             targets: vec![Target { label: nest.label, on_break: usize::MAX, on_continue: 0 }],
             pending: Vec::new(),

@@ -118,9 +118,10 @@ impl Group<'_> {
     /// The code that `inside` emits, to be put in braces of its own.
     fn nested(&mut self, inside: impl FnOnce(&mut Self)) -> TokenStream {
         self.flush();
-        let outer = std::mem::take(&mut self.code);
+        let (outer, loads) = (std::mem::take(&mut self.code), self.loads.len());
         inside(self);
         self.flush();
+        self.loads.truncate(loads);
         std::mem::replace(&mut self.code, outer)
     }
 

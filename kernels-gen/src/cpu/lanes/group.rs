@@ -68,6 +68,8 @@ pub struct Group<'a> {
     pub journalled: HashSet<Root>,
     /// Variables that are used outside the stretch that binds them, and so need a `Varying`.
     pub stored: BTreeSet<Var>,
+    /// The elements of constant arrays that are already in variables here, as they are printed.
+    pub loads: Vec<(String, Var)>,
     pub scopes: Vec<Scope>,
     pub targets: Vec<Target>,
     /// The stretch that is being gathered.

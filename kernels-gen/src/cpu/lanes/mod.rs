@@ -5,6 +5,7 @@
 //! lanes for LLVM to vectorise (`stretch`). This file chooses the loops that are compiled so.
 
 mod access;
+mod bands;
 mod compile;
 mod control;
 mod facts;
@@ -13,10 +14,11 @@ mod normalise;
 mod split;
 mod stretch;
 
+pub use bands::BAND_ROWS;
 pub use normalise::normalise;
 
 use super::print::Printer;
-use super::tree::{self, Fresh, node};
+use super::tree::{self, Fresh};
 use crate::ir::{BinaryOp, By, CaptureId, Expr, ExprKind as K, For, Iter, Label, Role, Var};
 use compile::{Candidate, compile, outer_variables};
 use facts::{Borrow, Facts, Root, root};
@@ -35,8 +37,10 @@ const SERIAL_COST: usize = 6;
 pub struct Choice {
     /// For each chosen loop, what [`compile`] gave.
     pub loops: HashMap<Label, TokenStream>,
-    /// Whether the inner of two loops strides through some arrays that the outer one walks in order.
-    pub transposes: bool,
+    /// Whether a nest of two loops would reuse more of what it loads if it were walked in tiles.
+    pub wants_tiles: bool,
+    /// Whether the outermost loop is chosen too, to run in bands of rows.
+    pub banded: bool,
 }
 
 pub fn choose(printer: &Printer, levels: &[&For], fresh: &Fresh) -> Choice {
@@ -45,7 +49,7 @@ pub fn choose(printer: &Printer, levels: &[&For], fresh: &Fresh) -> Choice {
     if kernel.captures.iter().any(|capture| matches!(capture.role, Role::Best | Role::Accumulated(_))) {
         return Choice::default();
     }
-    let whole = node(K::For(Box::new(kernel.nest.clone())), kernel.nest.at);
+    let whole = tree::as_expr(&kernel.nest);
     let facts = Facts::new(printer, &whole);
     let attempt = |candidate: Candidate| compile(printer, &facts, fresh, &candidate);
     let mut attempts: Vec<_> = levels
@@ -77,7 +81,16 @@ pub fn choose(printer: &Printer, levels: &[&For], fresh: &Fresh) -> Choice {
             innermost(&whole, &mut |nest| try_sum(nest).is_some());
         }
     }
-    Choice { transposes: transposes && best.is_none_or(|level| level == 1), loops }
+    let mut choice = Choice { wants_tiles: transposes, banded: false, loops };
+    if let [rows, columns] = levels
+        && choice.loops.contains_key(&columns.label)
+        && bands::shares_columns(rows, columns)
+    {
+        let bands = bands::compile_bands(printer, &facts, fresh, rows, columns);
+        (choice.wants_tiles, choice.banded) = (true, bands.is_some());
+        choice.loops.extend(bands.map(|code| (rows.label, code)));
+    }
+    choice
 }
 
 fn pays(cost: Cost) -> bool {
@@ -109,7 +122,7 @@ fn sums(facts: &Facts, nest: &For) -> Option<Vec<Var>> {
     if nest.clauses.seq || is_short(&nest.iter) || !can_start_anywhere(&nest.iter) {
         return None;
     }
-    let whole = node(K::For(Box::new(nest.clone())), nest.at);
+    let whole = tree::as_expr(nest);
     let (outer, mut sums) = (outer_variables(nest), Vec::new());
     for place in facts.written(&whole) {
         match root(place)? {

@@ -2,8 +2,7 @@
 //! of a local closure becomes its body, a summed chain becomes a loop, and a tuple `let` becomes several.
 
 use crate::cpu::tree::{self, Fresh, NO_HOLE, bind, block, node, rewrite, take};
-use crate::ir::{BinaryOp, Consumer, Expr, ExprKind as K, For, Iter, Label, Pat, Snippet, Stmt, Var};
-use std::collections::HashMap;
+use crate::ir::{BinaryOp, Consumer, Expr, ExprKind as K, For, Iter, Label, Pat, Snippet, Stmt};
 
 /// Inlining nested closures can double a body at each level.
 const MAX_INLINED_NODES: usize = 2000;
@@ -61,18 +60,16 @@ fn is_inlinable(closure: &Expr) -> bool {
 
 /// The body of `closure`, with variables of its own, after `let`s that bind its parameters.
 fn apply(closure: &Expr, args: Vec<Expr>, fresh: &mut Fresh) -> Expr {
-    let mut closure = closure.clone();
-    let mut renamed = HashMap::<Var, Var>::new();
-    tree::binders(&mut closure, &mut |var| *var = *renamed.entry(*var).or_insert_with(|| fresh.var()));
+    let closure = tree::renamed(closure, &[], fresh);
     let K::Closure { params, label, mut body } = closure.kind else { unreachable!("not a closure") };
     let mut returns = false;
-    rewrite(&mut body, &mut |expr| match &mut expr.kind {
-        K::Var(var) | K::Apply { closure: var, .. } => *var = renamed.get(var).copied().unwrap_or(*var),
-        K::Return { label: target, value } if *target == label => {
+    rewrite(&mut body, &mut |expr| {
+        if let K::Return { label: target, value } = &mut expr.kind
+            && *target == label
+        {
             returns = true;
             expr.kind = K::Break { label, value: value.take() };
         }
-        _ => {}
     });
     let body =
         if returns { node(K::Labelled(label, block(Vec::new(), Some(*body))), closure.at) } else { *body };

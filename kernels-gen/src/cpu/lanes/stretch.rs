@@ -207,7 +207,8 @@ impl Group<'_> {
         for target in super::reduced(body) {
             let name = self.printer.capture(target);
             let lanes = quote::format_ident!("{name}_lanes");
-            lane.fetch.extend(quote!(let mut #name = #lanes.get(#l).assume_init();));
+            let source = if lane.blends { snapshot(&lanes, lane) } else { lanes.clone() };
+            lane.fetch.extend(quote!(let mut #name = #source.get(#l).assume_init();));
             lane.put_back.extend(quote!(#lanes.set(#l, #name);));
         }
     }

@@ -9,6 +9,9 @@ use quote::{quote, quote_spanned};
 
 impl Printer<'_> {
     pub fn expr(&self, expr: &Expr) -> TokenStream {
+        if let Some(fused) = self.fused(expr) {
+            return fused;
+        }
         let (at, span) = (expr.at, self.span(expr.at));
         macro_rules! rust {
             ($($name:ident = $value:expr),* ; $($tokens:tt)*) => {{
@@ -179,7 +182,7 @@ impl Printer<'_> {
         quote_spanned!(self.span(expr.at)=> |#(#params),*| #body)
     }
 
-    fn compound(&self, op: BinaryOp, at: At) -> TokenStream {
+    pub(super) fn compound(&self, op: BinaryOp, at: At) -> TokenStream {
         self.symbol(&format!("{}=", op.symbol()), at)
     }
 

@@ -2,7 +2,7 @@
 //! lane compiler makes up.
 
 use super::Printer;
-use crate::ir::{At, Expr};
+use crate::ir::{At, BinaryOp, Expr, ExprKind as K};
 use proc_macro2::TokenStream;
 use quote::quote_spanned;
 
@@ -27,7 +27,65 @@ pub fn is_vector_math(name: &str) -> bool {
     arity(name).is_some()
 }
 
+/// The factors of a product.
+fn factors(expr: &Expr) -> Option<[&Expr; 2]> {
+    match &expr.kind {
+        K::Binary { op: BinaryOp::Mul, left, right, .. } => Some([left, right]),
+        _ => None,
+    }
+}
+
 impl Printer<'_> {
+    /// Under `fast_math`, a product that is added or subtracted becomes one instruction if it is of floats.
+    pub(super) fn fused(&self, expr: &Expr) -> Option<TokenStream> {
+        if !(self.vector_math && self.kernel.fast_math) {
+            return None;
+        }
+        let (cpu, span) = (self.name("__cpu"), self.span(expr.at));
+        let is_variable = |place: &Expr| match &place.kind {
+            K::Deref(inner) => matches!(inner.kind, K::Var(_)),
+            kind => matches!(kind, K::Var(_)),
+        };
+        let (op, [a, b], c, own) = match &expr.kind {
+            K::Compound { op, place, value, .. } if is_variable(place) => {
+                let assign = self.compound(*op, expr.at);
+                (
+                    *op,
+                    factors(value)?,
+                    place,
+                    quote_spanned!(span=> { let mut __c = __c; __c #assign __a * __b; __c }),
+                )
+            }
+            K::Binary { op: BinaryOp::Add, left, right, .. } if factors(right).is_none() => {
+                (BinaryOp::Add, factors(left)?, right, quote_spanned!(span=> __a * __b + __c))
+            }
+            K::Binary { op: op @ (BinaryOp::Add | BinaryOp::Sub), left, right, .. } => {
+                let symbol = self.operator(*op, expr.at);
+                (*op, factors(right)?, left, quote_spanned!(span=> __c #symbol __a * __b))
+            }
+            _ => return None,
+        };
+        // The terms are evaluated in another order, which only an assignment among them could show.
+        let assigns = |term: &Expr| {
+            term.any(|part| {
+                matches!(part.kind, K::Block(_) | K::Ref { mutable: true, .. })
+                    || matches!(&part.kind, K::Method { name, .. } if !crate::builtins::is_method(name))
+            })
+        };
+        if !matches!(op, BinaryOp::Add | BinaryOp::Sub) || [a, b, c].into_iter().any(assigns) {
+            return None;
+        }
+        let ([a, b, c], subtract) = ([a, b, c].map(|term| self.expr(term)), op == BinaryOp::Sub);
+        let value = quote_spanned!(span=> (match (#a, #b, #c) {
+            __terms => #cpu::Pick::of(&__terms).fused(__terms, #subtract, |(__a, __b, __c)| #own),
+        }));
+        Some(if matches!(expr.kind, K::Compound { .. }) {
+            quote_spanned!(span=> (#c = #value))
+        } else {
+            value
+        })
+    }
+
     pub(super) fn runtime_method(
         &self,
         receiver: &Expr,
