@@ -35,3 +35,6 @@ pub mod traits {
         Accessible as _, Fallback as _, InOrder as _, Iterable as _, OwnMath as _, Scattered as _,
     };
 }
+
+#[cfg(test)]
+mod tests;

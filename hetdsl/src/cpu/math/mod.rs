@@ -109,5 +109,6 @@ impl<F: Binary> Pick<(F, F, F)> {
     }
 }
 
-#[cfg(test)]
+// Miri adds noise to the C library's results on purpose.
+#[cfg(all(test, not(miri)))]
 mod tests;
