@@ -101,7 +101,7 @@ impl Placer<'_> {
         let demanded = trial.clauses.demands_kernel() || !faulty_clauses.is_empty();
         let (atomic, mut obstacles) = match verdict {
             // A call for its effect on whole arrays makes this a time loop, whatever else it does.
-            Attempt::Independent(_) | Attempt::Atomic(..) if !demanded && survey.trusted.is_some() => {
+            Attempt::Independent(_) | Attempt::Atomic(..) if !demanded && survey.called_for_effect => {
                 (None, Report::default())
             }
             Attempt::Independent(_) if !demanded && survey.hides_work.is_some() && !survey.changes_array => {

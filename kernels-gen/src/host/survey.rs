@@ -28,8 +28,10 @@ pub struct Survey {
     pub reads_array: bool,
     /// A call of an `#[offload]` function.
     pub launches: Option<Ident>,
-    /// A call of something unknown, for its effect on outer data. It may be an `#[offload]` function.
+    /// A call of something unknown that may change outer data. It may be an `#[offload]` function.
     pub trusted: Option<Ident>,
+    /// Such a call's result is not used.
+    pub called_for_effect: bool,
     /// A call that changes a whole outer array, of something that surely launches nothing.
     pub hides_work: Option<Ident>,
     /// A loop inside has a clause that makes it the start of a kernel.
@@ -41,7 +43,7 @@ impl Survey {
         let (outer, survey, tests) = (scope.enter(), Survey::default(), Vec::new());
         let mut surveyor = Surveyor { scope: scope.clone(), outer, neighbours, survey, tests };
         let mut repeat = repeat.clone();
-        surveyor.for_loop(&repeat);
+        surveyor.for_loop(&mut repeat);
         surveyor.loop_body(&mut repeat);
         surveyor.survey
     }
@@ -87,7 +89,8 @@ impl Surveyor<'_> {
         }
     }
 
-    fn for_loop(&mut self, repeat: &syn::ExprForLoop) {
+    fn for_loop(&mut self, repeat: &mut syn::ExprForLoop) {
+        discard_tail(&mut repeat.body);
         let changed = changed_through(&repeat.body);
         let is_written = |(item, by_value): &(Ident, bool)| !by_value && changed.contains(&name(item));
         let is_outer_array = self.outer_place(&repeat.expr).is_some() || is_chain(&repeat.expr);
@@ -136,17 +139,19 @@ impl Surveyor<'_> {
         }
     }
 
-    /// A call, which may change outer data if it is `given` some or if its result is `unused`.
+    /// A call, which may change outer data if it is `given` some. If its result is `unused`, that is its point.
     fn call(&mut self, callee: &Ident, free: bool, given: bool, unused: bool) {
         let found = Some(callee.clone());
         match self.neighbours.callee(&name(callee), free) {
             Some(Callee::Offloaded) => self.survey.launches = found,
-            Some(Callee::Routine | Callee::Plain { leaf: true, .. }) if given && free => {
-                self.survey.hides_work = found
+            Some(Callee::Routine | Callee::Plain { leaf: true, .. }) if given && unused && free => {
+                self.survey.hides_work = found;
             }
-            Some(Callee::Routine | Callee::Plain { leaf: true, .. }) => {}
-            Some(Callee::Plain { .. }) | None if given || unused => self.survey.trusted = found,
-            Some(Callee::Plain { .. }) | None => {}
+            Some(Callee::Plain { leaf: false, .. }) | None if given => {
+                self.survey.trusted = found;
+                self.survey.called_for_effect |= unused;
+            }
+            _ => {}
         }
     }
 
@@ -161,9 +166,10 @@ impl Surveyor<'_> {
                     Expr::Reference(reference) => self.outer_place(&reference.expr) == Some(true),
                     _ => false,
                 };
-                let given = call.args.iter().any(|arg| self.is_mutable_array(arg) && !is_element(arg));
+                let given = call.args.iter().any(|arg| self.is_mutable_array(arg))
+                    && !call.args.iter().any(is_element);
                 if !is_standard && !is_capitalised(&name(last)) && last != "swap" {
-                    self.call(last, !is_associated(path), given, false);
+                    self.call(last, !is_associated(path), given, unused);
                 }
             }
             Expr::MethodCall(call) => {
@@ -181,7 +187,7 @@ impl Surveyor<'_> {
                     let given = call.args.iter().any(|arg| self.is_mutable_array(arg)) && method != "zip";
                     self.survey.recurs |=
                         place.is_some() && self.neighbours.mutates_receiver(&method) == Some(true);
-                    self.call(&call.method, false, given, unused && place.is_some());
+                    self.call(&call.method, false, given || (unused && place.is_some()), unused);
                 }
             }
             _ => {}
@@ -200,7 +206,7 @@ impl Walk for Surveyor<'_> {
     }
 
     fn expr(&mut self, expr: &mut Expr) {
-        match &*expr {
+        match expr {
             Expr::Assign(assign) => self.assignment(&assign.left, Some(&assign.right)),
             Expr::Binary(binary) if is_compound(&binary.op) => self.assignment(&binary.left, None),
             Expr::Index(_) => self.survey.reads_array |= self.outer_place(expr).is_some(),
@@ -224,6 +230,9 @@ impl Walk for Surveyor<'_> {
                 }
             }
             Expr::If(branch) => {
+                if branch.else_branch.is_none() {
+                    discard_tail(&mut branch.then_branch);
+                }
                 self.tests.push(text(&branch.cond));
                 self.children(expr);
                 self.tests.pop();
@@ -232,6 +241,13 @@ impl Walk for Surveyor<'_> {
             _ => {}
         }
         self.children(expr);
+    }
+}
+
+/// Makes a statement of the last expression of a block whose value is `()`.
+fn discard_tail(block: &mut syn::Block) {
+    if let Some(syn::Stmt::Expr(_, semicolon)) = block.stmts.last_mut() {
+        semicolon.get_or_insert_default();
     }
 }
 
