@@ -1,6 +1,7 @@
 //! The host side of `#[offload]` functions: ordinary Rust must go on compiling and meaning the same.
 #![forbid(unsafe_code)]
 
+mod idioms;
 mod items;
 mod loops;
 mod slices;
