@@ -91,6 +91,16 @@ pub trait Receiver {
     type Base: ?Sized;
 }
 
+/// Types whose `From` and `Default` are the standard library's. To the linker an enum is just an integer.
+#[diagnostic::on_unimplemented(
+    message = "`From` and `Default` of `{Self}` cannot be reached in this way in a kernel",
+    note = "call a routine of `{Self}` by name, or cast an enum with `as`"
+)]
+pub trait Standard {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Builtin> Standard for T {}
+
 /// Types with no NaN.
 #[diagnostic::on_unimplemented(
     message = "this is no reduction over `{Self}`: a NaN would replace the running value and then be forgotten",

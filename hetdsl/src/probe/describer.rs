@@ -1,6 +1,8 @@
 //! Collects rustc's answers for one body, hole by hole, in the order in which the macro numbered them.
 
-use super::{Comparison, Custom, DeviceType, Method, Operator, Receiver, Routine, Slot, TotallyOrdered};
+use super::{
+    Comparison, Custom, DeviceType, Method, Operator, Receiver, Routine, Slot, Standard, TotallyOrdered,
+};
 use kernels_gen::ir;
 pub use kernels_gen::types::Filling;
 use kernels_gen::types::{Description, Type};
@@ -67,6 +69,9 @@ impl Describer {
 
     /// Fills no hole; it only has rustc check the bound.
     pub fn totally_ordered<T: TotallyOrdered>(&self, _: Slot<T>) {}
+
+    /// Like [`Self::totally_ordered`], for a type that a built-in conversion takes or makes.
+    pub fn standard<T: Standard>(&self, _: Slot<T>) {}
 
     /// Describes the instantiation `T` of the routine whose IR is `encoded`.
     pub fn nested<T: ?Sized>(&self, encoded: &'static [u8], fill: impl FnOnce(&mut Describer)) -> Filling {

@@ -2,7 +2,7 @@
 
 use super::expr::{is_inclusive, is_option_variant};
 use super::iter::is_chain;
-use super::lower::{Lowerer, pin, pin_place, spelling};
+use super::lower::{Lowerer, describer, pin, pin_place, spelling};
 use super::scope::{bare, bare_mut, is_capitalised, name};
 use crate::builtins;
 use crate::ir::{Expr, ExprKind, Hole};
@@ -147,6 +147,11 @@ impl Lowerer<'_> {
         finder.path.segments.pop_punct();
         let owner_name = finder.path.segments.last().map(|segment| name(&segment.ident)).unwrap_or_default();
         let by_trait = callee.qself.is_none() && TRAITS.contains(&owner_name.as_str());
+        if let ("from", Some(source)) = (function.as_str(), call.args.first_mut())
+            && is_primitive(&owner_name)
+        {
+            self.require_standard(source);
+        }
         let by_argument = by_trait && !builtins::is_constructor(&function);
         if let (true, Some(receiver)) = (by_argument, call.args.first_mut()) {
             pin(receiver, &owner);
@@ -202,7 +207,17 @@ impl Lowerer<'_> {
             self.method_hole(&function, &slot)
         };
         let ty = if function == "into" { self.type_of(expr, String::new()) } else { self.builtin() };
+        if function == "into" || function == "unwrap_or_default" {
+            self.require_standard(expr);
+        }
         ExprKind::Method { receiver, name: function, args, callee, ty }
+    }
+
+    /// Has rustc check that no `impl` of the user's stands behind a conversion that the linker does itself.
+    fn require_standard(&mut self, expr: &mut S) {
+        let (describer, slot) = (describer(), self.slot(Extent::of_expr(expr).0));
+        pin(expr, &slot);
+        self.probe.fillers.push(quote_spanned!(slot.span()=> #describer.standard(#slot);));
     }
 
     fn arguments<'e>(&mut self, function: &str, args: impl IntoIterator<Item = &'e mut S>) -> Vec<Expr> {

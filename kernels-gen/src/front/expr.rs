@@ -1,6 +1,6 @@
 //! Lowers expressions, apart from calls, control flow and macros.
 
-use super::lower::{Lowerer, pin, pin_place, spelling};
+use super::lower::{Lowerer, pin, pin_place, reference, spelling, take};
 use super::scope::{Kind, as_ident, bare, bare_mut, member_name, mentioned_names, name};
 use crate::ir::{BinaryOp, Expr, ExprKind, Hole, UnaryOp};
 use crate::report::Extent;
@@ -177,6 +177,14 @@ impl Lowerer<'_> {
             let join = if matches!(binary.op, BinOp::And(_)) { ExprKind::And } else { ExprKind::Or };
             return join(left, right);
         };
+        // A slice has no size, so it cannot pass through a slot; references to slices compare alike.
+        let is_slice =
+            |side: &S| matches!(bare(side), S::Index(index) if matches!(bare(&index.index), S::Range(_)));
+        if is_slice(&binary.left) || is_slice(&binary.right) {
+            for side in [&mut *binary.left, &mut *binary.right] {
+                *side = reference(take(side), false);
+            }
+        }
         let (left, right) = (self.boxed(&mut binary.left), self.boxed(&mut binary.right));
         let slots = (self.slot(binary.op.span()), self.slot(binary.op.span()));
         pin(&mut binary.right, &slots.1);

@@ -1,14 +1,11 @@
-//! Evaluates expressions and statements, in Rust's order, and inlines calls.
+//! Evaluates expressions and statements, in Rust's order.
 
-use super::flow::Target;
 use super::pattern::Binding;
 use super::term::Term;
 use super::value::{Kind, Value};
-use super::{Flow, Frame, Linker};
-use crate::ir::{self, Arm, BinaryOp, Block, Expr, ExprKind as K, Hole, Receiver, Stmt};
-use crate::types::{Description, Filling, Scalar, Type};
-
-type Routine = (ir::Routine, Description);
+use super::{Flow, Linker};
+use crate::ir::{self, BinaryOp, Block, Expr, ExprKind as K, Hole, Stmt};
+use crate::types::{Scalar, Type};
 
 impl<'a> Linker<'a> {
     pub(super) fn eval(&mut self, expr: &'a Expr) -> Flow<Value<'a>> {
@@ -240,113 +237,6 @@ impl<'a> Linker<'a> {
         self.write(second, &old_first)
     }
 
-    fn call(&mut self, expr: &'a Expr) -> Flow<Value<'a>> {
-        match &expr.kind {
-            K::Call { args, callee, .. } => match (self.eval_all(args)?, self.callee(*callee)?) {
-                (args, Some(routine)) => self.inline(routine, args),
-                _ => self.refuse(format_args!(
-                    "call `{}`, which is not a routine",
-                    self.frame.names.holes[callee.index()]
-                )),
-            },
-            K::Associated { name, args, callee, ty, .. } => {
-                match (self.eval_all(args)?, self.callee(*callee)?) {
-                    (args, Some(routine)) => self.inline(routine, args),
-                    (args, None) => self.associated(name, &args, *ty),
-                }
-            }
-            K::Method { receiver, name, args, callee, ty } => {
-                let Some(routine) = self.callee(*callee)? else {
-                    return self.method_call(receiver, name, args, *ty);
-                };
-                let receiver = match routine.0.receiver {
-                    Some(Receiver::Mutable) => {
-                        self.mutable_place(receiver).map(|place| self.peel(&place).borrowed())
-                    }
-                    Some(Receiver::Shared) => self.peeled(receiver).map(Value::borrowed),
-                    _ => self.peeled(receiver).and_then(|place| self.read(&place)),
-                }?;
-                let args = [vec![receiver], self.eval_all(args)?].concat();
-                self.inline(routine, args)
-            }
-            K::Apply { closure, args } => {
-                let (closure, args) = (self.frame.vars[closure.index()].clone(), self.eval_all(args)?);
-                self.apply(&closure, &args)
-            }
-            _ => unreachable!("not a call"),
-        }
-    }
-
-    /// Absent if the operation is built in.
-    fn callee(&self, hole: Hole) -> Flow<Option<&'a Routine>> {
-        match self.frame.filling(hole) {
-            Filling::Routine(routine) => Ok(Some(routine)),
-            Filling::Recursive => {
-                let name = &self.frame.names.holes[hole.index()];
-                self.refuse(format_args!("call `{name}`, which is recursive; use a loop instead"))
-            }
-            _ => Ok(None),
-        }
-    }
-
-    fn inline(&mut self, (routine, description): &'a Routine, args: Vec<Value<'a>>) -> Flow<Value<'a>> {
-        let caller =
-            std::mem::replace(&mut self.frame, Frame::new(&routine.names, description, routine.body.at));
-        let result = self.enter(&routine.params, &args, routine.label, &routine.body);
-        self.frame = caller;
-        result
-    }
-
-    /// Calls a closure. It never leaves the body that made it, so what it captured is still bound.
-    pub(super) fn apply(&mut self, closure: &Value<'a>, args: &[Value<'a>]) -> Flow<Value<'a>> {
-        match self.peel(closure) {
-            Value::Closure(Expr { kind: K::Closure { params, label, body }, .. }) => {
-                self.enter(params, args, *label, body)
-            }
-            _ => self.refuse("call this value"),
-        }
-    }
-
-    fn enter(
-        &mut self,
-        params: &'a [ir::Pat],
-        args: &[Value<'a>],
-        label: ir::Label,
-        body: &'a Expr,
-    ) -> Flow<Value<'a>> {
-        params.iter().zip(args).try_for_each(|(pat, arg)| self.bind(pat, arg, Binding::Parameter))?;
-        self.labelled(label, |this| this.eval(body))
-    }
-
-    pub(super) fn labelled(
-        &mut self,
-        label: ir::Label,
-        body: impl FnOnce(&mut Self) -> Flow<Value<'a>>,
-    ) -> Flow<Value<'a>> {
-        self.block(|this, end| {
-            this.frame.breaks.insert(label, end);
-            body(this)
-        })
-    }
-
-    fn jump(&mut self, expr: &'a Expr) -> Flow<Value<'a>> {
-        match &expr.kind {
-            K::Break { label, value } | K::Return { label, value } => {
-                let value = value.as_deref().map_or(Ok(Value::unit()), |value| self.eval(value))?;
-                self.leave(self.frame.breaks[label], value)
-            }
-            K::Continue(label) => self.leave(self.frame.continues[label], Value::unit()),
-            K::Try { label, value, none } => {
-                let option = self.eval(value)?;
-                let is_some = self.is_some(&option)?;
-                self.leave_if(!is_some, self.frame.breaks[label], self.none(*none))?;
-                self.part(&option, 1)
-            }
-            K::Panic { format, args } => self.eval_all(args).and_then(|args| self.panic(format, &args)),
-            _ => unreachable!("not a jump"),
-        }
-    }
-
     pub(super) fn statements(&mut self, block: &'a Block) -> Flow<Value<'a>> {
         block.stmts.iter().try_for_each(|stmt| self.statement(stmt))?;
         block.tail.as_deref().map_or(Ok(Value::unit()), |tail| self.eval(tail))
@@ -369,72 +259,6 @@ impl<'a> Linker<'a> {
             Stmt::Expr(expr) => self.place(expr).map(drop),
         }
     }
-
-    fn conditional(
-        &mut self,
-        condition: &'a Expr,
-        then: &'a Block,
-        otherwise: Option<&'a Expr>,
-    ) -> Flow<Value<'a>> {
-        self.block(|this, end| {
-            this.provided(&conjuncts(condition), &mut |this| {
-                this.statements(then).and_then(|value| this.leave(end, value))
-            })?;
-            otherwise.map_or(Ok(Value::unit()), |otherwise| this.eval(otherwise))
-        })
-    }
-
-    fn arms(&mut self, value: &'a Expr, arms: &'a [Arm]) -> Flow<Value<'a>> {
-        let place = self.place(value)?;
-        self.block(|this, end| {
-            for (n, Arm { pat, guard, body }) in arms.iter().enumerate() {
-                // rustc has checked that some arm matches.
-                let matches = if n + 1 == arms.len() { this.bool(true) } else { this.matches(pat, &place)? };
-                this.when(matches, |this| {
-                    this.bind(pat, &place, Binding::Parameter)?;
-                    let guards = guard.as_ref().map(conjuncts).unwrap_or_default();
-                    this.provided(&guards, &mut |this| {
-                        this.eval(body).and_then(|value| this.leave(end, value))
-                    })
-                })?;
-            }
-            Ok(Value::Undefined)
-        })
-    }
-
-    /// Runs `body` if all `conditions` hold, each nested in the one before, so that it stays a visible guard.
-    fn provided(&mut self, conditions: &[&'a Expr], body: &mut dyn FnMut(&mut Self) -> Flow<()>) -> Flow<()> {
-        let Some((first, rest)) = conditions.split_first() else { return body(self) };
-        let (holds, place) = self.test(first)?;
-        self.when(holds, |this| this.bind_test(first, &place).and_then(|()| this.provided(rest, body)))
-    }
-
-    /// Leaves `target` unless `condition` holds, and says whether that was known.
-    pub(super) fn require(&mut self, condition: &'a Expr, target: Target) -> Flow<bool> {
-        conjuncts(condition).into_iter().try_fold(true, |known, condition| {
-            let (holds, place) = self.test(condition)?;
-            self.leave_if(!holds, target, Value::unit())?;
-            self.bind_test(condition, &place)?;
-            Ok(known && holds.leaf().is_some())
-        })
-    }
-
-    /// Whether a condition holds, and what it matches if it is a `let`.
-    fn test(&mut self, condition: &'a Expr) -> Flow<(Term<'a>, Value<'a>)> {
-        let K::Is { pat, value } = &condition.kind else {
-            return Ok((self.term(condition)?, Value::Undefined));
-        };
-        let place = self.place(value)?;
-        Ok((self.matches(pat, &place)?, place))
-    }
-
-    fn bind_test(&mut self, condition: &'a Expr, place: &Value<'a>) -> Flow<()> {
-        if let K::Is { pat, .. } = &condition.kind {
-            self.bind(pat, place, Binding::Parameter)
-        } else {
-            Ok(())
-        }
-    }
 }
 
 fn is_place(expr: &Expr) -> bool {
@@ -442,11 +266,4 @@ fn is_place(expr: &Expr) -> bool {
         expr.kind,
         K::Var(_) | K::Capture(_) | K::Field(..) | K::Index(..) | K::Slice { .. } | K::Deref(_)
     )
-}
-
-fn conjuncts(condition: &Expr) -> Vec<&Expr> {
-    match &condition.kind {
-        K::And(left, right) => [conjuncts(left), conjuncts(right)].concat(),
-        _ => vec![condition],
-    }
 }

@@ -1,4 +1,4 @@
-//! Iterators, as a count and a way to make the n-th item; and the methods that consume them.
+//! Iterators, as a count and a way to make the n-th item.
 //!
 //! The counts keep to a few forms (`max(end, start) - start` above all), which the prover and the range
 //! analysis know.
@@ -8,14 +8,15 @@ use super::place::subslice;
 use super::term::Term;
 use super::value::{Kind, Value};
 use super::{Flow, Linker};
-use crate::ir::{BinaryOp, By, Consumer, Expr, Hole, Iter};
-use crate::types::{Scalar, Type};
+use crate::ir::{By, Expr, Iter};
+use crate::low::VarId;
+use crate::types::Scalar;
 
 pub struct Sequence<'a> {
     /// How many items there are before any filter.
     pub count: Term<'a>,
     items: Items<'a>,
-    filtered: bool,
+    pub filtered: bool,
 }
 
 enum Items<'a> {
@@ -42,6 +43,26 @@ enum Items<'a> {
     Copied(Box<Sequence<'a>>),
     Map(Box<Sequence<'a>>, Value<'a>),
     Filter(Box<Sequence<'a>>, Value<'a>),
+    /// What a filter leaves has no n-th item, so a cell counts the items as they come.
+    Counted {
+        inner: Box<Sequence<'a>>,
+        seen: VarId,
+        then: Positional<'a>,
+    },
+}
+
+/// An adapter that goes by an item's position.
+enum Positional<'a> {
+    Every {
+        first: Term<'a>,
+        step: Term<'a>,
+    },
+    Take(Term<'a>),
+    /// Pairs each item with one of `other`, which has no filter, and which comes first if `leads`.
+    Zip {
+        other: Box<Sequence<'a>>,
+        leads: bool,
+    },
 }
 
 /// `count / step`, rounded up without overflow.
@@ -65,14 +86,9 @@ impl<'a> Linker<'a> {
     pub(super) fn sequence(&mut self, iter: &'a Iter, stops_early: bool) -> Flow<Sequence<'a>> {
         let (zero, one) = (self.usize(0), self.usize(1));
         let mut filtered = false;
-        // An adapter that goes by position cannot follow a filter.
-        let mut inner = |this: &mut Self, iter, by_position: bool| {
+        let mut inner = |this: &mut Self, iter| {
             let inner = this.sequence(iter, stops_early)?;
-            if by_position && inner.filtered {
-                return this
-                    .refuse("count or pair the items that a `filter` leaves; use an `if` in the loop");
-            }
-            filtered = inner.filtered;
+            filtered |= inner.filtered;
             Ok(Box::new(inner))
         };
         let (count, items) = match iter {
@@ -99,43 +115,63 @@ impl<'a> Linker<'a> {
                 let (count, end) = if *exact { (len / size, None) } else { (steps(len, size), Some(len)) };
                 (count, Items::Slices { array, size, step: size, end })
             }
-            Iter::Rev(iter) => inner(self, iter, false).map(|inner| (inner.count, Items::Rev(inner)))?,
-            Iter::Copied(iter) => {
-                inner(self, iter, false).map(|inner| (inner.count, Items::Copied(inner)))?
-            }
+            Iter::Rev(iter) => inner(self, iter).map(|inner| (inner.count, Items::Rev(inner)))?,
+            Iter::Copied(iter) => inner(self, iter).map(|inner| (inner.count, Items::Copied(inner)))?,
             Iter::StepBy(iter, step) => {
-                let (inner, step) = (inner(self, iter, true)?, self.term(step)?);
+                let (inner, step) = (inner(self, iter)?, self.term(step)?);
                 self.check(step.ne(0), "assertion failed: step != 0", &[])?;
-                (steps(inner.count, step), Items::Every { inner, first: zero, step })
+                self.adapt(inner, Positional::Every { first: zero, step })
             }
             Iter::Skip(iter, first) => {
-                let (inner, first) = (inner(self, iter, true)?, self.term(first)?);
-                (inner.count.excess(first), Items::Every { inner, first, step: one })
+                let (inner, first) = (inner(self, iter)?, self.term(first)?);
+                self.adapt(inner, Positional::Every { first, step: one })
             }
             Iter::Take(iter, most) => {
-                let (inner, most) = (inner(self, iter, true)?, self.term(most)?);
-                (inner.count.min(most), inner.items)
+                let (inner, most) = (inner(self, iter)?, self.term(most)?);
+                self.adapt(inner, Positional::Take(most))
             }
-            Iter::Zip(first, second) => {
-                let both = [*inner(self, first, true)?, *inner(self, second, true)?];
-                (both[0].count.min(both[1].count), Items::Zip(both.into()))
-            }
-            Iter::Enumerate(iter) => {
-                let inner = *inner(self, iter, true)?;
-                let positions = Sequence { items: Items::From(zero), ..inner };
-                (inner.count, Items::Zip([positions, inner].into()))
-            }
+            Iter::Zip(first, second) => match (inner(self, first)?, inner(self, second)?) {
+                (first, other) if !other.filtered => {
+                    self.adapt(first, Positional::Zip { other, leads: false })
+                }
+                (other, second) if !other.filtered => {
+                    self.adapt(second, Positional::Zip { other, leads: true })
+                }
+                _ => return self.refuse("`zip` two iterators that both have a `filter`"),
+            },
+            Iter::Enumerate(iter) => inner(self, iter).map(|inner| self.enumerate(inner))?,
             Iter::Map(iter, change) => {
-                let inner = inner(self, iter, false)?;
+                let inner = inner(self, iter)?;
                 (inner.count, Items::Map(inner, self.eval(change)?))
             }
             Iter::Filter(iter, test) => {
-                let inner = inner(self, iter, false)?;
+                let inner = inner(self, iter)?;
                 filtered = true;
                 (inner.count, Items::Filter(inner, self.eval(test)?))
             }
         };
         Ok(Sequence { count, items, filtered })
+    }
+
+    fn adapt(&mut self, inner: Box<Sequence<'a>>, adapter: Positional<'a>) -> (Term<'a>, Items<'a>) {
+        match adapter {
+            then if inner.filtered => {
+                (inner.count, Items::Counted { inner, seen: self.cell(self.usize(0), "seen"), then })
+            }
+            Positional::Every { first, step } => {
+                (steps(inner.count.excess(first), step), Items::Every { inner, first, step })
+            }
+            Positional::Take(most) => (inner.count.min(most), inner.items),
+            Positional::Zip { other, leads } => {
+                let both = if leads { [*other, *inner] } else { [*inner, *other] };
+                (both[0].count.min(both[1].count), Items::Zip(both.into()))
+            }
+        }
+    }
+
+    fn enumerate(&mut self, inner: Box<Sequence<'a>>) -> (Term<'a>, Items<'a>) {
+        let positions = Sequence { count: inner.count, items: Items::From(self.usize(0)), filtered: false };
+        self.adapt(inner, Positional::Zip { other: positions.into(), leads: true })
     }
 
     fn pieces(&mut self, array: &'a Expr, size: &'a Expr, piece: &str) -> Flow<(Value<'a>, Term<'a>)> {
@@ -169,111 +205,33 @@ impl<'a> Linker<'a> {
                 self.leave_if(!kept, skip, Value::unit())?;
                 Ok(item)
             }
+            Items::Counted { inner, seen, then } => {
+                let position = self.get(*seen);
+                let is_over = match then {
+                    Positional::Every { .. } => self.bool(false),
+                    Positional::Take(most) => position.ge(*most),
+                    Positional::Zip { other, .. } => position.ge(other.count),
+                };
+                self.leave_if(is_over, skip, Value::unit())?;
+                let item = self.item(inner, n, skip)?;
+                self.set(*seen, position + 1);
+                match then {
+                    Positional::Every { first, step } => {
+                        let passed_over = position.lt(*first) | ((position - *first) % *step).ne(0);
+                        self.leave_if(passed_over, skip, Value::unit()).map(|()| item)
+                    }
+                    Positional::Take(_) => Ok(item),
+                    Positional::Zip { other, leads } => {
+                        let other = self.item(other, position, skip)?;
+                        Ok(if *leads { Value::pair(other, item) } else { Value::pair(item, other) })
+                    }
+                }
+            }
         }
     }
 
     /// Calls a closure that gives a `bool`.
     pub(super) fn holds(&mut self, test: &Value<'a>, arg: Value<'a>) -> Flow<Term<'a>> {
         self.apply(test, &[arg]).and_then(|result| self.scalar(&result))
-    }
-
-    fn each_item(
-        &mut self,
-        sequence: &Sequence<'a>,
-        body: &mut dyn FnMut(&mut Self, Value<'a>, Term<'a>) -> Flow<()>,
-    ) -> Flow<()> {
-        self.count(sequence.count, &mut |this, n| {
-            let iteration = this.block(|this, skip| {
-                let item = this.item(sequence, n, skip)?;
-                body(this, item, n).map(|()| Value::unit())
-            });
-            iteration.map(drop)
-        })
-    }
-
-    fn fold(
-        &mut self,
-        sequence: &Sequence<'a>,
-        name: &'a str,
-        start: &Value<'a>,
-        step: &mut dyn FnMut(&mut Self, Value<'a>, Value<'a>) -> Flow<Value<'a>>,
-    ) -> Flow<Value<'a>> {
-        let total = self.temporary(start, name)?;
-        self.each_item(sequence, &mut |this, item, _| {
-            let next = this.read(&total).and_then(|so_far| step(this, so_far, item))?;
-            this.write(&total, &next)
-        })?;
-        self.read(&total)
-    }
-
-    pub(super) fn consume(&mut self, iter: &'a Iter, consumer: &'a Consumer, ty: Hole) -> Flow<Value<'a>> {
-        let searches = matches!(consumer, Consumer::Any(_) | Consumer::All(_) | Consumer::Position(_));
-        let items = &self.sequence(iter, searches)?;
-        match consumer {
-            Consumer::Sum | Consumer::Product => {
-                let (name, op, neutral) = match consumer {
-                    Consumer::Sum => ("sum", BinaryOp::Add, "zero"),
-                    _ => ("product", BinaryOp::Mul, "one"),
-                };
-                let is_float = matches!(self.frame.ty(ty), Some(Type::Scalar(ty)) if ty.is_float());
-                let start = self.associated(
-                    if is_float && op == BinaryOp::Add { "neg_zero" } else { neutral },
-                    &[],
-                    ty,
-                )?;
-                self.fold(items, name, &start, &mut |this, total, item| this.binary(op, &total, &item))
-            }
-            Consumer::Count => self.fold(items, "count", &self.usize(0).into(), &mut |this, count, _| {
-                Ok((this.scalar(&count)? + 1).into())
-            }),
-            Consumer::Min => self.extreme(items, "min"),
-            Consumer::Max => self.extreme(items, "max"),
-            Consumer::Fold { start, step } => {
-                let (start, step) = (self.eval(start)?, self.eval(step)?);
-                self.fold(items, "total", &start, &mut |this, total, item| this.apply(&step, &[total, item]))
-            }
-            Consumer::ForEach(body) => {
-                let body = self.eval(body)?;
-                self.each_item(items, &mut |this, item, _| this.apply(&body, &[item]).map(drop))?;
-                Ok(Value::unit())
-            }
-            Consumer::Any(test) => self.search(items, test, true).and_then(|found| self.part(&found, 0)),
-            Consumer::All(test) => {
-                self.search(items, test, false).and_then(|found| Ok((!self.is_some(&found)?).into()))
-            }
-            Consumer::Position(_) if items.filtered => self.refuse("take a `position` after a `filter`"),
-            Consumer::Position(test) => self.search(items, test, true),
-        }
-    }
-
-    /// The position of the first item for which `test` gives `wanted`.
-    fn search(&mut self, items: &Sequence<'a>, test: &'a Expr, wanted: bool) -> Flow<Value<'a>> {
-        let test = self.eval(test)?;
-        self.block(|this, end| {
-            this.each_item(items, &mut |this, item, n| {
-                let found = this.holds(&test, item)?.eq(this.bool(wanted));
-                this.leave_if(found, end, Value::option(this.bool(true), n))
-            })?;
-            Ok(Value::option(this.bool(false), this.usize(0)))
-        })
-    }
-
-    /// The least or the greatest item. It is a copy even if the items are references, which reads the same.
-    fn extreme(&mut self, items: &Sequence<'a>, name: &'a str) -> Flow<Value<'a>> {
-        // Only an item tells its type, so one is made in code that is thrown away.
-        let mut blank = Value::Undefined;
-        self.repeated(|this| {
-            let rehearsal = this.block(|this, skip| {
-                let item = this.item(items, this.code.define(Scalar::U64, this.usize(0).expr()), skip)?;
-                blank = this.plain(&item).and_then(|item| this.blank(&item))?;
-                Ok(Value::unit())
-            });
-            rehearsal.map(drop)
-        })?;
-        self.fold(items, name, &Value::option(self.bool(false), blank), &mut |this, best, item| {
-            let (any, best, item) = (this.is_some(&best)?, this.part(&best, 1)?, this.plain(&item)?);
-            let better = this.min_or_max(name, &best, &item)?;
-            Ok(Value::option(this.bool(true), this.pick(any, better, item)?))
-        })
     }
 }

@@ -4,8 +4,11 @@
 //! callees, constants, which array a reference points into) is used up, and whatever is not is left behind as
 //! code, one operation a statement. The passes in [`tidy`] then turn that back into what a person would write.
 
+mod branch;
+mod call;
 mod capture;
 mod code;
+mod consume;
 mod expr;
 mod fault;
 mod flow;

@@ -114,6 +114,7 @@ impl<'a> Linker<'a> {
                 Ok(if name == "min" { a.min(b) } else { a.max(b) }.into())
             }
             (left, right) => {
+                self.require_standard(name, &left)?;
                 let ordered = self.compare(BinaryOp::Le, &left, &right)?;
                 self.pick(ordered.eq(self.bool(name == "min")), left, right)
             }

@@ -53,7 +53,14 @@ fn methods_of_fixed_arrays() {
         (
             sorted,
             other,
-            [ordered, (x, 2) >= (3, n), least == start, start > least, other.contains(&4), start.is_empty()],
+            [
+                ordered,
+                (x, 2) >= (3, n),
+                sorted[..n] == original[..n],
+                start > least,
+                other.contains(&4),
+                start.is_empty(),
+            ],
         )
     });
     agree(|| run(&scattered(50, 14)));

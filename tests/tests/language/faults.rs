@@ -119,3 +119,21 @@ fn diagonal(a: &Array2<i32>, out: &mut [i32]) {
 fn ndarray_indices() {
     assert!(panics_alike(|| diagonal(&Array2::zeros((5, 3)), &mut [0; 5])).starts_with("ndarray: index"));
 }
+
+#[offload]
+fn two_filters(a: &[i32], out: &mut [i32]) {
+    for i in 0..out.len() {
+        out[i] = a.iter().filter(|x| **x > 1).zip((0..i).filter(|n| *n > 1)).count() as i32;
+    }
+}
+
+#[test]
+fn what_cannot_be_linked_is_named_with_its_line() {
+    let Some(device) = hetdsl_tests::opencl() else { return };
+    let error = device.try_run(|| two_filters(&[1, 3, 5], &mut [0; 3])).unwrap_err().to_string();
+    let line = line!() - 8;
+    assert!(
+        error.contains(&format!("faults.rs:{line}: a kernel cannot")) && error.contains("`filter`"),
+        "{error}"
+    );
+}

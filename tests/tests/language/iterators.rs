@@ -39,6 +39,23 @@ fn chains_inside_a_kernel() {
 }
 
 #[test]
+fn positions_after_a_filter_count_what_is_left() {
+    let run = pointwise!(|n: i32| -> ([i32; 5], Option<usize>) {
+        let mix = |hash: i32, item: i32| (hash * 7 + item) % 10_007;
+        let wanted = |x: &i32| x * x % 7 < 2;
+        let hashes = [
+            (0..n).filter(wanted).skip(1).step_by(2).take(3).fold(0, mix),
+            (0..9).filter(|x| *x != n).enumerate().map(|(k, x)| k as i32 * x).fold(0, mix),
+            (0..n).rev().filter(wanted).zip(5..9).map(|(x, y)| x - y).fold(0, mix),
+            (5..9).zip((0..n).filter(wanted)).map(|(x, y)| x - y).fold(0, mix),
+            (0..n).filter(|x| 60 / (20 - x) > 0).take(4).sum(),
+        ];
+        (hashes, (0..n).filter(wanted).position(|x| x > 9))
+    });
+    agree(|| run(&[0, 1, 5, 8, 30]));
+}
+
+#[test]
 fn an_empty_float_sum_is_negative_zero() {
     let run = pointwise!(|n: u32| -> [f32; 2] {
         [(0..n).map(|k| k as f32 * -0.1).sum(), (0..n).map(|k| k as f32).fold(f32::MIN, f32::max)]

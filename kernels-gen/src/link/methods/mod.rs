@@ -134,7 +134,8 @@ impl<'a> Linker<'a> {
         match (ty, name, &args[..]) {
             (Type::Scalar(ty), ..) => self.scalar_constructor(*ty, name, &args).map(Value::from),
             _ if self.kind(&blank) == Some(Kind::Complex) => self.complex_constructor(&blank, name, &args),
-            (_, "default", []) => self.default(blank),
+            (Type::Option(_), "default", []) => Ok(blank),
+            (_, "default", []) => self.require_standard(name, &blank).map(|()| blank),
             (Type::Option(option), "from", [Value::Scalar(x)]) => match option.payload {
                 Type::Scalar(to) => Ok(self.convert(*x, to)),
                 _ => self.unknown(name, "this type"),
@@ -144,12 +145,12 @@ impl<'a> Linker<'a> {
         }
     }
 
-    /// A derived `Default` gives zeros, but a struct's may have been written by hand.
-    fn default(&self, blank: Value<'a>) -> Flow<Value<'a>> {
-        if holds_struct(&blank) {
-            return self.unknown("default", "a struct, unless its `impl Default` has `#[offload]`");
+    /// Refuses a method that would use a struct's `Default`, `PartialEq` or `Ord`, which may be hand-written.
+    pub(super) fn require_standard(&self, method: &str, value: &Value<'a>) -> Flow<()> {
+        if holds_struct(&self.blank(value)?) {
+            return self.refuse(format_args!("use `{method}` on structs; spell it out, or call a routine"));
         }
-        Ok(blank)
+        Ok(())
     }
 
     fn scalar_constructor(&mut self, ty: Scalar, name: &str, args: &[Value<'a>]) -> Flow<Term<'a>> {
@@ -227,7 +228,7 @@ fn to_bytes(x: Term<'_>, big_endian: bool) -> Value<'_> {
 fn holds_struct(blank: &Value) -> bool {
     match blank {
         Value::Parts(Kind::Struct(_), _) => true,
-        Value::Parts(Kind::Tuple, parts) => parts.iter().any(holds_struct),
+        Value::Parts(_, parts) => parts.iter().any(holds_struct),
         Value::Repeat(element, _) => holds_struct(element),
         _ => false,
     }
