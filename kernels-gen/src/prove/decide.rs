@@ -57,7 +57,7 @@ impl<'a> Decider<'a> {
         let mut marked = vec![false; space.bounds.len()];
         let mut facts = vec![&meet];
         facts.extend(space.reach(&[&meet], &mut marked));
-        let presumed = self.presumptions(&marked);
+        let presumed = self.presumptions(marked.clone());
         facts.extend([&presumed, &distinct]);
         facts.extend(space.reach(&[&presumed, &distinct], &mut marked));
 
@@ -97,8 +97,17 @@ impl<'a> Decider<'a> {
     }
 
     /// That the one-to-one functions among the marked variables give equal results only for equal arguments.
-    fn presumptions(&self, marked: &[bool]) -> Formula {
+    fn presumptions(&self, mut marked: Vec<bool>) -> Formula {
         let space = &self.encoder.space;
+        // Arguments are encoded before their function, so one pass backwards finds the nested ones.
+        for outer in self.encoder.applications.iter().rev() {
+            if marked[outer.result] {
+                outer
+                    .args
+                    .iter()
+                    .for_each(|arg| drop(space.reach(&[&Formula::Zero(arg.clone())], &mut marked)));
+            }
+        }
         let used: Vec<_> = self.encoder.applications.iter().filter(|used| marked[used.result]).collect();
         let pairs = used.iter().enumerate().flat_map(|(count, a)| used[..count].iter().map(move |b| (a, b)));
         Formula::all(pairs.filter(|(a, b)| a.function == b.function).map(|(a, b)| {

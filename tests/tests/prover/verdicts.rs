@@ -61,6 +61,7 @@ fn nests_collapse_as_far_as_is_safe_and_useful() {
     let cases = [
         ("for j in 0..n { for i in 0..m { a[j * m + i] = 0.0; } }", 2),
         ("for j in 0..n { let row = &mut a[j * n..][..n]; for i in 0..j { row[i] = 0.0; } }", 2),
+        ("for j in 0..n { for i in 0..m { a[cell(row(j, n), i)] = 0.0; } }", 2),
         ("for row in a.chunks_mut(m) { for x in row { *x = 0.0; } }", 2),
         ("for y in 0..H { for x in 0..W { a[y * W + x] = 0.0; } }", 2),
         ("for y in 0..8 { for x in 0..8 { a[y * 8 + x] = 0.0; } }", 2),

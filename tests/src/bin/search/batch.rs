@@ -164,7 +164,8 @@ fn run(binary: &Path, first: u64, options: &Options, tally: &mut Tally) -> io::R
                 tally.parallel += usize::from(notes.contains("parallel"));
                 tally.panicked += usize::from(notes.contains("panics"));
             }
-            (("hetdsl:" | "device", _), _) => {}
+            // oclgrind counts its compiler's warnings aloud even under `-w`.
+            (("hetdsl:" | "device", _) | (_, "warning generated." | "warnings generated."), _) => {}
             // A difference, or a complaint from oclgrind or from the device's compiler.
             (_, Some(seed)) if !line.is_empty() => tally.fault(seed, &line),
             _ => stray += &line,
