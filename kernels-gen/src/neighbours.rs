@@ -8,9 +8,10 @@
 use crate::front::clauses::is_offload;
 use quote::ToTokens;
 use std::cell::{OnceCell, RefCell};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::time::SystemTime;
 use syn::visit::{self, Visit};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,9 +58,41 @@ struct Facts {
 #[derive(Default)]
 pub struct Neighbours {
     here: Rc<Facts>,
-    /// The folder of the crate's sources, and their text once it is needed.
+    /// The folder of the crate's sources, and its files once they are needed.
     folder: Option<PathBuf>,
-    others: OnceCell<Vec<String>>,
+    others: OnceCell<Vec<Rc<Source>>>,
+}
+
+/// Another file of the crate. It is parsed only if it defines a name that is asked about.
+struct Source {
+    text: String,
+    /// Each word that follows `fn`, `struct`, `enum` or `for`.
+    names: HashSet<String>,
+}
+
+impl Source {
+    /// Reads each version of a file once, or a build would take time quadratic in the size of the crate.
+    fn read(path: PathBuf) -> Option<Rc<Source>> {
+        thread_local!(static READ: RefCell<HashMap<PathBuf, (SystemTime, Rc<Source>)>> = RefCell::default());
+        let modified = path.metadata().ok()?.modified().ok()?;
+        READ.with_borrow_mut(|read| {
+            if let Some((_, source)) = read.get(&path).filter(|known| known.0 == modified) {
+                return Some(source.clone());
+            }
+            let text = std::fs::read_to_string(&path).ok()?;
+            let introduced = |rest: &str| {
+                let path =
+                    rest.trim_start().split(|c: char| !c.is_alphanumeric() && !"_:#".contains(c)).next()?;
+                path.rsplit([':', '#']).next().map(str::to_string)
+            };
+            let keywords = ["fn ", "struct ", "enum ", "for "].into_iter();
+            let names =
+                keywords.flat_map(|keyword| text.split(keyword).skip(1)).filter_map(introduced).collect();
+            let source = Rc::new(Source { text, names });
+            read.insert(path, (modified, source.clone()));
+            Some(source)
+        })
+    }
 }
 
 impl Neighbours {
@@ -124,7 +157,7 @@ impl Neighbours {
     pub fn compares_by_hand(&self, ty: &str) -> bool {
         let by_hand =
             |(name, of): &(String, String)| of == ty && (name == "PartialEq" || name == "PartialOrd");
-        self.search(&format!(" for {ty}"), |facts| facts.impls.iter().any(by_hand).then_some(())).is_some()
+        self.search(ty, |facts| facts.impls.iter().any(by_hand).then_some(())).is_some()
     }
 
     fn ask<T: PartialEq>(&self, name: &str, answer: impl Fn(&Function) -> Option<T>) -> Option<T> {
@@ -135,17 +168,17 @@ impl Neighbours {
         if let Some(all) = answers(&self.here) {
             return unanimous(all);
         }
-        unanimous(self.elsewhere(&format!("fn {name}")).filter_map(|facts| answers(&facts)).flatten())
+        unanimous(self.elsewhere(name).filter_map(|facts| answers(&facts)).flatten())
     }
 
-    /// The first answer from this file, or from another whose text holds `needle`.
-    fn search<T>(&self, needle: &str, answer: impl Fn(&Facts) -> Option<T>) -> Option<T> {
-        answer(&self.here).or_else(|| self.elsewhere(needle).find_map(|facts| answer(&facts)))
+    /// The first answer from this file, or from another that may define `name`.
+    fn search<T>(&self, name: &str, answer: impl Fn(&Facts) -> Option<T>) -> Option<T> {
+        answer(&self.here).or_else(|| self.elsewhere(name).find_map(|facts| answer(&facts)))
     }
 
-    fn elsewhere(&self, needle: &str) -> impl Iterator<Item = Rc<Facts>> {
+    fn elsewhere(&self, name: &str) -> impl Iterator<Item = Rc<Facts>> {
         let others = self.others.get_or_init(|| self.folder.iter().flat_map(|f| sources(f, 6)).collect());
-        others.iter().filter(move |text| text.contains(needle)).map(|text| facts(text))
+        others.iter().filter(move |source| source.names.contains(name)).map(|source| facts(&source.text))
     }
 }
 
@@ -155,10 +188,10 @@ fn unanimous<T: PartialEq>(answers: impl IntoIterator<Item = T>) -> Option<T> {
     answers.all(|answer| answer == first).then_some(first)
 }
 
-fn sources(folder: &Path, depth: usize) -> Vec<String> {
+fn sources(folder: &Path, depth: usize) -> Vec<Rc<Source>> {
     let entries = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     let read = |path: PathBuf| match path.extension() {
-        Some(extension) if extension == "rs" => std::fs::read_to_string(path).into_iter().collect(),
+        Some(extension) if extension == "rs" => Source::read(path).into_iter().collect(),
         _ if depth > 0 && path.is_dir() && !path.ends_with("target") => sources(&path, depth - 1),
         _ => Vec::new(),
     };

@@ -20,7 +20,7 @@ impl Input {
         let (n, m) = match round {
             0 => (random.usize(5..40), random.usize(2..9)),
             1 => (random.usize(0..4), random.usize(1..4)),
-            _ => (random.usize(64..130), random.usize(30..42)),
+            _ => (random.usize(40..80), random.usize(33..70)),
         };
         Self { n, m, random }
     }

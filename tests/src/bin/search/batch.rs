@@ -57,9 +57,11 @@ fn build(programs: &mut Programs, options: &Options, tally: &mut Tally) -> io::R
     loop {
         lay_out(&root, programs)?;
         let output = Command::new(env!("CARGO"))
-            .args(["build", "--quiet", "--offline", "--message-format=short", "--target-dir"])
+            .args(["rustc", "--quiet", "--offline", "--message-format=short", "--target-dir"])
             .arg(target)
             .args(options.release.then_some("--release"))
+            // A debug build has the CPU's SIMD lanes only under this.
+            .args(["--", "--cfg", "test"])
             .current_dir(&root)
             .output()?;
         if output.status.success() {

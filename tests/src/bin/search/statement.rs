@@ -98,9 +98,11 @@ impl Generator {
             Type::Integer(_) => {
                 &["@ = $T;", "@ = @.wrapping_add($T);", "@ ^= $T;", "@ |= $T;", "@ <<= $U % 8;", "@ /= 3;"]
             }
-            Type::Float(_) | Type::Real | Type::Complex(_) => {
-                &["@ = $T;", "@ += $T;", "@ -= $T;", "@ *= $T;", "@ /= $T;"]
+            // These borrow their left side first, so it cannot appear on the right.
+            Type::Real | Type::Complex(_) => {
+                &["@ = $T;", "{ let by = $T; @ += by; }", "{ let by = $T; @ /= by; }"]
             }
+            Type::Float(_) => &["@ = $T;", "@ += $T;", "@ -= $T;", "@ *= $T;", "@ /= $T;"],
             Type::Bool => &["@ = $T;", "@ ^= $T;", "@ &= $T;", "@ |= $T;"],
             Type::Mixed => &["@ = $T;", "{ let by = $I as i8; @.step(by); }"],
             Type::Option(_) => &["@ = $T;", "{ let new = $P; if let Some(old) = &mut @ { *old = new; } }"],
