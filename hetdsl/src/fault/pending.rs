@@ -38,7 +38,7 @@ impl Pending {
             Some(own) => own.launches |= ticket.launches,
             None => {
                 self.tickets.push(ticket.clone());
-                self.tidy();
+                self.shrink();
             }
         }
     }
@@ -47,8 +47,13 @@ impl Pending {
         other.tickets.iter().for_each(|ticket| self.add(ticket));
         if !other.found.is_empty() {
             self.found.extend(other.found.iter().cloned());
-            self.tidy();
+            self.shrink();
         }
+    }
+
+    fn shrink(&mut self) {
+        self.tidy();
+        self.found.truncate(MAX_FOUND);
     }
 
     /// Replaces the tickets of closed pages with their faults.
@@ -58,7 +63,6 @@ impl Pending {
         self.found.retain(|fault| !fault.is_reported());
         self.found.sort_by_key(|fault| fault.launch);
         self.found.dedup_by_key(|fault| fault.launch);
-        self.found.truncate(MAX_FOUND);
     }
 
     /// Waits for the launches, and gives the earliest fault that has not been reported.

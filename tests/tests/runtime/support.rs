@@ -15,12 +15,8 @@ pub fn device(name: &str) -> Device {
     name.parse().unwrap()
 }
 
-/// Says that the test is skipped if there is no OpenCL device, which CI must have.
 pub fn has_opencl() -> bool {
-    let Err(error) = "opencl".parse::<Device>() else { return true };
-    assert!(env::var_os("CI").is_none(), "CI needs OpenCL: {error}");
-    eprintln!("skipped: {error}");
-    false
+    hetdsl_tests::opencl().is_some()
 }
 
 pub fn on(name: &str, body: impl FnOnce()) {
@@ -35,9 +31,7 @@ pub fn on_opencl(body: impl FnOnce()) {
 }
 
 pub fn on_every_device(body: impl Fn()) {
-    on("seq", &body);
-    on("cpu", &body);
-    on_opencl(&body);
+    on("cpu", || hetdsl_tests::on_every_device(body));
 }
 
 /// The bytes that `body` moves to the device and to the host.
@@ -78,7 +72,7 @@ impl Process {
     /// Gives whether it succeeded, and its standard error.
     pub fn try_run(&self, variables: &[(&str, &str)]) -> (bool, String) {
         let mut command = Command::new(env::current_exe().unwrap());
-        for name in ["HETDSL_DEVICE", "HETDSL_PROFILE", "HETDSL_VERIFY"] {
+        for name in ["HETDSL_DEVICE", "HETDSL_PROFILE", "HETDSL_VERIFY", "RUST_BACKTRACE"] {
             command.env_remove(name);
         }
         command.args(["--exact", &self.test, "--nocapture"]).env("HETDSL_TEST_CHILD", "1");
