@@ -145,9 +145,7 @@ impl<'a> Arg<'a> {
                 borrowed.fetch(self.access);
                 self.address
             }
-            Home::Store(part) => {
-                part.touch(0..part.len, self.access).wrapping_add(part.start * self.kind.size)
-            }
+            Home::Store(part) => part.touch_for_kernel(self.access).wrapping_add(part.start * self.kind.size),
         }
     }
 }

@@ -60,6 +60,8 @@ enum State {
     Start,
     /// The rayon code has been running since then.
     Timed(&'static Link, u64, Instant),
+    /// The serial body has, and is being profiled.
+    TimedSerial(&'static Link, Instant),
     Ran,
 }
 
@@ -89,6 +91,10 @@ impl Machine {
                 profile::record("cpu", &link.name, 0, start);
                 Step::Done
             }
+            State::TimedSerial(link, start) => {
+                profile::record("seq", &link.name, 0, start);
+                Step::Done
+            }
             State::Ran => Step::Done,
         };
         match step {
@@ -108,6 +114,10 @@ impl Machine {
     ) -> Result<Step, Error> {
         advice::note_loop();
         let target = match Target::current()? {
+            // Only the profile needs the kernel's name.
+            Target::Seq if profile::is_on() => {
+                return Ok(self.serial(self.site.link(instance, describe, args), args));
+            }
             Target::Seq => return Ok(Step::Serial),
             target if self.may_offload => target,
             _ => Target::Cpu,
@@ -120,10 +130,18 @@ impl Machine {
             }
             Err(why) => {
                 inspect::note(link, None);
-                return Ok(link.go_serial(why));
+                link.warn_serial(why);
+                return Ok(self.serial(link, args));
             }
         };
         Params::with(link, linked, args, |params| self.route(target, link, linked, params, args))
+    }
+
+    fn serial(&mut self, link: &'static Link, args: &[Arg]) -> Step {
+        if profile::is_on() {
+            self.state = State::TimedSerial(link, start_clock(args));
+        }
+        Step::Serial
     }
 
     fn route(
@@ -137,7 +155,8 @@ impl Machine {
         let ranges = linked.executor.ranges(&params.values);
         inspect::note(link, ranges.as_deref());
         if let Err(why) = linked.verifier.check(&params.values) {
-            return Ok(link.go_serial(&why));
+            link.warn_serial(&why);
+            return Ok(self.serial(link, args));
         }
         stats::count_launch();
         self.trial = Trial::begin(link, ranges.as_deref(), args);
@@ -154,12 +173,16 @@ impl Machine {
             return Ok(Step::Done);
         }
         if profile::is_on() || (target == Target::Auto && auto::is_worth_timing(&ranges)) {
-            // What is timed must not include fetching.
-            args.iter().for_each(|arg| _ = arg.on_host());
-            self.state = State::Timed(link, ranges.work, Instant::now());
+            self.state = State::Timed(link, ranges.work, start_clock(args));
         }
         Ok(Step::Cpu(Plan::new(&ranges.extents, ranges.work)))
     }
+}
+
+/// What is timed on the host must not include fetching.
+fn start_clock(args: &[Arg]) -> Instant {
+    args.iter().for_each(|arg| _ = arg.on_host());
+    Instant::now()
 }
 
 /// Runs the kernel on an OpenCL device, if that is where it belongs.

@@ -22,7 +22,7 @@ pub(super) fn run(
     ranges: &Arc<Ranges>,
     args: &[Arg],
 ) -> Result<(), Error> {
-    admit(gpu.info, linked)?;
+    admit(gpu.info, linked.uses_f64, linked.uses_f32 && !linked.kernel.fast_math)?;
     if linked.globals.iter().all(|(_, capture)| args[*capture].part().is_some()) {
         return run_on_stores(gpu, link, linked, params, ranges, args);
     }
@@ -36,15 +36,15 @@ pub(super) fn run(
 }
 
 /// Refuses a kernel that the device cannot run, and warns of one whose results may not be Rust's.
-fn admit(info: &Info, linked: &Linked) -> Result<(), Error> {
+fn admit(info: &Info, uses_f64: bool, uses_strict_f32: bool) -> Result<(), Error> {
     static INEXACT: Once = Once::new();
-    if linked.uses_f64 && !info.has_f64 {
+    if uses_f64 && !info.has_f64 {
         return Err(Error::new(format!(
             "it uses `f64`, which {} does not have; use `f32`, or another device",
             info.name
         )));
     }
-    if linked.uses_f32 && !linked.kernel.fast_math && !(info.rounds_correctly && info.has_subnormals) {
+    if uses_strict_f32 && !(info.rounds_correctly && info.has_subnormals) {
         let flaw = if info.rounds_correctly {
             "flushes tiny `f32`s to zero"
         } else {
@@ -113,4 +113,18 @@ fn run_on_stores(
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_device_without_doubles_refuses_only_kernels_that_use_them() {
+        let info = Info { name: "Tiny".into(), has_f64: false, ..Info::default() };
+        assert!(
+            admit(&info, true, false).unwrap_err().to_string().contains("`f64`, which Tiny does not have")
+        );
+        assert_eq!(admit(&info, false, true), Ok(()));
+    }
 }

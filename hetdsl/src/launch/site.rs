@@ -1,7 +1,7 @@
 //! A kernel's place in the user's program, and what has been worked out for each of its instantiations.
 
+use super::Arg;
 use super::auto::History;
-use super::{Arg, Step};
 use crate::error::warn;
 use crate::opencl::exec::Executor;
 use kernels_gen::ir::{self, Role};
@@ -116,9 +116,8 @@ impl Link {
         self.warned.call_once(|| warn(format_args!("{self} {predicate}")));
     }
 
-    pub fn go_serial(&self, why: &str) -> Step {
+    pub fn warn_serial(&self, why: &str) {
         self.warn(format_args!("runs in serial order: {why}"));
-        Step::Serial
     }
 }
 

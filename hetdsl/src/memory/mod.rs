@@ -5,6 +5,7 @@
 
 mod array;
 mod buffer;
+mod bulk;
 mod index;
 mod local;
 mod ranges;

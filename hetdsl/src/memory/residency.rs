@@ -6,9 +6,9 @@
 //! The host's references only ever cover elements that it holds, and transfers only write those that it does
 //! not, so neither needs to know of the other.
 
-use super::Access;
 use super::ranges::Ranges;
 use super::scan::Scan;
+use super::{Access, bulk};
 use crate::opencl::{Allocation, Gpu};
 use crate::{Error, profile};
 use ocl::core::Mem;
@@ -51,6 +51,8 @@ pub(super) struct Residency {
     pub base: *mut u8,
     size: usize,
     len: usize,
+    /// Set once a kernel has used the array.
+    pub is_device_type: bool,
     host: Ranges,
     replicas: Vec<Replica>,
     pattern: Option<Box<dyn Pattern>>,
@@ -70,6 +72,7 @@ impl Residency {
     /// The memory must stay valid, and be used only as this type allows, until the next `reset`.
     pub unsafe fn reset(&mut self, base: *mut u8, size: usize, len: usize) {
         (self.base, self.size, self.len, self.pattern, self.scan) = (base, size, len, None, Scan::default());
+        self.is_device_type = false;
         self.replicas.clear();
         self.filled.clear();
         self.host.clear();
@@ -136,7 +139,15 @@ impl Residency {
             (&self.pattern, self.host.next_wanted(&self.filled, range.clone()))
         {
             // SAFETY: the run is within the array and the host does not hold it, so nothing refers to it.
-            unsafe { pattern.write(address(&run), run.len()) };
+            let write = |part: Range<usize>| unsafe {
+                pattern.write(address(&run).add(part.start * self.size), part.len());
+            };
+            if self.is_device_type {
+                // SAFETY: such elements are `Send` and `Sync`, and each call writes its own.
+                unsafe { bulk::share(run.len(), self.size, &write) };
+            } else {
+                write(0..run.len());
+            }
             self.host.insert(run);
         }
         for replica in &self.replicas {

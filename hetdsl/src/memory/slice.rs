@@ -5,7 +5,7 @@
 
 use super::index::{Pick, checked};
 use super::table::{self, ID_BITS};
-use super::{Access, Array, Owner, Part};
+use super::{Access, Array, Owner, Part, bulk};
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut, Index, IndexMut, Range, RangeBounds};
 use std::ptr::{slice_from_raw_parts_mut, without_provenance_mut};
@@ -147,9 +147,13 @@ impl<T> Slice<T> {
             return vec![(); part.len].copy_from_slice(&source.1);
         }
         if !part.copy_on_device(source.part()).unwrap_or_else(|error| error.raise()) {
-            let from = source.as_ptr();
-            // SAFETY: both have this many elements, and `self` is borrowed mutably, so they do not overlap.
-            unsafe { from.copy_to_nonoverlapping(part.overwrite().cast::<T>().add(part.start), part.len) };
+            let (from, to) = (source.as_ptr(), part.overwrite().cast::<T>().wrapping_add(part.start));
+            // SAFETY: both have these elements, and `self` is borrowed mutably, so they do not overlap.
+            let copy = |run: Range<usize>| unsafe {
+                from.add(run.start).copy_to_nonoverlapping(to.add(run.start), run.len())
+            };
+            // SAFETY: each call copies its own bytes, and runs none of `T`'s code.
+            unsafe { bulk::share(part.len, size_of::<T>(), &copy) };
         }
     }
 }

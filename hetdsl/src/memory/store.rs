@@ -121,6 +121,16 @@ impl Part {
         self.store.base.load(Relaxed)
     }
 
+    /// [`Part::touch`] for all elements, which must be of a `DeviceType`.
+    #[inline]
+    #[track_caller]
+    pub fn touch_for_kernel(&self, access: Access) -> *mut u8 {
+        if !self.is_ready(self.len, access) {
+            lock(&self.store.state).residency.is_device_type = true;
+        }
+        self.touch(0..self.len, access)
+    }
+
     /// Whether the host can use the elements before `end` as things stand.
     #[inline]
     pub fn is_ready(&self, end: usize, access: Access) -> bool {

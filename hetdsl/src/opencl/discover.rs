@@ -15,7 +15,7 @@ pub(crate) struct Adapter {
     opened: OnceLock<Result<Gpu, Error>>,
 }
 
-#[derive(Debug)]
+#[cfg_attr(test, derive(Default))]
 pub(crate) struct Info {
     pub name: String,
     pub is_gpu: bool,
@@ -31,8 +31,6 @@ pub(crate) struct Info {
     pub local_bytes: usize,
     pub max_alloc: usize,
     pub memory: usize,
-    pub max_param_bytes: usize,
-    pub extensions: String,
     /// Names the device and its driver, for the keys of the cache.
     pub identity: String,
 }
@@ -143,7 +141,5 @@ fn query(platform: ocl::Platform, device: ocl::Device) -> Option<Info> {
         local_bytes: size(ffi::CL_DEVICE_LOCAL_MEM_SIZE),
         max_alloc: size(ffi::CL_DEVICE_MAX_MEM_ALLOC_SIZE),
         memory: size(ffi::CL_DEVICE_GLOBAL_MEM_SIZE),
-        max_param_bytes: size(ffi::CL_DEVICE_MAX_PARAMETER_SIZE),
-        extensions: text(ffi::CL_DEVICE_EXTENSIONS),
     })
 }

@@ -89,6 +89,19 @@ fn elements_of_any_size_are_filled() {
     on_every_device(|| _ = (check::<3>(), check::<4>()));
 }
 
+#[test]
+fn large_fills_and_copies_on_the_host_reach_every_element_and_no_other() {
+    const LEN: usize = 2_200_003;
+    on("cpu", || {
+        let (sevens, mut copy) = (Buffer::filled(7, LEN), vec![0; LEN + 2]);
+        assert_eq!(total(&sevens), 7 * LEN as u64);
+        let mut target = Buffer::from(copy.clone());
+        target.slice_mut(1..=LEN).copy_from_slice(&sevens);
+        copy[1..=LEN].copy_from_slice(&sevens);
+        assert!(target == copy);
+    });
+}
+
 /// Applies seeded random operations to two buffers, on all of `devices` in turn, and to two `Vec`s.
 pub fn agrees_with_vectors(devices: &[Device]) {
     const LEN: usize = 700;

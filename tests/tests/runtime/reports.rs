@@ -8,6 +8,7 @@ use ndarray::{Array2, s};
 
 const OPENCL: (&str, &str) = ("HETDSL_DEVICE", "opencl");
 const CPU: (&str, &str) = ("HETDSL_DEVICE", "cpu");
+const SEQ: (&str, &str) = ("HETDSL_DEVICE", "seq");
 const VERIFY: (&str, &str) = ("HETDSL_VERIFY", "1");
 const PROFILE: (&str, &str) = ("HETDSL_PROFILE", "1");
 
@@ -45,11 +46,61 @@ fn a_loop_that_fails_its_check_runs_serially_with_one_warning() {
 }
 
 #[test]
+fn a_kernel_that_cannot_be_linked_is_an_error_on_opencl_and_serial_elsewhere() {
+    #[offload(routine)]
+    fn is_even(n: u32) -> bool {
+        n == 0 || is_odd(n - 1)
+    }
+    #[offload(routine)]
+    fn is_odd(n: u32) -> bool {
+        n != 0 && is_even(n - 1)
+    }
+    #[offload]
+    fn parities(a: &mut [u32]) {
+        for i in 0..a.len() {
+            a[i] = is_odd(a[i]) as u32;
+        }
+    }
+    let process = Process::of(|| {
+        let mut a = [4, 7];
+        (0..2).for_each(|_| parities(&mut a));
+        assert_eq!(a, [0, 1]);
+    });
+    let printed = process.run(&[CPU]);
+    assert!(
+        matches!(warnings(&printed)[..], [one] if one.contains("`parities`") && one.contains("serial")),
+        "{printed}"
+    );
+    if has_opencl() {
+        let (succeeded, printed) = process.try_run(&[OPENCL]);
+        assert!(!succeeded && printed.contains("cannot run on an OpenCL device"), "{printed}");
+    }
+}
+
+#[test]
+fn a_supposed_time_loop_that_launches_nothing_earns_one_warning() {
+    fn idle(_: &mut [u32]) {
+        std::thread::sleep(std::time::Duration::from_millis(15));
+    }
+    #[offload]
+    fn simulate(a: &mut [u32], steps: usize) {
+        for _ in 0..steps {
+            idle(a);
+        }
+    }
+    let printed = Process::of(|| (0..2).for_each(|_| simulate(&mut [0], 1))).run(&[CPU]);
+    assert!(
+        matches!(warnings(&printed)[..], [one] if one.contains("reports.rs:") && one.contains("serially")),
+        "{printed}"
+    );
+}
+
+#[test]
 fn many_tiny_launches_earn_one_warning() {
     let process = Process::of(|| (0..2500).for_each(|_| bump(&mut [0; 4])));
     let printed = process.run(&[CPU]);
     assert!(matches!(warnings(&printed)[..], [one] if one.contains("tiny")), "{printed}");
-    assert_eq!(process.run(&[("HETDSL_DEVICE", "seq")]), "");
+    assert_eq!(process.run(&[SEQ]), "");
 }
 
 #[test]
@@ -78,7 +129,9 @@ fn the_profile_is_a_table_or_a_trace() {
         (0..3).for_each(|_| bump(&mut a));
         assert_eq!(a[0], 3);
     });
-    assert_eq!(row(&process.run(&[CPU, PROFILE]), "bump"), (3, 0));
+    for device in [CPU, SEQ] {
+        assert_eq!(row(&process.run(&[device, PROFILE]), "bump"), (3, 0));
+    }
     if has_opencl() {
         let table = process.run(&[OPENCL, PROFILE]);
         assert_eq!(
