@@ -10,7 +10,8 @@
 //! // SAFETY: the kernel stays within `x`, and the handle does not outlive the closure.
 //! unsafe {
 //!     interop::with(|cl| {
-//!         let kernel = ocl::core::create_kernel(&cl.build(source, "")?, "twice")?;
+//!         let program = cl.build(source, "")?;
+//!         let kernel = ocl::core::create_kernel(&program, "twice")?;
 //!         let memory = cl.write(&mut x)?;
 //!         ocl::core::set_kernel_arg(&kernel, 0, ocl::core::ArgVal::mem(&memory))?;
 //!         let (items, no_wait, no_event) = ([x.len(), 1, 1], None::<ocl::Event>, None::<&mut ocl::Event>);
