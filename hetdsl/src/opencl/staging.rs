@@ -13,10 +13,10 @@ use std::ptr::{copy_nonoverlapping, null, null_mut};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
 
-pub(super) const CHUNK: usize = 2 << 20;
+pub(super) const CHUNK: usize = 1 << 20;
 const MAX_LANES: usize = 8;
 /// Fewer than this do not pay for starting a thread.
-const CHUNKS_PER_LANE: usize = 4;
+const CHUNKS_PER_LANE: usize = 2;
 
 /// Host memory that threads share out by range.
 #[derive(Clone, Copy)]
