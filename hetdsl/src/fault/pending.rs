@@ -43,6 +43,7 @@ impl Pending {
         }
     }
 
+    #[inline]
     pub fn merge(&mut self, other: &Pending) {
         other.tickets.iter().for_each(|ticket| self.add(ticket));
         if !other.found.is_empty() {

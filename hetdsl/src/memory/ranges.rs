@@ -21,6 +21,11 @@ impl Ranges {
         self.0.first().filter(|range| range.start == 0).map_or(0, |range| range.end)
     }
 
+    #[inline]
+    pub fn contains(&self, range: &Range<usize>) -> bool {
+        range.is_empty() || self.next_held(range.clone()).is_some_and(|run| run == *range)
+    }
+
     /// The first run of `within` that is in the set.
     pub fn next_held(&self, within: Range<usize>) -> Option<Range<usize>> {
         let held = self.0.get(self.0.partition_point(|range| range.end <= within.start))?;
@@ -55,7 +60,7 @@ impl Ranges {
     }
 
     pub fn insert(&mut self, new: Range<usize>) {
-        if self.next_gap(new.clone()).is_none() {
+        if self.contains(&new) {
             return;
         }
         let from = self.0.partition_point(|range| range.end < new.start);
@@ -103,6 +108,7 @@ mod tests {
         for (bits, range) in ranges.flat_map(|range| (0..1 << LEN).map(move |bits| (bits, range.clone()))) {
             let (set, mask, other) = (from_bits(bits), to_bits(&range), bits * 37 % (1 << LEN));
             let as_bits = |run: Option<Range<usize>>| run.as_ref().map(to_bits);
+            assert_eq!(set.contains(&range), bits & mask == mask);
             assert_eq!(set.prefix(), bits.trailing_ones() as usize);
             assert_eq!(as_bits(set.next_held(range.clone())), first_run(bits & mask));
             assert_eq!(as_bits(set.next_gap(range.clone())), first_run(!bits & mask));

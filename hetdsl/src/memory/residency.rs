@@ -160,6 +160,13 @@ impl Residency {
         Ok(())
     }
 
+    /// [`Residency::provide`] for a device that already holds `ranges`, as at most launches.
+    pub fn resident(&mut self, gpu: &Gpu, ranges: [&Range<usize>; 2]) -> Option<&Mem> {
+        self.scan = Scan::default();
+        let replica = &self.replicas[self.replica(gpu.index)?];
+        ranges.iter().all(|range| replica.held.contains(range)).then(|| replica.memory.mem())
+    }
+
     /// Brings `range` to a device, and gives the array's memory there.
     pub fn provide(&mut self, gpu: &'static Gpu, range: Range<usize>) -> Result<&Mem, Error> {
         self.scan = Scan::default();

@@ -145,15 +145,19 @@ impl Part {
         ranges: [Range<usize>; 2],
         inputs: &mut Pending,
     ) -> Result<Handle, Error> {
+        // SAFETY: the copy is never dropped, and a replica lasts until its store is rebound or released.
+        let borrow = |memory: &Mem| ManuallyDrop::new(unsafe { Mem::from_raw_create_ptr(memory.as_ptr()) });
         let [first, second] = ranges.map(|range| self.absolute(range));
-        self.store.update(|state| {
+        {
+            let state = &mut *lock(&self.store.state);
             inputs.merge(&state.pending);
-            if !second.is_empty() {
-                state.residency.provide(gpu, second)?;
+            if let Some(memory) = state.residency.resident(gpu, [&first, &second]) {
+                return Ok(borrow(memory));
             }
-            let memory = state.residency.provide(gpu, first)?;
-            // SAFETY: the copy is never dropped, and a replica lasts until its store is rebound or released.
-            Ok(ManuallyDrop::new(unsafe { Mem::from_raw_create_ptr(memory.as_ptr()) }))
+        }
+        self.store.update(|state| {
+            state.residency.provide(gpu, first)?;
+            state.residency.provide(gpu, second).map(borrow)
         })
     }
 
