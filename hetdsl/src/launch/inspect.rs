@@ -53,14 +53,14 @@ pub fn inspect<R>(body: impl FnOnce() -> R) -> Vec<KernelInfo> {
     SEEN.take().into_iter().flatten().map(|(_, info)| info).collect()
 }
 
-pub(super) fn note(link: &'static Link, ranges: Option<&Ranges>) {
+pub(super) fn note(link: &'static Link, ranges: Option<(&[u64], &Ranges)>) {
     // A thread that is ending is not inside `inspect`.
     let _ = SEEN.try_with(|seen| {
         if let Some(seen) = &mut *seen.borrow_mut()
             && !seen.iter().any(|(known, _)| std::ptr::eq(*known, link))
         {
             let opencl = match (&link.linked, ranges) {
-                (Ok(linked), Some(ranges)) => linked.executor.source(ranges),
+                (Ok(linked), Some((params, ranges))) => linked.executor.source(params, ranges),
                 (Ok(_), None) => "// No OpenCL C: the loop's bounds are not known before it runs.\n".into(),
                 (Err(why), _) => format!("// No OpenCL C: {why}\n"),
             };

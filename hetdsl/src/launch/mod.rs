@@ -153,7 +153,7 @@ impl Machine {
         args: &[Arg],
     ) -> Result<Step, Error> {
         let ranges = linked.executor.ranges(&params.values);
-        inspect::note(link, ranges.as_deref());
+        inspect::note(link, ranges.as_deref().map(|ranges| (&params.values[..], ranges)));
         if let Err(why) = linked.verifier.check(&params.values) {
             link.warn_serial(&why);
             return Ok(self.serial(link, args));

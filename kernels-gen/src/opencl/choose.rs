@@ -5,6 +5,7 @@
 
 use super::code::{self, Access, Home};
 use super::house::house;
+use super::judge::SHORTEST_SHARED;
 use super::lower::Nest;
 use super::schedule::{Axis, MAX_OUTER_GROUPS, Mapping, Schedule, Target, Walk};
 use super::sizes::{Effort, Sizes};
@@ -73,8 +74,11 @@ impl Chooser<'_> {
         let tiles = tiles::find(self.nest, &counters);
         let eager = self.effort == Effort::Everything || self.effort == Effort::Best && self.target.is_gpu;
         let tiled = if eager || self.survey.asks_for_tiles { self.tiled(&tiles) } else { Vec::new() };
-        let rows =
-            self.survey.rows.iter().filter(|row| row.trips >= 2 * WARP || self.effort == Effort::Everything);
+        let rows = self
+            .survey
+            .rows
+            .iter()
+            .filter(|row| row.trips >= SHORTEST_SHARED || self.effort == Effort::Everything);
         let rows: Vec<_> = rows.filter(|_| eager).collect();
         let gangs =
             if rows.is_empty() { Vec::new() } else { self.gangs(rows.iter().map(|row| row.label).collect()) };
@@ -86,7 +90,7 @@ impl Chooser<'_> {
             .iter()
             .any(|row| row.is_contiguous && (tiled.is_empty() || !tiles_pay) || starved && row.trips >= 1024);
         let mut families = [self.plain(eager), tiled, gangs];
-        if rows_pay && !self.survey.asks_for_tiles {
+        if rows_pay && !self.survey.asks_for_tiles && (starved || !self.survey.has_serial_loops) {
             families.swap(0, 2);
         } else if tiles_pay || self.survey.asks_for_tiles {
             families.swap(0, 1);
@@ -146,8 +150,9 @@ impl Chooser<'_> {
         let copies = copies.min(1 << plenty.max(1).ilog2());
         let mut all =
             vec![self.items(lanes, copies), self.items(if lanes == 128 { 256 } else { 128 }, copies)];
-        if self.survey.is_small || self.effort == Effort::Everything {
-            let choices: &[u64] = if self.survey.has_loops { &[2] } else { &[1, 2, 4, 8] };
+        if self.survey.is_copiable {
+            let choices: &[u64] =
+                if self.survey.has_loops || !self.survey.is_small { &[2, 4] } else { &[1, 2, 4, 8] };
             all.extend(choices.iter().map(|&copies| self.items(lanes, copies)));
         }
         all.push(self.items(512, copies));

@@ -111,8 +111,8 @@ pub struct For {
     pub body: Vec<Stmt>,
     /// `vector` is set only where the iterations are known to be independent in their arrays.
     pub clauses: Clauses,
-    /// Whether this was one of the kernel's parallel levels.
-    pub parallel: bool,
+    /// Whether the iterations are known to be independent in their arrays, though no clause says so.
+    pub independent: bool,
     /// How many iterations the device's compiler is asked to lay out in a row.
     pub unroll: u64,
 }
@@ -185,7 +185,7 @@ impl Code {
     /// A plain loop with an empty body.
     pub fn range(&mut self, counter: VarId, start: Expr, end: Expr, step: Expr) -> For {
         let (label, clauses) = (self.label(), Clauses::default());
-        For { label, counter, start, end, step, body: Vec::new(), clauses, parallel: false, unroll: 1 }
+        For { label, counter, start, end, step, body: Vec::new(), clauses, independent: false, unroll: 1 }
     }
 }
 

@@ -44,6 +44,11 @@ impl<'a> Grid<'a> {
         Self { schedule, levels, bases, lane, group, prologue }
     }
 
+    /// By axis.
+    pub fn counters(&self) -> Vec<VarId> {
+        self.levels.iter().map(|level| level.counter).collect()
+    }
+
     /// A work-item's place along an axis of its group, a `U32`.
     pub fn lane_along(&self, code: &mut Code, axis: usize) -> Expr {
         if self.schedule.axes[axis].lanes == 1 {

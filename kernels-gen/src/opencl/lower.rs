@@ -3,6 +3,7 @@
 
 use super::build::{add, mul};
 use super::code::{Array, Code, For, Home, Input, Stmt};
+use super::judge::Verdicts;
 use super::narrow::{Narrower, half};
 use super::tidy;
 use crate::low::{self, Clauses, Expr, Kernel, Label, Space, VarId};
@@ -31,16 +32,15 @@ pub struct Level {
 }
 
 impl Nest {
-    /// The loops in `ordered` run in order, whatever their clauses say.
-    pub fn new(kernel: &Kernel, analyser: &Analyser, ranges: &Ranges, ordered: &[Label]) -> Self {
-        lower(kernel, ranges, &|claim| analyser.knows(&ranges.facts, &claim), ordered)
+    pub fn new(kernel: &Kernel, analyser: &Analyser, ranges: &Ranges, verdicts: &Verdicts) -> Self {
+        lower(kernel, ranges, &|claim| analyser.knows(&ranges.facts, &claim), verdicts)
     }
 }
 
-fn lower(kernel: &Kernel, ranges: &Ranges, knows: &dyn Fn(Claim) -> bool, ordered: &[Label]) -> Nest {
+fn lower(kernel: &Kernel, ranges: &Ranges, knows: &dyn Fn(Claim) -> bool, verdicts: &Verdicts) -> Nest {
     let mut lowerer = Lowerer {
         exprs: Narrower { kernel, knows, code: tables(kernel, knows) },
-        ordered,
+        verdicts,
         ends: HashMap::new(),
     };
     for (index, (var, _)) in ranges.head.iter().enumerate().filter(|(_, (var, _))| var.0 < kernel.vars.len())
@@ -133,7 +133,7 @@ fn flat_levels<'a>(kernel: &'a Kernel, knows: &dyn Fn(Claim) -> bool) -> Vec<&'a
 
 struct Lowerer<'a> {
     exprs: Narrower<'a>,
-    ordered: &'a [Label],
+    verdicts: &'a Verdicts,
     /// For each loop, the block that a `continue` leaves.
     ends: HashMap<Label, Label>,
 }
@@ -200,7 +200,7 @@ impl Lowerer<'_> {
 
     fn for_loop(&mut self, inner: &low::For) -> For {
         let (label, counter, ty) = (inner.label, inner.counter, self.exprs.code.ty(inner.counter));
-        let in_order = self.ordered.contains(&label);
+        let in_order = self.verdicts.refused.iter().any(|(refused, _)| *refused == label);
         For {
             label,
             counter,
@@ -213,7 +213,7 @@ impl Lowerer<'_> {
                 seq: inner.clauses.seq || in_order,
                 ..inner.clauses.clone()
             },
-            parallel: inner.parallel,
+            independent: inner.parallel || self.verdicts.independent.contains(&label),
             unroll: 1,
         }
     }

@@ -14,6 +14,7 @@ mod grid;
 mod guard;
 mod house;
 mod jam;
+mod judge;
 mod lower;
 mod narrow;
 mod print;
@@ -34,6 +35,7 @@ mod unroll;
 pub use choose::choose;
 pub use code::Input;
 pub use finish::finish;
+pub use judge::{Judge, Verdicts};
 pub use lower::Nest;
 pub use print::{Argument, decode_fault};
 pub use reduce::{combine_rows, row_len};
@@ -68,6 +70,7 @@ pub fn compile(nest: &Nest, schedule: &Schedule, target: &Target) -> Source {
     }
     unroll::unroll(&mut nest.body, schedule.unroll);
     speculate::speculate(&mut nest.code, &mut nest.body, 2 * schedule.unroll);
+    tiles::warn_of_cache(nest, &grid.counters());
     let mut body = match &schedule.mapping {
         Mapping::Items => {
             guard::guard(nest);
@@ -85,10 +88,11 @@ pub fn compile(nest: &Nest, schedule: &Schedule, target: &Target) -> Source {
         privatise::privatise(code, &grid, &mut body, array, len);
     }
     reduce::reduce(code, &grid, &mut body);
+    tidy::untangle(&mut body);
     tidy::drop_dead(code, &mut body);
     synchronise::synchronise(code, &mut body, matches!(schedule.mapping, Mapping::Gangs { .. }));
     let mut body = [grid.prologue, body].concat();
-    tidy::untangle(&mut body);
+
     tidy::drop_aliases(code, &mut body);
     tidy::drop_dead(code, &mut body);
     tidy::inline_temporaries(code, &mut body, true);
@@ -96,8 +100,10 @@ pub fn compile(nest: &Nest, schedule: &Schedule, target: &Target) -> Source {
 }
 
 /// The text that a large GPU would be given for this launch.
-pub fn source(kernel: &Kernel, analyser: &Analyser, ranges: &Ranges) -> String {
-    let nest = Nest::new(kernel, analyser, ranges, &[]);
-    let schedules = choose(&nest, &Sizes::new(ranges), &Target::TYPICAL);
+pub fn source(kernel: &Kernel, analyser: &Analyser, params: &[u64], ranges: &Ranges) -> String {
+    let effort = Effort::for_launch(ranges);
+    let verdicts = Judge::new(kernel).verdicts(kernel, params, ranges, effort);
+    let nest = Nest::new(kernel, analyser, ranges, &verdicts);
+    let schedules = choose(&nest, &Sizes::new(ranges, effort), &Target::TYPICAL);
     compile(&nest, &schedules[0], &Target::TYPICAL).text
 }

@@ -30,17 +30,19 @@ pub struct Sizes {
     pub(super) work: u64,
 }
 
-impl Sizes {
-    pub fn new(ranges: &Ranges) -> Self {
+impl Effort {
+    pub fn for_launch(ranges: &Ranges) -> Self {
         let iterations = ranges.extents.iter().fold(1, |all, extent| extent.saturating_mul(all));
-        if ranges.work.max(iterations) >= LIGHT {
-            return Self::rounded(ranges, Effort::Best);
-        }
-        let extents = vec![SOME; ranges.extents.len()];
-        Self { effort: Effort::Least, extents, trips: Vec::new(), written: Vec::new(), work: 0 }
+        if ranges.work.max(iterations) < LIGHT { Effort::Least } else { Effort::Best }
     }
+}
 
-    pub fn rounded(ranges: &Ranges, effort: Effort) -> Self {
+impl Sizes {
+    pub fn new(ranges: &Ranges, effort: Effort) -> Self {
+        if effort == Effort::Least {
+            let extents = vec![SOME; ranges.extents.len()];
+            return Self { effort, extents, trips: Vec::new(), written: Vec::new(), work: 0 };
+        }
         let round = |number: u64| number.min(1 << 62).next_power_of_two();
         Self {
             effort,

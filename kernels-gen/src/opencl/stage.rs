@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 /// The code of a block of iterations, with `depth` steps of each inner loop staged at a time.
 pub fn stage(nest: &mut Nest, grid: &Grid, depth: u64) -> Vec<Stmt> {
-    let counters: Vec<_> = grid.levels.iter().map(|level| level.counter).collect();
+    let counters = grid.counters();
     let tiles = find(nest, &counters);
     let definitions = Definitions::new(&nest.body);
     let ends: Vec<_> = nest

@@ -3,6 +3,7 @@
 use super::build::constant;
 use super::code::{self, Access, For, Home, Stmt};
 use super::flow::{Stride, Strides};
+use super::judge::SHORTEST_SHARED;
 use super::lower::Nest;
 use super::sizes::Sizes;
 use super::spread::carried;
@@ -23,11 +24,15 @@ pub struct Survey {
     pub start: u64,
     pub loads_in_loops: usize,
     pub is_small: bool,
+    /// Whether copies of the body are at least worth timing.
+    pub is_copiable: bool,
     /// How many copies along each side of a tile leave its accumulators in registers.
     pub most_copies: u64,
     pub has_loops: bool,
     /// Whether some loop runs until a condition is met.
     pub diverges: bool,
+    /// Whether a gang would have to run some long loop as if it had one lane.
+    pub has_serial_loops: bool,
     pub has_vector_loops: bool,
     pub vector_length: Option<u64>,
     pub asks_for_tiles: bool,
@@ -56,7 +61,12 @@ impl Survey {
         let clauses =
             || nest.levels.iter().map(|level| &level.clauses).chain(loops.iter().map(|inner| &inner.clauses));
         let order = order(nest, sizes);
-        let rows = rows(nest, sizes, &Strides::new(body, nest.levels[order[0]].counter));
+        let (across, outermost) = (Strides::new(body, nest.levels[order[0]].counter), outermost_loops(body));
+        let rows: Vec<_> = outermost.iter().filter_map(|stmt| row(stmt, nest, sizes, &across)).collect();
+        let is_brief = |stmt: &Stmt| matches!(stmt, Stmt::For(inner) if trips(inner, sizes) < SHORTEST_SHARED && !code::any(&inner.body, &Stmt::is_loop));
+        let is_row = |stmt: &Stmt| {
+            rows.iter().any(|row| Some(row.label) == stmt.label() && row.trips >= SHORTEST_SHARED)
+        };
         let shared = loops
             .iter()
             .filter(|inner| inner.clauses.vector || rows.iter().any(|row| row.label == inner.label));
@@ -82,6 +92,7 @@ impl Survey {
                 .sum(),
             start: body.iter().find_map(|stmt| start(stmt, nest.levels[order[0]].counter)).unwrap_or(0),
             is_small: size <= SMALL,
+            is_copiable: size <= 4 * SMALL,
             most_copies: match carried_bytes {
                 0..=4 if size <= SMALL / 4 => 8,
                 0..=16 if size <= SMALL / 2 => 4,
@@ -91,6 +102,7 @@ impl Survey {
             diverges: code::any(body, &|stmt| {
                 stmt.is_loop() && stmt.blocks().any(|block| code::jumps_out(block))
             }),
+            has_serial_loops: !outermost.iter().all(|stmt| is_brief(stmt) || is_row(stmt)),
             has_vector_loops: loops.iter().any(|inner| inner.clauses.vector),
             vector_length: clauses().find_map(|clauses| clauses.vector_length).map(|lanes| lanes as u64),
             asks_for_tiles: clauses().any(|clauses| !clauses.tile.is_empty() || !clauses.cache.is_empty()),
@@ -142,27 +154,27 @@ fn trips(inner: &For, sizes: &Sizes) -> u64 {
     constant(&inner.end).or(likely).unwrap_or(0)
 }
 
-fn rows(nest: &Nest, sizes: &Sizes, across: &Strides) -> Vec<Row> {
-    let (mut rows, mut blocks) = (Vec::new(), vec![&nest.body]);
-    while let Some(block) = blocks.pop() {
-        for stmt in block {
-            let Stmt::For(inner) = stmt else {
-                blocks.extend(stmt.blocks().filter(|_| !stmt.is_loop()));
-                continue;
-            };
-            // A parallel level is known to be independent, and so is a loop that changes no array.
-            let independent = inner.parallel || code::changed_arrays(&inner.body).is_empty();
-            if independent && !inner.clauses.seq && carried(inner).is_some() {
-                let along = Strides::new(&inner.body, inner.counter);
-                let apart =
-                    |place| across.of_place(place) != Stride::Fixed && !across.of_place(place).is_near();
-                let is_contiguous = global(nest, &inner.body)
-                    .any(|(place, _)| along.of_place(place).is_near() && apart(place));
-                rows.push(Row { label: inner.label, trips: trips(inner, sizes), is_contiguous });
-            }
+/// The loops of `body` that are in no other.
+fn outermost_loops(body: &[Stmt]) -> Vec<&Stmt> {
+    let inside = |stmt| {
+        if Stmt::is_loop(stmt) {
+            vec![stmt]
+        } else {
+            stmt.blocks().flat_map(|block| outermost_loops(block)).collect()
         }
-    }
-    rows
+    };
+    body.iter().flat_map(inside).collect()
+}
+
+fn row(stmt: &Stmt, nest: &Nest, sizes: &Sizes, across: &Strides) -> Option<Row> {
+    let Stmt::For(inner) = stmt else { return None };
+    let independent = inner.independent || code::changed_arrays(&inner.body).is_empty();
+    carried(inner).filter(|_| independent && !inner.clauses.seq)?;
+    let along = Strides::new(&inner.body, inner.counter);
+    let apart = |place| across.of_place(place) != Stride::Fixed && !across.of_place(place).is_near();
+    let is_contiguous =
+        global(nest, &inner.body).any(|(place, _)| along.of_place(place).is_near() && apart(place));
+    Some(Row { label: inner.label, trips: trips(inner, sizes), is_contiguous })
 }
 
 /// The most iterations of any `vector` loop in `body`.

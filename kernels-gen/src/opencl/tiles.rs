@@ -74,12 +74,10 @@ pub fn find(nest: &Nest, counters: &[VarId]) -> Vec<Tile> {
     let counters = &counters[..counters.len().min(2)];
     let (definitions, written) = (Definitions::new(&nest.body), code::changed_arrays(&nest.body));
     let finder = Finder { nest, counters, definitions, written };
-    let (mut tiles, mut wanted) = (Vec::new(), Vec::new());
-    nest.levels.iter().for_each(|level| wanted.extend(&level.clauses.cache));
+    let (mut tiles, wanted) = (Vec::new(), cached(nest));
     for stmt in &nest.body {
         match stmt {
             Stmt::For(inner) if finder.is_in_step(inner) => {
-                wanted.extend(&inner.clauses.cache);
                 for part in &inner.body {
                     code::walk(part.alone(), &mut |read| {
                         finder.note(read, Some(inner), !std::ptr::eq(read, part), &mut tiles)
@@ -89,8 +87,31 @@ pub fn find(nest: &Nest, counters: &[VarId]) -> Vec<Tile> {
             _ => finder.note(stmt, None, false, &mut tiles),
         }
     }
-    tiles.retain(|tile| wanted.is_empty() || wanted.contains(&&tile.array));
+    tiles.retain(|tile| wanted.is_empty() || wanted.contains(&tile.array));
     tiles
+}
+
+/// The arrays that `cache` clauses name.
+fn cached(nest: &Nest) -> Vec<ArrayId> {
+    let mut arrays: Vec<_> = nest.levels.iter().flat_map(|level| level.clauses.cache.clone()).collect();
+    code::walk(&nest.body, &mut |stmt| {
+        if let Stmt::For(inner) = stmt {
+            arrays.extend(&inner.clauses.cache);
+        }
+    });
+    arrays
+}
+
+/// Warns of each `cache` clause that cannot be followed.
+pub fn warn_of_cache(nest: &mut Nest, counters: &[VarId]) {
+    let tiles = find(nest, counters);
+    for array in cached(nest).into_iter().filter(|&array| tiles.iter().all(|tile| tile.array != array)) {
+        let name = &nest.code.arrays[array.0].name;
+        nest.code.warnings.push(format!(
+            "`cache({name})` has no effect: it needs an inner `for` that reads the same elements of `{name}` in \
+             several iterations of the kernel, no `while` loop, and no check that depends on data"
+        ));
+    }
 }
 
 struct Finder<'a> {

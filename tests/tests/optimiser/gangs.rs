@@ -141,3 +141,14 @@ fn a_vector_loop_that_is_not_independent_runs_in_order() {
         (a, totals)
     });
 }
+
+#[test]
+fn no_gang_runs_for_an_empty_loop() {
+    hetdsl_tests::on_every_device(|| {
+        let mut lines = hetdsl::Buffer::from(vec![Complex::new(1.0, 2.0); N]);
+        transform(&mut lines, 0);
+        transform(lines.slice_mut(..N - 1), 1);
+        transform(&mut lines, 1);
+        assert_eq!(lines[0], Complex::new(2.0, 4.0));
+    });
+}

@@ -1,6 +1,6 @@
 //! Reductions and atomics.
 
-use crate::{agrees, numbers};
+use crate::{agrees, numbers, text_of};
 use hetdsl::offload;
 
 #[test]
@@ -70,6 +70,8 @@ fn a_group_shares_a_row() {
             }
         }
     }
+    let text = text_of(|| normalise(&vec![1.0; 1 << 16], &mut vec![0.0; 1 << 16], 16, 1 << 12));
+    assert_eq!(text.matches("i < columns; i += ").count(), 2, "{text}");
     agrees(&["Gangs"], || {
         let mut out = vec![0.0; 3 * 301];
         normalise(&numbers(out.len(), 1), &mut out, 3, 301);

@@ -12,9 +12,9 @@ pub use force::with_variant;
 use super::{Gpu, Ticket};
 use crate::{Error, error, lock};
 use kernels_gen::ir::CaptureId;
-use kernels_gen::low::{self, Kernel, Label, Stmt};
-use kernels_gen::opencl::{self, Effort, Nest, Schedule, Sizes, Target};
-use kernels_gen::prove::Verifier;
+use kernels_gen::low::Kernel;
+use kernels_gen::opencl::{self, Effort, Judge, Nest, Schedule, Sizes, Target, Verdicts};
+
 use kernels_gen::range::{Analyser, Facts, Ranges};
 use ocl::core::Mem;
 use std::collections::{HashMap, HashSet};
@@ -26,8 +26,7 @@ use variant::{Launch, Partials, Variant};
 pub(crate) struct Executor {
     kernel: Arc<Kernel>,
     analyser: Analyser,
-    /// The `vector` loops that are not parallel levels, with what checks that their iterations are independent.
-    vector_loops: Vec<(Label, Verifier)>,
+    judge: Judge,
     /// Held while a launch is enqueued, since an OpenCL kernel's arguments are shared.
     state: Mutex<State>,
 }
@@ -48,8 +47,7 @@ struct Key {
     device: usize,
     facts: Facts,
     sizes: Sizes,
-    /// The `vector` loops that have to run in order.
-    ordered: Vec<Label>,
+    verdicts: Verdicts,
 }
 
 struct Class {
@@ -64,27 +62,20 @@ struct Class {
 
 impl Executor {
     pub fn new(kernel: Arc<Kernel>) -> Executor {
-        let mut vector_loops = Vec::new();
-        low::walk(&kernel.body, &mut |stmt| match stmt {
-            Stmt::For(inner) if inner.clauses.vector && !inner.parallel => {
-                let mut nest = Some(inner);
-                for _ in 0..inner.clauses.collapse.unwrap_or(1) {
-                    let Some(level) = nest else { break };
-                    vector_loops.push((inner.label, Verifier::inner(&kernel, level.label)));
-                    nest = if let Some(Stmt::For(next)) = level.body.last() { Some(next) } else { None };
-                }
-            }
-            _ => {}
-        });
-        Executor { analyser: Analyser::new(&kernel), kernel, vector_loops, state: Mutex::default() }
+        Executor {
+            analyser: Analyser::new(&kernel),
+            judge: Judge::new(&kernel),
+            kernel,
+            state: Mutex::default(),
+        }
     }
 
     pub fn ranges(&self, params: &[u64]) -> Option<Arc<Ranges>> {
         self.analyser.analyse(params)
     }
 
-    pub fn source(&self, ranges: &Ranges) -> String {
-        opencl::source(&self.kernel, &self.analyser, ranges)
+    pub fn source(&self, params: &[u64], ranges: &Ranges) -> String {
+        opencl::source(&self.kernel, &self.analyser, params, ranges)
     }
 
     /// `arrays` gives each array's memory, the element at which it starts there, and its length.
@@ -97,9 +88,14 @@ impl Executor {
         arrays: &dyn Fn(CaptureId) -> (&'a Mem, i64, usize),
         reductions: &mut [u64],
     ) -> Result<Option<Ticket>, Error> {
+        // Facts say nothing of code that no iteration reaches, so it must not be started.
+        if ranges.extents[0] == 0 {
+            return Ok(None);
+        }
         let mut state = lock(&self.state);
         let forced = force::variant();
-        let class = self.classify(&mut state, gpu, params, ranges, forced.is_some());
+        let effort = if forced.is_some() { Effort::Everything } else { Effort::for_launch(ranges) };
+        let class = self.classify(&mut state, gpu, params, ranges, effort);
         let (choice, timed) = match forced {
             Some(wanted) => (
                 force::pick(wanted, state.classes[class].schedules.iter().map(|(schedule, _)| schedule)),
@@ -143,25 +139,25 @@ impl Executor {
         gpu: &Gpu,
         params: &[u64],
         ranges: &Arc<Ranges>,
-        forced: bool,
+        effort: Effort,
     ) -> usize {
-        let mut ordered = Vec::new();
-        for (label, verifier) in &self.vector_loops {
-            if let Err(why) = verifier.check(params) {
-                self.warn(&mut state.warned, &format!("a `vector` loop runs in order, because {why}"));
-                ordered.push(*label);
-            }
-        }
+        let verdicts = self.judge.verdicts(&self.kernel, params, ranges, effort);
         if let Some((last, class)) = &state.last
             && let key = &state.classes[*class].key
             && Arc::ptr_eq(last, ranges)
-            && (key.device, &key.ordered, key.sizes.effort == Effort::Everything)
-                == (gpu.index, &ordered, forced)
+            && (key.device, &key.verdicts, key.sizes.effort) == (gpu.index, &verdicts, effort)
         {
             return *class;
         }
-        let sizes = if forced { Sizes::rounded(ranges, Effort::Everything) } else { Sizes::new(ranges) };
-        let key = Key { device: gpu.index, facts: ranges.facts.clone(), sizes, ordered };
+        for (_, why) in &verdicts.refused {
+            self.warn(&mut state.warned, &format!("a `vector` loop runs in order, because {why}"));
+        }
+        let key = Key {
+            device: gpu.index,
+            facts: ranges.facts.clone(),
+            sizes: Sizes::new(ranges, effort),
+            verdicts,
+        };
         let class = *state.by_key.entry(key).or_insert_with_key(|key| {
             state.classes.push(self.class(gpu, ranges, key.clone()));
             state.classes.len() - 1
@@ -181,7 +177,7 @@ impl Executor {
         if key.sizes.effort == Effort::Everything && !info.is_gpu {
             target = force::small_gpu(target);
         }
-        let nest = Nest::new(&self.kernel, &self.analyser, ranges, &key.ordered);
+        let nest = Nest::new(&self.kernel, &self.analyser, ranges, &key.verdicts);
         let schedules = opencl::choose(&nest, &key.sizes, &target);
         let name = || {
             let text = opencl::compile(&nest, &schedules[0], &target).text;
@@ -244,8 +240,7 @@ impl Executor {
     }
 
     fn warn(&self, warned: &mut HashSet<String>, message: &str) {
-        // The prover's reasons quote sizes, which would make each one new.
-        if warned.insert(message.replace(|letter: char| letter.is_ascii_digit(), "")) {
+        if warned.insert(message.to_owned()) {
             error::warn(format_args!("in `{}`, {message}", self.kernel.name));
         }
     }

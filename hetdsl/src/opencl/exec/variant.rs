@@ -2,7 +2,7 @@
 
 use crate::Error;
 use crate::fault::Fault;
-use crate::opencl::{Allocation, Decode, Gpu, Ticket, check};
+use crate::opencl::{Allocation, Decode, Gpu, Info, Ticket, check};
 use kernels_gen::ir::CaptureId;
 use kernels_gen::low::Kernel;
 use kernels_gen::opencl::{self, Argument, Input, Schedule, Source};
@@ -86,6 +86,7 @@ impl Partials {
 
 impl Variant {
     pub fn build(gpu: &'static Gpu, kernel: Arc<Kernel>, source: Source) -> Result<Self, Error> {
+        check_limits(gpu.info, &source)?;
         let exact = gpu.info.rounds_correctly && !kernel.fast_math;
         let options = if exact { "-w -cl-fp32-correctly-rounded-divide-sqrt" } else { "-w" };
         let handle = core::create_kernel(gpu.build(&source.text, options)?.as_core(), &source.name)?;
@@ -164,6 +165,28 @@ impl Variant {
         })?;
         Ok((Some(ticket), partials))
     }
+}
+
+/// Drivers report these in ways that name no cause.
+fn check_limits(info: &Info, source: &Source) -> Result<(), Error> {
+    const LONG_ATOMICS: &str = "cl_khr_int64_base_atomics";
+    let size = |argument: &Argument| match argument {
+        Argument::Scalar(_, ty) => ty.bytes(),
+        Argument::Array(_) | Argument::FaultLog => 16,
+        _ => 8,
+    };
+    let bytes: usize = source.arguments.iter().map(size).sum();
+    let lack = if bytes > info.max_param_bytes {
+        format!(
+            "takes {} bytes of arguments, and the loop uses {bytes}; pass its values in a slice",
+            info.max_param_bytes
+        )
+    } else if source.text.contains(LONG_ATOMICS) && !info.extensions.contains(LONG_ATOMICS) {
+        "has no 64-bit atomics; accumulate into an array of a 32-bit type".to_owned()
+    } else {
+        return Ok(());
+    };
+    Err(Error::new(format!("{} {lack}", info.name)))
 }
 
 /// Sets a kernel's arguments in order.
