@@ -114,7 +114,7 @@ fn collapsed_loops_and_an_array_too_large_for_local_memory() {
     };
     agrees(&["Gangs"], run);
     let text = text_of(|| drop(run()));
-    assert!(text.contains("global float *restrict copy") && text.contains("< 14400u"), "{text}");
+    assert!(text.contains("global float *copy") && text.contains("< 14400u"), "{text}");
 }
 
 #[test]

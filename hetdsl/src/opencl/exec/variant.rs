@@ -20,7 +20,11 @@ pub(super) struct Variant {
     tables: Vec<Mem>,
 }
 
-struct Handle(core::Kernel);
+struct Handle {
+    kernel: core::Kernel,
+    /// By argument, the scalar that it was last set to.
+    scalars: Vec<Option<u64>>,
+}
 
 // SAFETY: OpenCL lets any thread use a kernel, as long as two do not set its arguments at once.
 unsafe impl Send for Handle {}
@@ -90,7 +94,7 @@ impl Variant {
         let exact = gpu.info.rounds_correctly && !kernel.fast_math;
         let options = if exact { "-w -cl-fp32-correctly-rounded-divide-sqrt" } else { "-w" };
         let handle = core::create_kernel(gpu.build(&source.text, options)?.as_core(), &source.name)?;
-        let mut tables = Vec::new();
+        let (mut tables, scalars) = (Vec::new(), vec![None; 2 * source.arguments.len()]);
         for argument in &source.arguments {
             if let Argument::Table(bytes) = argument {
                 let flags = core::MEM_READ_ONLY | core::MEM_COPY_HOST_PTR;
@@ -98,23 +102,29 @@ impl Variant {
                 tables.push(unsafe { core::create_buffer(&gpu.context, flags, bytes.len(), Some(bytes)) }?);
             }
         }
-        Ok(Self { source, faults: Arc::new(Faults(kernel)), handle: Mutex::new(Handle(handle)), tables })
+        Ok(Self {
+            source,
+            faults: Arc::new(Faults(kernel)),
+            handle: Mutex::new(Handle { kernel: handle, scalars }),
+            tables,
+        })
     }
 
     pub fn enqueue(&self, launch: &Launch) -> Result<(Option<Ticket>, Option<Partials>), Error> {
-        let (gpu, handle) = (launch.gpu, crate::lock(&self.handle));
+        let (gpu, handle) = (launch.gpu, &mut *crate::lock(&self.handle));
         let groups = launch.schedule.groups(launch.extents);
         let group_count = groups.iter().product::<u64>() as usize;
-        let mut arguments = Arguments { kernel: handle.0.as_ptr(), next: 0 };
+        let kernel = handle.kernel.as_ptr();
+        let mut arguments = Arguments { handle, next: 0 };
         let (mut tables, mut scratch, mut partials) = (self.tables.iter(), Vec::new(), None);
         for argument in &self.source.arguments {
             match *argument {
                 Argument::Array(capture) => {
                     let (memory, offset, _) = (launch.arrays)(capture);
                     arguments.buffer(memory)?;
-                    arguments.set(&offset, 8)?;
+                    arguments.scalar(offset as u64, 8)?;
                 }
-                Argument::Scalar(input, ty) => arguments.set(&launch.input(input, &groups), ty.bytes())?,
+                Argument::Scalar(input, ty) => arguments.scalar(launch.input(input, &groups), ty.bytes())?,
                 Argument::Table(_) => arguments.buffer(tables.next().expect("each table has a buffer"))?,
                 Argument::Scratch(bytes) => {
                     scratch.push(gpu.allocate(bytes * group_count)?);
@@ -140,7 +150,7 @@ impl Variant {
             // SAFETY: every argument is set, and the text checks each index that the range analysis has not
             // shown to lie in the part of its array that is on the device.
             let status = unsafe {
-                let (queue, kernel) = (gpu.queue.as_ptr(), handle.0.as_ptr());
+                let queue = gpu.queue.as_ptr();
                 ffi::clEnqueueNDRangeKernel(
                     queue,
                     kernel,
@@ -160,7 +170,7 @@ impl Variant {
         }
         let ticket = gpu.watch(self.source.fault_words, self.faults.clone(), |log, offset| {
             arguments.buffer(log)?;
-            arguments.set(&(offset as u64), 8)?;
+            arguments.scalar(offset as u64, 8)?;
             start()
         })?;
         Ok((Some(ticket), partials))
@@ -190,12 +200,25 @@ fn check_limits(info: &Info, source: &Source) -> Result<(), Error> {
 }
 
 /// Sets a kernel's arguments in order.
-struct Arguments {
-    kernel: ffi::cl_kernel,
+struct Arguments<'a> {
+    handle: &'a mut Handle,
     next: u32,
 }
 
-impl Arguments {
+impl Arguments<'_> {
+    /// The driver keeps an argument from launch to launch, and setting one is a good part of a launch's cost.
+    fn scalar(&mut self, leaf: u64, bytes: usize) -> Result<(), Error> {
+        let index = self.next as usize;
+        if self.handle.scalars[index].take() == Some(leaf) {
+            self.next += 1;
+        } else {
+            self.set(&leaf, bytes)?;
+        }
+        self.handle.scalars[index] = Some(leaf);
+        Ok(())
+    }
+
+    /// Always set, because a new buffer may have the address of one that was released.
     fn buffer(&mut self, memory: &Mem) -> Result<(), Error> {
         self.set(&memory.as_ptr(), size_of::<ffi::cl_mem>())
     }
@@ -204,8 +227,14 @@ impl Arguments {
     fn set<T>(&mut self, value: &T, bytes: usize) -> Result<(), Error> {
         assert!(bytes <= size_of::<T>());
         // SAFETY: the kernel is live and locked, and the driver copies that many bytes of `value`.
-        let status =
-            unsafe { ffi::clSetKernelArg(self.kernel, self.next, bytes, std::ptr::from_ref(value).cast()) };
+        let status = unsafe {
+            ffi::clSetKernelArg(
+                self.handle.kernel.as_ptr(),
+                self.next,
+                bytes,
+                std::ptr::from_ref(value).cast(),
+            )
+        };
         self.next += 1;
         check(status, "setting a kernel's argument")
     }

@@ -40,6 +40,8 @@ pub enum Argument {
 
 struct Printer<'a> {
     code: &'a Code,
+    /// Whether lanes pass values to each other through global memory.
+    shares_global: bool,
     names: Names,
     vars: HashMap<VarId, String>,
     arrays: HashMap<ArrayId, String>,
@@ -67,7 +69,8 @@ pub fn print(code: &mut Code, body: &[Stmt], schedule: &Schedule) -> Source {
         Stmt::Report(values) => fault_words = PIECES * (values.len() - 1),
         _ => {}
     });
-    let mut printer = Printer::new(code, operands);
+    let mut printer =
+        Printer::new(code, operands, code::any(body, &|stmt| matches!(stmt, Stmt::Barrier { global: true })));
     // The suffix keeps clear of built-in functions such as `dot` and `step`.
     let name = printer.names.take(&format!("{}_kernel", code.kernel.name));
     let arrays: BTreeSet<_> = code::accesses(body).into_iter().map(|(place, _)| place.array).collect();
@@ -75,7 +78,8 @@ pub fn print(code: &mut Code, body: &[Stmt], schedule: &Schedule) -> Source {
     arrays.into_iter().for_each(|array| printer.array(array, written.contains(&array), &mut table_bytes));
     printer.inputs(body);
     if fault_words > 0 {
-        printer.fault_log = printer.buffer("global ulong", "fault_log", "ulong", Argument::FaultLog);
+        printer.fault_log =
+            printer.buffer("global ulong *restrict ", "fault_log", "ulong", Argument::FaultLog);
     }
     printer.depth = 0;
     printer.block(body, stmt::Nearest::default());
@@ -84,12 +88,13 @@ pub fn print(code: &mut Code, body: &[Stmt], schedule: &Schedule) -> Source {
 }
 
 impl<'a> Printer<'a> {
-    fn new(code: &'a Code, operands: HashMap<Scalar, [VarId; 2]>) -> Self {
+    fn new(code: &'a Code, operands: HashMap<Scalar, [VarId; 2]>, shares_global: bool) -> Self {
         let vars = operands.values().flatten().map(|&var| (var, code.name(var).to_owned())).collect();
         let (names, arrays, label_names, targets, fault_log, helpers) = Default::default();
         let (types, tables, parameters, arguments, body) = Default::default();
         Self {
             code,
+            shares_global,
             names,
             vars,
             arrays,
@@ -108,10 +113,10 @@ impl<'a> Printer<'a> {
     }
 
     /// Declares a buffer that is used from an offset, and gives its name.
-    fn buffer(&mut self, element: &str, name: &str, offset_type: &str, argument: Argument) -> String {
+    fn buffer(&mut self, pointer: &str, name: &str, offset_type: &str, argument: Argument) -> String {
         let name = self.names.take(name);
         let offset = self.names.take(&format!("{name}_offset"));
-        self.parameters.push(format!("{element} *restrict {name}, {offset_type} {offset}"));
+        self.parameters.push(format!("{pointer}{name}, {offset_type} {offset}"));
         self.arguments.push(argument);
         self.line(&format!("{name} += {offset};"));
         name
@@ -121,11 +126,16 @@ impl<'a> Printer<'a> {
     fn array(&mut self, id: ArrayId, written: bool, table_bytes: &mut usize) {
         let array = &self.code.arrays[id.0];
         let element = self.types.element(&array.element, &mut self.names);
-        let pointee = format!("global {}{element}", if written { "" } else { "const " });
+        let pointer = match (written, self.shares_global) {
+            (false, _) => format!("global const {element} *restrict "),
+            (true, false) => format!("global {element} *restrict "),
+            // Under `restrict`, compilers assume that nothing changes the array during a barrier.
+            (true, true) => format!("global {element} *"),
+        };
         let size = array.element.size();
         let name = match array.home {
             Home::Private(_) => return,
-            Home::Global(capture) => self.buffer(&pointee, &array.name, "long", Argument::Array(capture)),
+            Home::Global(capture) => self.buffer(&pointer, &array.name, "long", Argument::Array(capture)),
             Home::Constant(_) => self.names.take(&format!("{}_table", array.name)),
             _ => self.names.take(&array.name),
         };
@@ -153,7 +163,7 @@ impl<'a> Printer<'a> {
             Home::Global(_) | Home::Private(_) => None,
         };
         if let Some(argument) = argument {
-            self.parameters.push(format!("{pointee} *restrict {name}"));
+            self.parameters.push(format!("{pointer}{name}"));
             self.arguments.push(argument);
         }
         self.arrays.insert(id, name);
