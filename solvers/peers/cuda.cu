@@ -21,12 +21,6 @@ typedef unsigned uint;
 #define get_group_id(d) ((d) ? blockIdx.y : blockIdx.x)
 #define get_global_id(d) (get_group_id(d) * ((d) ? blockDim.y : blockDim.x) + get_local_id(d))
 
-namespace cavity {
-#define PLANE ((4096 * 4097 + 1023) / 1024 * 1024 + 96)
-constexpr int NX = 4096, NY = 4096, PITCH = 4096, GROUP_X = 128;
-#include "../src/cavity/twin.cl"
-}
-
 namespace mandelbrot {
 #define UNIFORM 0
 #define BLOCK 32
@@ -49,6 +43,52 @@ constexpr uint N = 1 << 24, STARTS = 1 << 17;
 #undef global
 #undef kernel
 #undef local
+
+namespace cavity {
+constexpr int N = 4096, PLANE = (N * (N + 1) + 1023) / 1024 * 1024 + 128;
+struct alignas(16) Four { float cell[4]; };
+
+// The twin's step, four cells to a thread, spelled out because CUDA has no arithmetic on vectors.
+__device__ __forceinline__ void step(const float *restrict from, float *restrict to, float omega, float lid) {
+    constexpr int CX[9] = {0, 1, 0, -1, 0, 1, -1, -1, 1}, CY[9] = {0, 0, 1, 0, -1, 1, 1, -1, -1};
+    constexpr int OPPOSITE[9] = {0, 3, 4, 1, 2, 7, 8, 5, 6};
+    const int x = 4 * get_global_id(0), y = get_global_id(1), cell = y * N + x;
+    float arrived[4][9];
+    Four relaxed[9];
+    #pragma unroll
+    for (int q = 0; q < 9; q++) {
+        const float *row = from + (cell + q * PLANE - CY[q] * N);
+        const Four four = *reinterpret_cast<const Four *>(row);
+        #pragma unroll
+        for (int i = 0, s = -CX[q]; i < 4; i++, s++) arrived[i][q] = s < 0 || s > 3 ? row[s] : four.cell[s & 3];
+    }
+    if (x == 0 || x == N - 4 || y == 0 || y == N - 1) {
+        #pragma unroll
+        for (int k = 0; k < 36; k++) {
+            const int i = k / 9, q = k % 9, back = cell + i + OPPOSITE[q] * PLANE;
+            if ((CX[q] == 1 && x + i == 0) || (CX[q] == -1 && x + i == N - 1) || (CY[q] == 1 && y == 0))
+                arrived[i][q] = from[back];
+            else if (CY[q] == -1 && y == N - 1)
+                arrived[i][q] = from[back] + CX[q] / 6.f * lid;
+        }
+    }
+    #pragma unroll
+    for (int i = 0; i < 4; i++) {
+        const float *f = arrived[i];
+        const float excess = f[0] + (f[1] + f[2] + f[3] + f[4]) + (f[5] + f[6] + f[7] + f[8]), rho = 1 + excess;
+        const float ux = ((f[1] + f[5] + f[8]) - (f[3] + f[6] + f[7])) / rho;
+        const float uy = ((f[2] + f[5] + f[6]) - (f[4] + f[7] + f[8])) / rho;
+        #pragma unroll
+        for (int q = 0; q < 9; q++) {
+            const float cu = CX[q] * ux + CY[q] * uy, w = q == 0 ? 4.f / 9 : q < 5 ? 1.f / 9 : 1.f / 36;
+            const float expansion = 3 * cu + (4.5f * cu * cu - 1.5f * (ux * ux + uy * uy));
+            relaxed[q].cell[i] = f[q] + omega * (w * (excess + rho * expansion) - f[q]);
+        }
+    }
+    #pragma unroll
+    for (int q = 0; q < 9; q++) *reinterpret_cast<Four *>(to + (cell + q * PLANE)) = relaxed[q];
+}
+}
 
 template <class Body> __global__ void each(Body body) { body(); }
 
@@ -102,10 +142,10 @@ int main() {
     CHECK(cudaMemset(a, 0, n * sizeof(float)));
     each<<<dim3(4096 / 128, 4096), 128>>>([=] __device__ {
         const int x = get_global_id(0), y = get_global_id(1);
-        for (int q = 0; q < 9; q++) a[q * PLANE + y * 4096 + x] = 1e-4f * ((7 * x + 13 * y + 5 * q) % 31);
+        for (int q = 0; q < 9; q++) a[q * cavity::PLANE + y * 4096 + x] = 1e-4f * ((7 * x + 13 * y + 5 * q) % 31);
     });
-    report("cavity", 4096, dim3(4096 / 128, 4096), 128, out, 9 * PLANE,
-           [=] __device__ { cavity::stream_and_collide(a, out, 1.25f, 1, 0.1f / 6); });
+    report("cavity", 4096, dim3(4096 / 4 / 128, 4096), 128, out, 9 * cavity::PLANE,
+           [=] __device__ { cavity::step(a, out, 1.25f, 0.1f); });
     const uint limit = 1000;
     report("mandelbrot", 8192, dim3(8192 / 8, 8192 / 16), dim3(8, 16), counts, 8192 * 8192,
            [=] __device__ { mandelbrot::escape_counts(counts, {0, 0}, {2.f / 8192, 2.f / 8192}, 0, 8192, limit); });

@@ -138,7 +138,7 @@ static const float W[9] = {4. / 9, 1. / 9, 1. / 9, 1. / 9, 1. / 9, 1. / 36, 1. /
 
 // hetsolve's padded planes, and its stirred flow.
 static void lattice(size_t n) {
-    pitch = (n + 31) / 32 * 32, plane = (pitch * (n + 1) + 1023) / 1024 * 1024 + 96;
+    pitch = (n + 31) / 32 * 32, plane = (pitch * (n + 1) + 1023) / 1024 * 1024 + 128;
     a = allocate(36 * plane), b = NULL, out = allocate(36 * plane), outputs = 9 * plane;
     for (size_t q = 0; q < 9; q++)
         for (size_t y = 0; y < n; y++)

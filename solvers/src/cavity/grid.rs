@@ -4,8 +4,8 @@
 const ROW_ALIGNMENT: usize = 32;
 /// Elements in a page of `f32`. Addresses a page apart compete for one set of a CPU's cache.
 const PAGE: usize = 1024;
-/// How far into a page each plane starts after the last, so that the nine use different sets.
-const STAGGER: usize = 3 * ROW_ALIGNMENT;
+/// How far into a page each plane starts after the last, to spread the nine over the sets.
+const STAGGER: usize = 4 * ROW_ALIGNMENT;
 
 /// Population q of cell (x, y) is element `q * plane + y * pitch + x`.
 ///

@@ -18,7 +18,7 @@ pub struct Twin<T> {
 impl<T: Float> Twin<T> {
     pub fn new(grid: Grid, fluid: Fluid<T>) -> Result<Self> {
         let Grid { nx, ny, pitch, plane } = grid;
-        let constants = [("NX", nx), ("NY", ny), ("PITCH", pitch), ("PLANE", plane), ("GROUP_X", GROUP)];
+        let constants = [("NX", nx), ("NY", ny), ("PITCH", pitch), ("PLANE", plane)];
         let program = Program::build::<T>(SOURCE, &constants)?;
         Ok(Self { kernel: program.kernel("stream_and_collide")?, grid, fluid })
     }
@@ -29,7 +29,7 @@ impl<T: Float> Twin<T> {
         assert!(from.len() == Q * self.grid.plane && to.len() == from.len());
         let arguments = [read(from), write(to), value(&omega), value(&rho0), value(&push)];
         // SAFETY: the arguments match the kernel's. It stays within the grid's nine padded planes, which
-        // both buffers hold, and each item writes only its own cell.
-        unsafe { self.kernel.launch([self.grid.nx, self.grid.ny], [GROUP, 1], arguments) }
+        // both buffers hold, and each item writes only its own four cells.
+        unsafe { self.kernel.launch([self.grid.nx.div_ceil(4), self.grid.ny], [GROUP, 1], arguments) }
     }
 }

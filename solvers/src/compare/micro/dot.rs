@@ -35,7 +35,7 @@ pub fn versions(setup: &Setup) -> Result<Versions> {
     let (x, y) = inputs.clone();
     case.rayon(lines::functions(RUST, &["with_rayon"]), move |sum| *sum = with_rayon(&x, &y))?;
     let source = ["#define COMBINE(a, b) ((a) + (b))\n", REDUCE, TWIN].concat();
-    for turns in [16, 64] {
+    for turns in [16, 32] {
         let (x, y) = inputs.clone();
         case.hand_written(&format!("{turns} float4 an item"), lines::file(&source), || {
             let groups = n.div_ceil(4 * GROUP * turns);

@@ -1,43 +1,41 @@
-// An item marches up ROWS rows of WIDTH columns, and keeps the rows beside the present one in registers.
-kernel void sweep(global const float *restrict a, global float *restrict b, global float *restrict partial) {
+// An item has ROWS rows of WIDTH columns. It loads them all, with the rows above and below, before it uses
+// any, so that many loads are in flight.
+#if WIDTH == 4
+typedef float4 cells;
+#define SIDES(k, here) ((float4)(a[(k) - 1], (here).xyz) + (float4)((here).yzw, a[(k) + 4]))
+#define LARGEST(v) fmax(fmax((v).x, (v).y), fmax((v).z, (v).w))
+#define COLUMNS(i) ((i) + (int4)(0, 1, 2, 3))
+#else
+typedef float cells;
+#define SIDES(k, here) (a[(k) - 1] + a[(k) + 1])
+#define LARGEST(v) (v)
+#define COLUMNS(i) (i)
+#endif
+
+kernel void sweep(global const float *restrict a, global float *restrict b, global int *restrict partial) {
     local float lanes[GROUP];
     const int i = get_global_id(0) * WIDTH, first = 1 + get_global_id(1) * ROWS;
-    const int rows = min(ROWS, N - 1 - first);
-    size_t k = (size_t)first * N + i;
     float change = 0;
-#if WIDTH == 4
     if (i < N) {
-        float4 below = *(global const float4 *)(a + k - N), here = *(global const float4 *)(a + k);
-        #pragma unroll 4
-        for (int r = 0; r < rows; r++, k += N) {
-            const float4 above = *(global const float4 *)(a + k + N);
-            const float4 next = 0.25f * ((float4)(a[k - 1], here.xyz) + (float4)(here.yzw, a[k + 4]) + below + above);
-            float4 gap = fabs(next - here);
-            if (i > 0 && i < N - 4) {
-                *(global float4 *)(b + k) = next;
-            } else {
-                if (i > 0) b[k] = next.x; else gap.x = 0;
-                vstore2(next.yz, 0, b + k + 1);
-                if (i < N - 4) b[k + 3] = next.w; else gap.w = 0;
+        cells rows[ROWS + 2], sides[ROWS];
+        #pragma unroll
+        for (int r = 0; r < ROWS + 2; r++) rows[r] = *(global const cells *)(a + (size_t)min(first + r - 1, N - 1) * N + i);
+        #pragma unroll
+        for (int r = 0; r < ROWS; r++) sides[r] = SIDES((size_t)min(first + r, N - 2) * N + i, rows[r + 1]);
+        #pragma unroll
+        for (int r = 0; r < ROWS; r++) {
+            if (first + r >= N - 1) continue;
+            global cells *to = (global cells *)(b + (size_t)(first + r) * N + i);
+            cells next = 0.25f * (sides[r] + rows[r] + rows[r + 2]), gap = fabs(next - rows[r + 1]);
+            if (i == 0 || i == N - WIDTH) {
+                next = COLUMNS(i) == 0 || COLUMNS(i) == N - 1 ? *to : next;
+                gap = COLUMNS(i) == 0 || COLUMNS(i) == N - 1 ? 0 : gap;
             }
-            change = fmax(fmax(change, fmax(gap.x, gap.y)), fmax(gap.z, gap.w));
-            below = here;
-            here = above;
+            *to = next;
+            change = fmax(change, LARGEST(gap));
         }
     }
-#else
-    if (i > 0 && i < N - 1) {
-        float below = a[k - N], here = a[k];
-        #pragma unroll 8
-        for (int r = 0; r < rows; r++, k += N) {
-            const float above = a[k + N], next = 0.25f * (a[k - 1] + a[k + 1] + below + above);
-            b[k] = next;
-            change = fmax(change, fabs(next - here));
-            below = here;
-            here = above;
-        }
-    }
-#endif
+    // Floats that are not negative are ordered as their bits are.
     change = reduce_group(lanes, change);
-    if (get_local_id(0) == 0) partial[get_group_id(1) * get_num_groups(0) + get_group_id(0)] = change;
+    if (get_local_id(0) == 0) atomic_max(partial + get_group_id(1) % GROUPS, as_int(change));
 }

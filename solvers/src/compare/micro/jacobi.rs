@@ -50,19 +50,18 @@ pub fn versions(setup: &Setup) -> Result<Versions> {
     let a = shared.clone();
     case.rayon(lines::functions(RUST, &["with_rayon"]), move |(b, change)| *change = with_rayon(&a, b, n))?;
     let source = ["#define COMBINE fmax\n", REDUCE, TWIN].concat();
-    for rows in [8, 32] {
+    for rows in [4, 8] {
         let a = shared.clone();
         case.hand_written(&format!("{rows} rows an item"), lines::file(&source), || {
             let width = if n.is_multiple_of(4) { 4 } else { 1 };
             let (across, down) = (n.div_ceil(width * GROUP), (n - 2).div_ceil(rows));
-            let constants =
-                [("N", n), ("WIDTH", width), ("ROWS", rows), ("GROUP", GROUP), ("GROUPS", across * down)];
+            let constants = [("N", n), ("WIDTH", width), ("ROWS", rows), ("GROUP", GROUP), ("GROUPS", GROUP)];
             let program = Program::build::<f32>(&source, &constants)?;
-            let (kernel, mut finish) = (program.kernel("sweep")?, Finish::new(&program, across * down)?);
+            let (kernel, mut finish) = (program.kernel("sweep")?, Finish::new(&program, GROUP)?);
             Ok(move |(b, change): &mut State| {
                 let arguments = [read(&*a), write(b), write(&mut finish.partial)];
                 // SAFETY: the arguments match, the grids are N × N, edges are guarded, items write disjoint
-                // cells, and a group writes one partial value.
+                // cells, and the partial values are updated atomically.
                 unsafe { kernel.launch([across * GROUP, down], [GROUP, 1], arguments) }?;
                 finish.result().map(|result| *change = result)
             })

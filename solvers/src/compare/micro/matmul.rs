@@ -54,9 +54,9 @@ pub fn versions(setup: &Setup) -> Result<Versions> {
     case.rayon(lines::functions(RUST, &["product_row", "with_rayon"]), move |c| with_rayon(&a, &b, c, n))?;
     let (a, b) = inputs.clone();
     case.single_source(lines::functions(RUST, &["matmul"]), move |c| matmul(&a, &b, c, n))?;
-    for (rows, depth) in [(8, 8), (8, 16), (16, 8)] {
+    for (rows, depth) in [(8, 16), (16, 16)] {
         let (a, b) = inputs.clone();
-        case.hand_written(&format!("{rows} × 8 an item, {depth} deep"), lines::file(TWIN), || {
+        case.hand_written(&format!("{rows} × 8 an item"), lines::file(TWIN), || {
             let kernel = Program::build::<f32>(TWIN, &[("N", n), ("ROWS", rows), ("DEPTH", depth)])?
                 .kernel("matmul")?;
             let (tiles, group) = (n.div_ceil(128), 128 * 128 / (rows * 8));

@@ -13,7 +13,7 @@ pub mod transpose;
 pub mod triad;
 
 use super::case::{Case, Setup, Work, difference};
-use crate::common::twin::{Kernel, Program, read, write};
+use crate::common::twin::{Kernel, Program, write};
 use crate::{Float, Result};
 use hetdsl::{Buffer, Real, offload};
 use std::rc::Rc;
@@ -61,8 +61,8 @@ impl Finish {
     }
 
     fn result(&mut self) -> Result<f32> {
-        // SAFETY: one group reads the `GROUPS` partial values, and its first item writes the result.
-        unsafe { self.kernel.launch([GROUP], [GROUP], [read(&self.partial), write(&mut self.result)]) }?;
+        // SAFETY: one group takes the `GROUPS` partial values, and its first item writes the result.
+        unsafe { self.kernel.launch([GROUP], [GROUP], [write(&mut self.partial), write(&mut self.result)]) }?;
         Ok(self.result[0])
     }
 }

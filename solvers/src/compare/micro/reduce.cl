@@ -13,11 +13,15 @@ real reduce_group(local real *lanes, real value) {
     return value;
 }
 
-kernel void finish(global const real *restrict partial, global real *restrict result) {
+// It leaves the partial values at zero, ready to be accumulated into.
+kernel void finish(global real *restrict partial, global real *restrict result) {
     local real lanes[GROUP];
     real value = 0;
     #pragma unroll 8
-    for (int k = get_local_id(0); k < GROUPS; k += GROUP) value = COMBINE(value, partial[k]);
+    for (int k = get_local_id(0); k < GROUPS; k += GROUP) {
+        value = COMBINE(value, partial[k]);
+        partial[k] = 0;
+    }
     value = reduce_group(lanes, value);
     if (get_local_id(0) == 0) *result = value;
 }
