@@ -23,6 +23,7 @@ mod complex;
 mod control;
 mod faults;
 mod floats;
+mod found;
 mod generics;
 mod integers;
 mod iterators;

@@ -3,6 +3,7 @@
 
 use crate::cpu::tree::{self, Fresh, NO_HOLE, bind, block, node, rewrite, take};
 use crate::ir::{BinaryOp, Consumer, Expr, ExprKind as K, For, Iter, Label, Pat, Snippet, Stmt};
+use std::collections::HashMap;
 
 /// Inlining nested closures can double a body at each level.
 const MAX_INLINED_NODES: usize = 2000;
@@ -58,9 +59,10 @@ fn is_inlinable(closure: &Expr) -> bool {
     matches!(closure.kind, K::Closure { .. }) && !closure.any(|expr| matches!(expr.kind, K::Try { .. }))
 }
 
-/// The body of `closure`, with variables of its own, after `let`s that bind its parameters.
+/// The body of `closure`, with variables and labels of its own, after `let`s that bind its parameters.
 fn apply(closure: &Expr, args: Vec<Expr>, fresh: &mut Fresh) -> Expr {
-    let closure = tree::renamed(closure, &[], fresh);
+    let mut closure = tree::renamed(closure, &[], fresh);
+    relabel(&mut closure, fresh);
     let K::Closure { params, label, mut body } = closure.kind else { unreachable!("not a closure") };
     let mut returns = false;
     rewrite(&mut body, &mut |expr| {
@@ -75,6 +77,25 @@ fn apply(closure: &Expr, args: Vec<Expr>, fresh: &mut Fresh) -> Expr {
         if returns { node(K::Labelled(label, block(Vec::new(), Some(*body))), closure.at) } else { *body };
     let lets = params.into_iter().zip(args).map(|(pat, value)| Stmt::Let { pat, value, otherwise: None });
     node(K::Block(block(lets.collect(), Some(body))), closure.at)
+}
+
+/// A loop's lanes are found by its label, so two copies of a loop must not share one. No jump leaves a closure.
+fn relabel(closure: &mut Expr, fresh: &mut Fresh) {
+    let mut labels = HashMap::new();
+    rewrite(closure, &mut |expr| {
+        let label = match &mut expr.kind {
+            K::For(nest) => &mut nest.label,
+            K::Loop { label, .. }
+            | K::While { label, .. }
+            | K::Labelled(label, _)
+            | K::Closure { label, .. } => label,
+            K::Break { label, .. } | K::Continue(label) | K::Return { label, .. } | K::Try { label, .. } => {
+                label
+            }
+            _ => return,
+        };
+        *label = *labels.entry(*label).or_insert_with(|| Label(fresh.number()));
+    });
 }
 
 /// `iter.map(f).sum()` is `{ let mut total = 0; for item in iter { total += f(item) } total }`.

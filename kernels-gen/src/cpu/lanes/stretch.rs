@@ -252,6 +252,8 @@ impl Group<'_> {
         // All of an array is too much to save.
         self.failed |=
             places.iter().any(|place| !place.any(|part| matches!(part.kind, K::Index(..) | K::Slice { .. })));
+        // A borrow has no address, and the place that it lends is listed by itself.
+        places.retain(|place| !matches!(place.kind, K::Ref { .. }));
         let places: Vec<_> = places.into_iter().map(std::ptr::from_ref).collect();
         rewrite(body, &mut |expr| {
             if places.contains(&std::ptr::from_ref(expr)) {

@@ -158,8 +158,8 @@ impl Generator {
     /// An inner sum along a row or over what all iterations share, which the back ends spread out or tile.
     fn contraction(&mut self, elements: &Elements) -> String {
         let (heads, own, left, right) = self.pick(&[
-            ("for j in 0..n { let i = 0;", "j", "j * m + l", "l"),
-            ("for j in 0..n { let i = 0;", "j", "l * n + j", "l + 1"),
+            ("for j in 0..n { let i = 0usize;", "j", "j * m + l", "l"),
+            ("for j in 0..n { let i = 0usize;", "j", "l * n + j", "l + 1"),
             ("for j in 0..n {\nfor i in 0..m.min(n) {", "j * m + i", "j * m + l", "l * m.min(n) + i"),
             (
                 "#[offload(tile(8, 8))]\nfor j in 0..n {\nfor i in 0..m.min(n) {",

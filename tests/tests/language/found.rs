@@ -1,0 +1,74 @@
+//! Faults that the random search found, reduced.
+
+use hetdsl::offload;
+use hetdsl_tests::agree;
+use ndarray::Array2;
+
+#[test]
+fn a_mutable_borrow_can_be_matched_in_lanes() {
+    #[offload]
+    fn refresh(grid: &mut Array2<Option<i32>>, new: &[i32]) -> i32 {
+        let mut seen = 0;
+        for j in 0..grid.nrows() {
+            for i in 0..grid.ncols() {
+                for &x in new.iter().take(3) {
+                    seen ^= x;
+                }
+                if let Some(old) = &mut grid[(j, i)] {
+                    *old = new[i];
+                }
+                seen ^= new[j];
+            }
+        }
+        seen
+    }
+    agree(|| {
+        let mut grid = Array2::from_shape_fn((3, 70), |(j, i)| ((i + j) % 3 > 0).then_some(1));
+        (refresh(&mut grid, &Vec::from_iter(0..70)), grid.into_iter().collect::<Vec<_>>())
+    });
+}
+
+#[test]
+fn each_call_of_a_closure_has_its_own_loop() {
+    #[offload]
+    fn twice(out: &mut [u32], n: u32) {
+        for (k, out) in out.iter_mut().enumerate() {
+            let total = |by: u32| (0..n).map(|i| i % 3 * (by % 5)).sum::<u32>();
+            let mut x = total(total(k as u32));
+            for step in (0..x % 9).step_by(2).zip(2..6u32) {
+                x ^= step.0 + step.1;
+            }
+            *out = x;
+        }
+    }
+    agree(|| {
+        let mut out = vec![0; 40];
+        twice(&mut out, 200);
+        out
+    });
+}
+
+/// Only NVIDIA's compiler got this wrong, and only through a `restrict` pointer.
+#[test]
+fn every_lane_of_a_gang_sees_what_the_first_one_stored() {
+    #[offload]
+    fn stamp(counts: &mut [u32], rows: &mut [u32], width: usize) {
+        #[offload(gang)]
+        for j in 0..counts.len() {
+            counts[j] = counts[j] * 2 + 1;
+            let count = counts[j];
+            #[offload(vector)]
+            for i in 0..width {
+                rows[j * width + i] = count;
+            }
+        }
+    }
+    let run = || {
+        let (mut counts, mut rows) = (vec![1, 2, 3], vec![0; 300]);
+        stamp(&mut counts, &mut rows, 100);
+        rows
+    };
+    agree(run);
+    let text = &hetdsl::inspect(|| drop(run()))[0].opencl;
+    assert!(text.contains("*counts") && !text.contains("restrict counts"), "{text}");
+}
