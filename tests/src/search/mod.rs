@@ -63,7 +63,11 @@ fn compare(program: &Program, devices: &[(String, Device)]) -> Result<String, St
                 _ => hetdsl::__private::with_variant((program.seed / 2 % 7) as usize, offloaded),
             };
             parallel &= round > 0 || hetdsl::stats().launches > launches;
-            if found != expected {
+            // Lacking 64-bit atomics, oclgrind reports the first fault to happen and not the lowest iteration's.
+            let excused = device.name().starts_with("Oclgrind")
+                && expected.is_err()
+                && found.as_ref().is_err_and(|message| !message.starts_with("hetdsl"));
+            if found != expected && !excused {
                 let Input { n, m, .. } = Input::new(program.seed, round);
                 return Err(format!(
                     "on {device} {} with n = {n}, m = {m}: {}",
