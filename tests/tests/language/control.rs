@@ -67,6 +67,7 @@ fn blocks_and_loops_have_values() {
             late = n;
         } else {
             late = steps;
+            n += late;
         }
         (class, collatz, late, n)
     });

@@ -17,6 +17,7 @@ fn methods() {
         if let Some(inside) = changed.as_mut() {
             *inside += 1;
         }
+        let nested = x.map(|_| y);
         let options = [
             ratio(x, y),
             x.and(y),
@@ -25,7 +26,7 @@ fn methods() {
             x.or_else(|| y.map(|y| y * 2)),
             x.filter(|x| *x != 0).and_then(|x| y.map(|y| y / x)),
             x.zip(y).map(|(x, y)| x - y),
-            x.map(|_| y).flatten(),
+            nested.flatten(),
             x.is_some().then(|| x.unwrap() + 1),
             x.as_ref().copied().max(y),
             taken.take(),

@@ -37,7 +37,7 @@ fn starting_values_and_conditions() {
 }
 
 #[offload]
-fn extremes(a: &[i32]) -> ((i32, usize), (f32, Option<usize>, (i32, bool))) {
+fn extremes(a: &[i32]) -> (i32, usize, f32, Option<usize>, (i32, bool)) {
     let (mut least, mut first) = (40, usize::MAX);
     for (i, &x) in a.iter().enumerate() {
         if x < least {
@@ -53,7 +53,7 @@ fn extremes(a: &[i32]) -> ((i32, usize), (f32, Option<usize>, (i32, bool))) {
             about = (-a[i], i % 2 == 0);
         }
     }
-    ((least, first), (greatest, last, about))
+    (least, first, greatest, last, about)
 }
 
 #[test]

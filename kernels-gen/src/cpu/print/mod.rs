@@ -71,7 +71,7 @@ impl<'a> Printer<'a> {
     }
 
     pub fn var(&self, var: Var) -> Ident {
-        let name = self.kernel.names.vars.get(var.index()).map_or("", String::as_str);
+        let name = self.kernel.names.vars.get(var.index()).map_or("part", String::as_str);
         let name: String =
             name.chars().filter(|letter| letter.is_ascii_alphanumeric() || *letter == '_').collect();
         self.name(&format!("__{name}_{}", var.0))
