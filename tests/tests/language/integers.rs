@@ -105,7 +105,7 @@ fn constants_fold_as_they_would_run() {
             (huge / 3) as i64,
             3i64.pow(20) + 99u32.isqrt() as i64,
             i64::MIN + big.leading_zeros() as i64,
-            -1e30f32 as i32 as i64 + (f64::INFINITY * 0.0) as i64 + 300.7f32 as u8 as i64,
+            -1e30f32 as i32 as i64 + (-1f64).sqrt() as i64 + 300.7f32 as u8 as i64,
         ];
         (folded, [huge as f32, 16_777_217i32 as f32])
     });
