@@ -5,6 +5,8 @@
 
 mod algebra;
 pub(crate) mod bench;
+mod drawing;
+mod grid;
 mod integrals;
 mod iterate;
 mod matrix;
@@ -111,7 +113,7 @@ impl Solver for Params {
         let problem = self.load()?;
         let elements = self.elements.unwrap_or(problem.elements);
         let mesh = problem.mesh(elements)?;
-        let grid = output::Grid::new(&mesh, self.grid)?;
+        let grid = grid::Grid::new(&mesh, self.grid)?;
         let solution = solve::<T>(&mesh, self, run.kernels)?;
 
         let (Solution { iterations, residual, seconds, blocks, .. }, fluxes) = (&solution, solution.fluxes());

@@ -48,10 +48,12 @@ pub fn meeting(one: Segment, other: Segment, gap: f64) -> Option<Point> {
     end_on(one, other).or(end_on(other, one)).or(straddle(one, other).and(straddle(other, one)))
 }
 
-/// Whether the closed loop of `segments` goes round `point`.
-pub fn encloses(segments: impl Iterator<Item = Segment>, point: Point) -> bool {
-    let passes_on_the_right = |&[a, b]: &Segment| {
-        (a[1] > point[1]) != (b[1] > point[1]) && (cross([a, b], point) > 0.0) == (b[1] > a[1])
-    };
-    segments.filter(passes_on_the_right).count() % 2 == 1
+/// The x at which the segment passes height `y`. Where two segments meet at that height, one of them does.
+pub fn crossing(segment @ [a, b]: Segment, y: f64) -> Option<f64> {
+    ((a[1] > y) != (b[1] > y)).then(|| along(segment, (y - a[1]) / (b[1] - a[1]))[0])
+}
+
+/// Whether the closed loop of `segments` goes round the point.
+pub fn encloses(segments: impl Iterator<Item = Segment>, [x, y]: Point) -> bool {
+    segments.filter(|&segment| crossing(segment, y).is_some_and(|at| at > x)).count() % 2 == 1
 }

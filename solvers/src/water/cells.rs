@@ -23,7 +23,7 @@ impl<T: Real> Grid<T> {
         let mut cell = [0; 3];
         for k in 0..3 {
             let position = (atom[k] - self.origin[k]) * self.cells_per_length[k];
-            cell[k] = position.to_f64().unwrap_or(0.0) as u32 % self.counts[k];
+            cell[k] = position.to_u32().unwrap_or(0) % self.counts[k];
         }
         cell
     }

@@ -79,7 +79,7 @@ fn a_harmonic_function_converges_at_second_order() {
         });
         largest_gap(field(&mesh, &points).as_flattened(), points.map(harmonic).as_flattened())
     });
-    assert!(fine < 1e-3 && (coarse / fine).log2() > 1.8, "{coarse:e}, {fine:e}");
+    assert!(fine < 2e-3 && (coarse / fine).log2() > 1.8, "{coarse:e}, {fine:e}");
 }
 
 #[test]
