@@ -3,11 +3,12 @@
 //! All the proposals for one launch give the same bits. Where a float reduction's grouping depends on the
 //! schedule, only what leaves the grouping alone is varied.
 
-use super::code::{self, Access, Home};
+use super::code::{self, Access, Home, Stmt};
 use super::house::house;
 use super::judge::SHORTEST_SHARED;
 use super::lower::Nest;
 use super::schedule::{Axis, MAX_OUTER_GROUPS, Mapping, Schedule, Target, Walk};
+use super::screen;
 use super::sizes::{Effort, Sizes};
 use super::spread::mark;
 use super::survey::{Survey, longest_shared_loop};
@@ -227,10 +228,22 @@ impl Chooser<'_> {
             };
             [(128, 1), (64, 1), (256, 1), (128, 2)].map(shape).to_vec()
         };
-        shapes
+        let mut schedules: Vec<_> = shapes
             .into_iter()
             .filter_map(|(lanes, copies, depth)| self.tile_shape(tiles, lanes, copies, depth))
-            .collect()
+            .collect();
+        let test = |stmt: &Stmt| if let Stmt::For(inner) = stmt { screen::test(&inner.body) } else { None };
+        if let Some(test) = self.nest.body.iter().find_map(test) {
+            let screened = [64, 128].into_iter().filter_map(|lanes| {
+                let axes = self.shape(lanes, lanes);
+                let lanes = [axes[0].lanes, axes.get(1).map_or(1, |axis| axis.lanes)];
+                Some(Schedule { screened: true, ..self.tile_shape(tiles, lanes, [1, 1], 512)? })
+            });
+            // A cut-off mostly fails. Of any other test, only timing can tell.
+            let at = if screen::is_cutoff(&self.nest.code, &test) { 0 } else { schedules.len() };
+            schedules.splice(at..at, screened);
+        }
+        schedules
     }
 
     fn tile_shape(&self, tiles: &[Tile], lanes: [u64; 2], copies: [u64; 2], depth: u64) -> Option<Schedule> {
@@ -283,7 +296,8 @@ impl Chooser<'_> {
         let unroll = if self.target.is_gpu && !matches!(mapping, Mapping::Gangs { .. }) { 8 } else { 1 };
         let skews = self.target.is_gpu && mapping == Mapping::Items && axes[0].lanes >= WARP;
         let skew = if skews { self.survey.start % WARP } else { 0 };
-        let mut schedule = Schedule { mapping, axes, walk: Walk::Direct, skew, unroll, privatised };
+        let mut schedule =
+            Schedule { mapping, axes, walk: Walk::Direct, skew, unroll, screened: false, privatised };
         let resident = self.target.compute_units * (RESIDENT / schedule.lanes()).clamp(1, 16);
         let blocks = schedule.groups(&self.sizes.extents).into_iter().fold(1, u64::saturating_mul);
         let reduces = !self.nest.code.kernel.reductions.is_empty();

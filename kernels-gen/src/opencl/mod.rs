@@ -22,6 +22,7 @@ mod privatise;
 mod reduce;
 mod reuse;
 mod schedule;
+mod screen;
 mod sizes;
 mod speculate;
 mod spread;

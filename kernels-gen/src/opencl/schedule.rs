@@ -34,6 +34,8 @@ pub struct Schedule {
     pub skew: u64,
     /// How far the short innermost loops are unrolled.
     pub unroll: u64,
+    /// Whether a tiled loop that seldom acts is tested a block of steps at a time.
+    pub screened: bool,
     /// The arrays that each work-group accumulates into a local copy of, with that copy's length.
     pub privatised: Vec<(ArrayId, usize)>,
 }

@@ -8,6 +8,7 @@ use super::flow::{Definitions, substitute};
 use super::grid::Grid;
 use super::jam::{Seed, jam};
 use super::lower::Nest;
+use super::screen::screen;
 use super::tiles::{Along, RUN, Tile, find};
 use crate::low::{ArrayId, Expr, Place, Step, VarId};
 use crate::types::{Scalar, Type};
@@ -103,6 +104,7 @@ impl Stager<'_> {
             .insert(0, Stmt::Let(inner.counter, add(&progress.base, &self.code.cast(ty, Expr::Var(step)))));
         let within =
             For { body: inner.body, unroll: inner.unroll, ..self.code.range(step, uint(0), steps, uint(1)) };
+        let within = if self.grid.schedule.screened { screen(self.code, within) } else { within };
         body.push(Stmt::Phase(vec![Stmt::For(within)]));
         Stmt::For(For { body, ..self.code.range(base, inner.start, inner.end, depth) })
     }

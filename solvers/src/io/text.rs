@@ -94,7 +94,17 @@ pub fn from_toml<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
     toml::from_str(text).map_err(|error| {
         let cause = suggestion(error.message()).unwrap_or_else(|| error.message().into());
         match error.span() {
-            Some(span) => at_line(path, line_of(text, span.start), cause),
+            Some(span) => {
+                let line = line_of(text, span.start);
+                // Text pasted from a web page has such spaces, and an editor does not show them.
+                let odd = |c: char| c.is_whitespace() && !c.is_ascii();
+                let hidden = text.lines().nth(line - 1).is_some_and(|text| text.contains(odd));
+                at_line(
+                    path,
+                    line,
+                    cause + if hidden { "; the line has a no-break space, so retype it" } else { "" },
+                )
+            }
             None => Error::in_file(path, cause),
         }
     })

@@ -1,7 +1,7 @@
 //! Water's rows of the comparison: the forces in a built box in `f32`, over all pairs and through cells.
 
 use super::job::Job;
-use super::pairs::{Atom, Effect, Model, distance_squared};
+use super::pairs::{Atom, Effect, Model};
 use super::twin::{self, Twin};
 use super::{Method, Params, System};
 use crate::Result;
@@ -13,12 +13,21 @@ use std::rc::Rc;
 
 type Effects = Buffer<Effect<f32>>;
 
+/// A scalar loop is a third faster with a comparison than with `min`, which must allow for NaN.
+fn distance_squared(a: Atom<f32>, b: Atom<f32>, edges: [f32; 3]) -> f32 {
+    let [x, y, z] = [0, 1, 2].map(|k| {
+        let direct = (a[k] - b[k]).abs();
+        if direct < edges[k] - direct { direct } else { edges[k] - direct }
+    });
+    x * x + y * y + z * z
+}
+
 /// Each pair is computed once, by Newton's third law, as a serial program would.
 fn serial(atoms: &[Atom<f32>], effects: &mut [Effect<f32>], model: Model<f32>) {
     effects.fill([0.0; 5]);
     for (i, &a) in atoms.iter().enumerate() {
         for (j, &b) in atoms.iter().enumerate().skip(i - i % 3 + 3) {
-            let r2 = distance_squared::<f32, true>(a, b, model.edges);
+            let r2 = distance_squared(a, b, model.edges);
             if r2 < model.cutoff_squared {
                 for (k, part) in model.add_pair([0.0; 5], a, b, r2).into_iter().enumerate() {
                     effects[i][k] += part;
@@ -33,7 +42,7 @@ fn with_rayon(atoms: &[Atom<f32>], effects: &mut [Effect<f32>], model: Model<f32
     effects.par_iter_mut().zip(atoms).enumerate().for_each(|(i, (effect, &a))| {
         let mut sum = [0.0; 5];
         for (j, &b) in atoms.iter().enumerate() {
-            let r2 = distance_squared::<f32, true>(a, b, model.edges);
+            let r2 = distance_squared(a, b, model.edges);
             if r2 < model.cutoff_squared && i / 3 != j / 3 {
                 sum = model.add_pair(sum, a, b, r2);
             }
@@ -89,7 +98,7 @@ pub fn all_pairs(setup: &Setup) -> Result<Versions> {
     case.serial(lines("serial"), move |effects| serial(&one.atoms, effects, one.model))?;
     case.single_source(lines::file(PAIRS), single_source(&job))?;
     case.rayon(lines("with_rayon"), move |effects| with_rayon(&other.atoms, effects, other.model))?;
-    for batch in [4, 8, twin::BATCH, 32] {
+    for batch in [1, twin::BATCH] {
         hand_written(&mut case, &job, &format!("tiled, a branch in {batch}"), batch)?;
     }
     Ok(case.finish())

@@ -106,6 +106,7 @@ fn a_wrong_file_names_its_line_and_cause() {
         ),
         (square.clone() + "q = 0", "line 1: a polygon needs exactly one of `u` and `q`"),
         (format!("elements = 2.5\n{square}"), "line 1: `elements` must be a positive whole number"),
+        (square.replace("u = 1", "u\u{a0}= 1"), "no-break space"),
         (String::new(), "there is no boundary"),
     ] {
         let error = mesh(text, 60).unwrap_err();

@@ -95,3 +95,37 @@ fn the_clauses_set_the_block_and_what_is_staged() {
     assert!(text.contains("b_tile") && !text.contains("a_tile"), "{text}");
     assert!(text.contains("get_group_id(1) * 8u") && text.contains("get_group_id(0) * 32u"), "{text}");
 }
+
+#[test]
+fn a_loop_that_seldom_acts_is_screened() {
+    #[offload]
+    fn near(x: &[f32], sums: &mut [[f32; 3]]) {
+        for i in 0..x.len() {
+            let (mut within, mut beyond, mut nearest) = (0.0, 0.0, 50.0);
+            for j in 0..x.len() {
+                let distance = (x[i] - x[j]).abs();
+                if distance <= 3.0 && i != j {
+                    within = 0.5 * within + x[j];
+                }
+            }
+            for j in 0..x.len() {
+                if x[j] - x[i] > 500.0 {
+                    beyond += 1.0;
+                }
+            }
+            // This test changes as the loop acts, so it cannot be asked ahead.
+            for j in 0..x.len() {
+                if (x[j] - nearest).abs() < 1.5 {
+                    nearest = x[j];
+                }
+            }
+            sums[i] = [within, beyond, nearest];
+        }
+    }
+    agrees(&["screened: true"], || {
+        let x: Vec<_> = (0..557).map(|k| if k % 97 == 5 { f32::NAN } else { k as f32 }).collect();
+        let mut sums = vec![[0.0; 3]; x.len()];
+        near(&x, &mut sums);
+        sums
+    });
+}
