@@ -182,7 +182,7 @@ fn a_run_that_cannot_succeed_says_what_to_change() {
 }
 
 #[test]
-fn the_twins_and_baselines_of_both_pair_sums_agree() {
+fn the_comparisons_versions_agree() {
     let device = opencl().map_or("cpu".into(), |device| device.to_string());
     let run = hetsolve(&format!(
         "compare potential water water-cells --quick --size 134 --skip copy --device {device} --json"
