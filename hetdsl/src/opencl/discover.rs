@@ -31,6 +31,8 @@ pub(crate) struct Info {
     pub local_bytes: usize,
     pub max_alloc: usize,
     pub memory: usize,
+    pub max_param_bytes: usize,
+    pub extensions: String,
     /// Names the device and its driver, for the keys of the cache.
     pub identity: String,
 }
@@ -141,5 +143,7 @@ fn query(platform: ocl::Platform, device: ocl::Device) -> Option<Info> {
         local_bytes: size(ffi::CL_DEVICE_LOCAL_MEM_SIZE),
         max_alloc: size(ffi::CL_DEVICE_MAX_MEM_ALLOC_SIZE),
         memory: size(ffi::CL_DEVICE_GLOBAL_MEM_SIZE),
+        max_param_bytes: size(ffi::CL_DEVICE_MAX_PARAMETER_SIZE),
+        extensions: text(ffi::CL_DEVICE_EXTENSIONS),
     })
 }
