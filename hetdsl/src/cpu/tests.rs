@@ -16,7 +16,9 @@ fn nest(grains: &'static [usize]) -> Nest {
 #[test]
 fn every_iteration_runs_once_whatever_the_extents_say() {
     let tiled = Nest { tile: Some(Tile { rows: 2, columns: 4, band: 1 }), ..nest(&[1, 1]) };
-    for (extents, nest) in [([3, 10], nest(&[1, 1])), ([2, 4], nest(&[1, 1])), ([9, u64::MAX], tiled), ([3, 10], tiled)] {
+    for (extents, nest) in
+        [([3, 10], nest(&[1, 1])), ([2, 4], nest(&[1, 1])), ([9, u64::MAX], tiled), ([3, 10], tiled)]
+    {
         let mut visits = [0; 30];
         let shared = Shared::new(&mut visits);
         // SAFETY: each iteration has its own element.
@@ -57,7 +59,9 @@ fn bins_land_in_a_reversed_ndarray() {
         // SAFETY: only the bins touch the array.
         unsafe {
             let body = |piece: &Piece, mut bins: Bins<u8>| {
-                piece.items(0, count(0, 40, false)).for_each(|k| bins.add(Reducer::Add, false, 1, shared.at([k % 2, 1])));
+                piece
+                    .items(0, count(0, 40, false))
+                    .for_each(|k| bins.add(Reducer::Add, false, 1, shared.at([k % 2, 1])));
                 bins
             };
             let start = |blocks: &Blocks| Bins::new(Reducer::Add, shared, blocks);

@@ -204,7 +204,8 @@ impl Chooser<'_> {
             let blocks =
                 |copies: u64| self.extent(0).div_ceil(16 * copies) * self.extent(1).div_ceil(16 * copies);
             let fits = |&copies: &u64| {
-                copies <= self.survey.most_copies && blocks(copies) >= self.target.compute_units
+                copies <= self.survey.most_copies
+                    && (blocks(copies) >= self.target.compute_units || self.effort == Effort::Everything)
             };
             let most = [8, 4, 2].into_iter().find(fits).unwrap_or(1);
             let half = most.div_ceil(2);

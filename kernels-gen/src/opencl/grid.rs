@@ -110,12 +110,13 @@ impl<'a> Grid<'a> {
     /// The iteration of a work-item's first copy along an axis.
     fn first(&self, code: &mut Code, index: usize) -> Expr {
         let (Axis { lanes, copies, .. }, ty) = (self.schedule.axes[index], code.ty(self.bases[index]));
-        let place = if self.schedule.walk == Walk::Direct && copies == 1 && lanes > 1 {
-            code.query(Query::GlobalId, index, ty)
-        } else {
-            let lane = self.lane_along(code, index);
-            self.at(code, index, if index == 0 { lane } else { mul(&lane, &uint(copies)) })
-        };
+        let place =
+            if self.schedule.walk == Walk::Direct && copies == 1 && lanes > 1 && self.has_dimension(index) {
+                code.query(Query::GlobalId, index, ty)
+            } else {
+                let lane = self.lane_along(code, index);
+                self.at(code, index, if index == 0 { lane } else { mul(&lane, &uint(copies)) })
+            };
         sub(&place, &Expr::Const(ty, self.schedule.skew_of(index)))
     }
 
@@ -167,9 +168,14 @@ impl<'a> Grid<'a> {
         block
     }
 
+    /// Whether an axis has a dimension of the OpenCL grid to itself.
+    fn has_dimension(&self, index: usize) -> bool {
+        index < 2 || self.levels.len() == 3
+    }
+
     /// The work-group's place along an axis, and how many lie along it.
     fn group_along(&self, code: &mut Code, index: usize, ty: Scalar) -> (Expr, Expr) {
-        if index < 2 || self.levels.len() == 3 {
+        if self.has_dimension(index) {
             return (code.query(Query::GroupId, index, ty), code.query(Query::Groups, index, ty));
         }
         let mut place = code.query(Query::GroupId, 2, ty);

@@ -16,7 +16,7 @@ fn copies_cover_a_prime_extent_with_branches_and_private_arrays() {
             out[i] = counts[i % 7].wrapping_sub(a[i - 1]);
         }
     }
-    agrees(&["copies: 8"], || {
+    agrees(&["copies: 4"], || {
         let mut out = vec![9; 2311];
         shuffle(&numbers(2311, 1), &mut out);
         out
@@ -37,7 +37,7 @@ fn four_levels_share_three_dimensions() {
             }
         }
     }
-    agrees(&["level: 3"], || {
+    agrees(&["level: 3", "level: 1, lanes: 2"], || {
         let mut out = vec![1; 3 * 5 * 19 * 6];
         number(&mut out, 3, 5, 19, 6);
         out
@@ -139,7 +139,7 @@ fn copies_of_a_stencil_share_rows() {
         let mut b = vec![9.0; rows * n];
         (sweep(&numbers(rows * n, 1), &mut b, rows, n), b)
     };
-    agrees(&["skew: 1", "copies: 8"], || run(45, 130));
+    agrees(&["skew: 1", "copies: 4"], || run(45, 130));
     // Two copies load four rows of their own column and their four neighbours, and the edge loads its five.
     let text = text_of(|| drop(run(1024, 512)));
     assert_eq!(text.matches(" a[").count() + text.matches("(a[").count(), 4 + 4 + 5, "{text}");

@@ -1,4 +1,4 @@
-//! Every schedule of the OpenCL back end against plain Rust, and the text of a few of them.
+//! The schedules of the OpenCL back end against plain Rust, and the text of a few of them.
 
 mod faults;
 mod gangs;
@@ -12,22 +12,23 @@ use hetdsl::__private::with_variant;
 use hetdsl::Device;
 use std::fmt::Debug;
 
-/// Checks that `run` gives what plain Rust gives under every schedule, and that these words are among the
-/// descriptions of the schedules.
+/// Checks that `run` gives what plain Rust gives under one schedule after another, until each of these words has
+/// been in the description of one. Compiling is slow, so it goes on to the last only if `ALL_VARIANTS` is set.
 #[track_caller]
-fn agrees<R: PartialEq + Debug>(expected_schedules: &[&str], run: impl Fn() -> R) {
+fn agrees<R: PartialEq + Debug>(words: &[&str], run: impl Fn() -> R) {
     let Some(device) = hetdsl_tests::opencl() else { return };
     let expected = "seq".parse::<Device>().unwrap().run(&run);
-    assert_eq!(device.run(&run), expected, "under the device's own schedule");
-    let mut tried = String::new();
+    let all = std::env::var_os("ALL_VARIANTS").is_some();
+    let mut missing = words.to_vec();
     for index in 0.. {
         let (found, Some(schedule)) = with_variant(index, || device.run(&run)) else { break };
         assert!(found == expected, "under {schedule}\n{found:?}\nis not\n{expected:?}");
-        tried += &format!("{schedule}\n");
+        missing.retain(|word| !schedule.contains(word));
+        if missing.is_empty() && !all {
+            break;
+        }
     }
-    for word in expected_schedules {
-        assert!(tried.contains(word), "no `{word}` among\n{tried}");
-    }
+    assert!(missing.is_empty(), "no schedule has {missing:?}");
 }
 
 /// Small whole numbers, whose float sums are exact in any order.

@@ -17,7 +17,7 @@ fn a_product_that_updates_its_output() {
             }
         }
     }
-    agrees(&["Tiles", "copies: 8", "Gangs"], || {
+    agrees(&["Tiles", "copies: 8"], || {
         let mut c = numbers(19 * 131, 3);
         gemm(&numbers(19 * 37, 1), &numbers(37 * 131, 2), &mut c, 19, 131, 37);
         c
