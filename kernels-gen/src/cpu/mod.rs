@@ -8,7 +8,10 @@ mod captures;
 mod lanes;
 mod nest;
 mod print;
+mod routine;
 mod tree;
+
+pub use routine::{Lowered, versions};
 
 use crate::ir::{ExprKind, For, Kernel, Snippet};
 use crate::syntax::{Syntax, runtime};
@@ -20,8 +23,7 @@ use quote::{quote, quote_spanned};
 pub fn emit(kernel: &Kernel, syntax: &Syntax, plan: &Ident) -> TokenStream {
     let (normal, syntax, fresh) = normalise(kernel, syntax);
     let levels = nest::cuttable(&normal);
-    let mut printer = Printer::new(&normal, &syntax, &levels);
-    printer.vector_math = true;
+    let mut printer = Printer::vectorised(&normal, &syntax, &levels);
     let choice = lanes::choose(&printer, &levels, &fresh);
     let shape = nest::shape(&printer, &levels, &choice);
     if choice.loops.is_empty() {
@@ -42,7 +44,7 @@ fn normalise(kernel: &Kernel, syntax: &Syntax) -> (Kernel, Syntax, tree::Fresh) 
 }
 
 fn launch(printer: &Printer, shape: TokenStream, plan: &Ident) -> TokenStream {
-    let (rt, nest) = (runtime(), &printer.kernel.nest);
+    let (imports, nest) = (printer.imports(), &printer.kernel.nest);
     let captures::Captures { borrow, start, state: (state, new_state), merge } = captures::bind(printer);
     let body = printer.for_loop(nest);
     let [cpu, piece, blocks] = ["__cpu", "__piece", "__blocks"].map(|name| printer.name(name));
@@ -60,7 +62,7 @@ fn launch(printer: &Printer, shape: TokenStream, plan: &Ident) -> TokenStream {
         )
     };
     quote!({
-        use #rt::cpu::{self as #cpu, traits::*};
+        #imports
         #borrow
         // The runtime has verified that the iterations of the loops that it cuts are independent.
         #[allow(dangerous_implicit_autorefs)]

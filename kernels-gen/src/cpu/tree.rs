@@ -227,3 +227,17 @@ pub fn renamed(expr: &Expr, kept: &[Var], fresh: &mut Fresh) -> Expr {
     });
     copy
 }
+
+/// The body of the closure or the routine that has this label, as an expression that can stand anywhere.
+pub fn returning_by_break(mut body: Expr, label: Label) -> Expr {
+    let (mut returns, at) = (false, body.at);
+    rewrite(&mut body, &mut |expr| {
+        if let K::Return { label: target, value } = &mut expr.kind
+            && *target == label
+        {
+            returns = true;
+            expr.kind = K::Break { label, value: value.take() };
+        }
+    });
+    if returns { node(K::Labelled(label, block(Vec::new(), Some(body))), at) } else { body }
+}

@@ -30,10 +30,12 @@ pub use sources::{borrow_sources, changed_through, spare_sources};
 use crate::ir::{self, ExprKind};
 use crate::neighbours::Neighbours;
 use crate::report::{Extent, Report};
+use crate::syntax::Syntax;
 use lower::{Lowerer, Target};
 
 pub struct LoweredRoutine {
     pub routine: ir::Routine,
+    pub syntax: Syntax,
     pub probe: Probe,
     /// The probe's copy of the body.
     pub body: syn::Block,
@@ -60,7 +62,7 @@ pub fn lower_routine(
         let block = ExprKind::Block(this.block(&mut body));
         (label, params, this.node(Extent::from(signature.ident.span()), block))
     });
-    let Lowerer { names, probe, report, result, .. } = lowerer;
+    let Lowerer { names, syntax, probe, report, result, .. } = lowerer;
     let routine = ir::Routine { name, names, params, receiver: None, label, body: lowered, fast_math: false };
-    if report.is_empty() { Ok(LoweredRoutine { routine, probe, body, result }) } else { Err(report) }
+    if report.is_empty() { Ok(LoweredRoutine { routine, syntax, probe, body, result }) } else { Err(report) }
 }

@@ -2,6 +2,7 @@
 //! function, and a trait impl for each method or operator.
 
 use super::{answers, ask_rustc, encoded, quiet};
+use crate::cpu;
 use crate::front::clauses::{Strip, is_offload};
 use crate::front::scope::name;
 use crate::front::{describer, lower_routine};
@@ -24,7 +25,7 @@ pub struct Options<'a> {
 }
 
 pub fn free_routine(mut function: syn::ItemFn, options: &Options, report: &mut Report) -> TokenStream {
-    let filling = filling(&function.sig, &function.block, true, options, report);
+    let (filling, lowered) = filling(&function.sig, &function.block, true, options, report);
     ready(&mut function.attrs, &mut function.block);
     if function.sig.receiver().is_some()
         || options.neighbours.setting(&function.sig).is_some_and(|s| s != Setting::Free)
@@ -50,6 +51,7 @@ pub fn free_routine(mut function: syn::ItemFn, options: &Options, report: &mut R
         args.push(ident);
     }
     let instance = quote!(__HetdslInstance<#(#args),*>);
+    let versions = cpu::versions(sig, &instance, lowered.as_ref());
     quote! {
         #function
 
@@ -75,6 +77,8 @@ pub fn free_routine(mut function: syn::ItemFn, options: &Options, report: &mut R
             impl #impl_generics #runtime::Routine for #instance #where_clause {
                 #filling
             }
+
+            #versions
         };
     }
 }
@@ -122,7 +126,7 @@ pub fn routines_of_impl(mut block: syn::ItemImpl, options: &Options, report: &mu
                 Some((family, right)) => quote!(#family<#key, #right>),
                 None => quote!(Method<#key>),
             };
-            let filling = filling(&variant.sig, &variant.block, false, options, report);
+            let (filling, _) = filling(&variant.sig, &variant.block, false, options, report);
             impls.extend(quote! {
                 #(#cfgs)*
                 #quiet
@@ -167,13 +171,12 @@ fn filling(
     free: bool,
     options: &Options,
     report: &mut Report,
-) -> TokenStream {
+) -> (TokenStream, Option<cpu::Lowered>) {
     let (runtime, describer) = (runtime(), describer());
-    let described = describe(signature, body, free, options).unwrap_or_else(|refusals| {
-        report.append(refusals);
-        quote!(#runtime::Filling::Builtin)
-    });
-    quote!(fn filling(#describer: &#runtime::Describer) -> #runtime::Filling { #described })
+    let (described, lowered) =
+        describe(signature, body, free, options).map_err(|refusals| report.append(refusals)).ok().unzip();
+    let described = described.unwrap_or_else(|| quote!(#runtime::Filling::Builtin));
+    (quote!(fn filling(#describer: &#runtime::Describer) -> #runtime::Filling { #described }), lowered)
 }
 
 fn describe(
@@ -181,7 +184,7 @@ fn describe(
     body: &syn::Block,
     free: bool,
     options: &Options,
-) -> Result<TokenStream, Report> {
+) -> Result<(TokenStream, cpu::Lowered), Report> {
     check_signature(signature)?;
     let mut signature = signature.clone();
     let receiver = signature.receiver().map(|this| match &*this.ty {
@@ -223,7 +226,8 @@ fn describe(
     let (ask, answers, ir) =
         (ask_rustc(&lowered.probe, &copy), answers(&lowered.probe), encoded(&lowered.routine));
     let describer = describer();
-    Ok(quote!(#ask #describer.nested::<Self>(#ir, #answers)))
+    let described = quote!(#ask #describer.nested::<Self>(#ir, #answers));
+    Ok((described, cpu::Lowered { routine: lowered.routine, syntax: lowered.syntax, slots: ask }))
 }
 
 fn check_signature(signature: &syn::Signature) -> Result<(), Report> {

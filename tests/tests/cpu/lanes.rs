@@ -271,3 +271,59 @@ fn float_functions_do_not_depend_on_the_lane() {
         assert!((exact - found).abs() <= 1e-13 * exact.abs(), "{found} is not {exact}");
     }
 }
+
+#[offload(routine)]
+fn escape<T: Real, const SCALE: u32>((re, im): (T, T), limit: u32) -> Option<u32> {
+    let (mut x, mut y) = (re, im);
+    for n in 0..limit {
+        if x * x + y * y > T::of(4.0) {
+            return Some(SCALE * digits(n));
+        }
+        (x, y) = (x * x - y * y + re, T::of(2.0) * x * y + im);
+    }
+    None
+}
+
+#[offload(routine)]
+fn digits(mut n: u32) -> u32 {
+    let mut count = 0;
+    while n > 0 {
+        (n, count) = (n / 2, count + 1);
+    }
+    count
+}
+
+#[offload(routine)]
+fn decay(x: f32, rates: &[f32; 2]) -> f32 {
+    (-x * rates[0]).exp() + wave(x)
+}
+
+#[offload(routine)]
+fn wave(x: f32) -> f32 {
+    x.sin() * x.cos()
+}
+
+#[offload]
+fn through_routines(counts: &mut [u32], values: &mut [f32]) {
+    for (i, count) in counts.iter_mut().enumerate() {
+        if i % 5 != 0 {
+            *count = escape::<_, 3>((0.03 * i as f32 - 2.0, 0.2), 20 + i as u32).unwrap_or(digits(*count));
+        }
+    }
+    for value in values.iter_mut() {
+        *value = decay(*value, &[0.3, 0.0]) + wave(*value + 1.0);
+    }
+}
+
+#[test]
+fn lanes_go_through_routines() {
+    let run = || {
+        let (mut counts, mut values) = (noise(100, 1000), floats(32).repeat(2)[..50].to_vec());
+        through_routines(&mut counts, &mut values);
+        (counts, values)
+    };
+    agree(|| run().0);
+    let [exact, found] = ["seq", "cpu"].map(|name| device(name).run(run).1);
+    assert_eq!(found[..18], found[32..]);
+    assert!(exact.iter().zip(&found).all(|(exact, found)| (exact - found).abs() < 1e-6));
+}

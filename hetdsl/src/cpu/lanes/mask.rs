@@ -88,7 +88,7 @@ impl Mask for Live {
 
     #[inline(always)]
     fn any(&self) -> bool {
-        (0..LANES).fold(0, |any, lane| any | self.0[lane]) != 0
+        (0..LANES).fold(false, |any, lane| any | self.on(lane))
     }
 }
 

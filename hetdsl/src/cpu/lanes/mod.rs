@@ -6,14 +6,17 @@
 //! meets the lowest fault by itself.
 
 mod access;
+mod call;
 mod journal;
 mod mask;
 mod traffic;
 mod varying;
 
 pub use access::*;
+pub use call::*;
 pub use journal::*;
 pub use mask::*;
+pub use traffic::snapshot;
 pub use varying::*;
 
 use super::fault::{self, Fault};

@@ -43,6 +43,15 @@ pub unsafe fn stream<T: Copy>(values: &Varying<T>, first: *mut T, len: usize) ->
 
 pub use target::fence;
 
+/// A copy of `lanes`, to blend from. LLVM turns a blend that is stored where it was loaded from into a masked
+/// store, which takes many times as long on some processors, unless something stands between the two.
+#[inline(always)]
+pub fn snapshot<T: Copy>(lanes: &T) -> T {
+    let copy = *lanes;
+    target::separate();
+    copy
+}
+
 #[cfg(all(target_arch = "x86_64", not(debug_assertions), not(miri)))]
 mod target {
     use std::arch::x86_64::{__m256i, _MM_HINT_T0, _mm_prefetch, _mm_sfence};
@@ -67,6 +76,12 @@ mod target {
         }
     }
 
+    #[inline(always)]
+    pub fn separate() {
+        // SAFETY: it is empty.
+        unsafe { std::arch::asm!("", options(nomem, nostack, preserves_flags)) }
+    }
+
     /// Orders streamed stores before all that follows.
     pub fn fence() {
         // SAFETY: every x86-64 processor has it.
@@ -87,6 +102,8 @@ mod target {
         // SAFETY: passed on to the caller.
         unsafe { to.copy_from(from, 1) }
     }
+
+    pub fn separate() {}
 
     pub fn fence() {}
 }

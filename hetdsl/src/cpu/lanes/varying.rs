@@ -95,8 +95,7 @@ impl<T: Copy> Varying<T> {
             *self = *other;
             return;
         }
-        // Blending in place would become a masked store, which is slow on many processors.
-        let before = *self;
+        let before = super::snapshot(self);
         for lane in 0..LANES {
             let (old, new) = (before.get(lane), other.get(lane));
             self.put(lane, std::hint::select_unpredictable(mask.on(lane), new, old));

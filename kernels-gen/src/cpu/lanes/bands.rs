@@ -118,8 +118,7 @@ fn with_body(nest: &For, stmts: Vec<Stmt>) -> Stmt {
 
 fn print(printer: &Printer, banded: &Kernel, fresh: &Fresh) -> Option<TokenStream> {
     let (band, columns) = (&banded.nest, banded.nest.inner()?);
-    let mut printer = Printer::new(banded, printer.syntax, &[band, columns]);
-    printer.vector_math = true;
+    let mut printer = Printer::vectorised(banded, printer.syntax, &[band, columns]);
     let facts = Facts::new(&printer, &tree::as_expr(band));
     let (lanes, _) =
         compile(&printer, &facts, fresh, &Candidate { nest: columns, sums: Vec::new(), minimum: LANES })?;

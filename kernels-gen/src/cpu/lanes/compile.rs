@@ -99,27 +99,11 @@ impl<'a> Group<'a> {
         let class = |var| {
             if candidate.sums.contains(&var) { Class::Varying { scattered: true } } else { Class::Uniform }
         };
-        let mut group = Self {
-            printer,
-            facts: facts.clone(),
-            fresh: fresh.clone(),
-            at: nest.at,
-            classes: outer_variables(nest).into_iter().map(|var| (var, class(var))).collect(),
-            remakes: Default::default(),
-            journalled: updated(facts, &body),
-            stored,
-            loads: Vec::new(),
-            scopes: Vec::new(),
-            targets: vec![Target { label: nest.label, on_break: usize::MAX, on_continue: 0 }],
-            pending: Vec::new(),
-            code: TokenStream::new(),
-            cost: Cost {
-                helps: !candidate.sums.is_empty() || !super::reduced(&body).is_empty(),
-                ..Cost::default()
-            },
-            weight: 1,
-            failed: false,
-        };
+        let mut group = Self::new(printer, facts, fresh, nest.at, stored);
+        group.classes.extend(outer_variables(nest).into_iter().map(|var| (var, class(var))));
+        group.journalled = updated(facts, &body);
+        group.targets.push(Target { label: nest.label, on_break: usize::MAX, on_continue: 0 });
+        group.cost.helps = !candidate.sums.is_empty() || !super::reduced(&body).is_empty();
         let [cpu, head, start, groups, l, full] =
             ["__cpu", "__head", "__start", "__groups", "__lane", FULL].map(|name| printer.name(name));
         let (items, counters, pat) =

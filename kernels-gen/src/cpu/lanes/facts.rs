@@ -2,7 +2,7 @@
 //! change, and what each expression may write. Every answer errs toward "it may".
 
 use crate::builtins;
-use crate::cpu::print::Printer;
+use crate::cpu::print::{MADE_UP, Printer};
 use crate::cpu::tree;
 use crate::ir::{Block, By, CaptureId, Consumer, Expr, ExprKind as K, Iter, Pat, Stmt, Var};
 use std::collections::HashMap;
@@ -341,5 +341,6 @@ impl<'a> Facts<'a> {
 pub fn is_pure_method(name: &str) -> bool {
     let verbs =
         ["add", "sub", "mul", "div", "clamp", "scale", "neg", "conj", "round", "map", "filter", "get"];
-    builtins::is_method(name) && !builtins::mutates(name) && !verbs.contains(&name)
+    name.starts_with(MADE_UP)
+        || (builtins::is_method(name) && !builtins::mutates(name) && !verbs.contains(&name))
 }

@@ -88,7 +88,35 @@ pub const FULL: &str = "__full";
 
 const INTEGER_TYPES: [&str; 10] = ["u8", "u16", "u32", "u64", "usize", "i8", "i16", "i32", "i64", "isize"];
 
-impl Group<'_> {
+impl<'a> Group<'a> {
+    /// `stored` is what an earlier attempt at the same code found.
+    pub fn new(
+        printer: &'a Printer<'a>,
+        facts: &Facts<'a>,
+        fresh: &Fresh,
+        at: At,
+        stored: BTreeSet<Var>,
+    ) -> Self {
+        Self {
+            printer,
+            facts: facts.clone(),
+            fresh: fresh.clone(),
+            at,
+            classes: HashMap::new(),
+            remakes: HashMap::new(),
+            journalled: HashSet::new(),
+            stored,
+            loads: Vec::new(),
+            scopes: Vec::new(),
+            targets: Vec::new(),
+            pending: Vec::new(),
+            code: TokenStream::new(),
+            cost: Cost::default(),
+            weight: 1,
+            failed: false,
+        }
+    }
+
     pub fn name(&self, name: &str) -> Ident {
         self.printer.name(name)
     }

@@ -6,6 +6,7 @@
 
 mod access;
 mod bands;
+mod calls;
 mod compile;
 mod control;
 mod facts;
@@ -15,7 +16,9 @@ mod split;
 mod stretch;
 
 pub use bands::BAND_ROWS;
+pub use calls::compile_routine;
 pub use normalise::normalise;
+pub use split::is_wave;
 
 use super::print::Printer;
 use super::tree::{self, Fresh};

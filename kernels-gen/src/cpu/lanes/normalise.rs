@@ -63,18 +63,8 @@ fn is_inlinable(closure: &Expr) -> bool {
 fn apply(closure: &Expr, args: Vec<Expr>, fresh: &mut Fresh) -> Expr {
     let mut closure = tree::renamed(closure, &[], fresh);
     relabel(&mut closure, fresh);
-    let K::Closure { params, label, mut body } = closure.kind else { unreachable!("not a closure") };
-    let mut returns = false;
-    rewrite(&mut body, &mut |expr| {
-        if let K::Return { label: target, value } = &mut expr.kind
-            && *target == label
-        {
-            returns = true;
-            expr.kind = K::Break { label, value: value.take() };
-        }
-    });
-    let body =
-        if returns { node(K::Labelled(label, block(Vec::new(), Some(*body))), closure.at) } else { *body };
+    let K::Closure { params, label, body } = closure.kind else { unreachable!("not a closure") };
+    let body = tree::returning_by_break(*body, label);
     let lets = params.into_iter().zip(args).map(|(pat, value)| Stmt::Let { pat, value, otherwise: None });
     node(K::Block(block(lets.collect(), Some(body))), closure.at)
 }

@@ -5,7 +5,7 @@
 
 use super::facts::{Borrow, Fact, is_pure_method};
 use super::group::{Class, Group, Remake};
-use crate::cpu::print::{IS_MODERATE, MODERATE};
+use crate::cpu::print::{IS_MODERATE, MODERATE, RESULT_OR};
 use crate::cpu::tree::{self, bind, block, method, node, take, unit};
 use crate::ir::{Block, Expr, ExprKind as K, Pat, Stmt, Var};
 use quote::quote;
@@ -133,16 +133,17 @@ impl Group<'_> {
                 **value = self.value(take(value));
                 expr
             }
-            K::Method { ref name, ref args, .. }
-                if args.is_empty() && ["sin", "cos", "sin_cos"].contains(&&**name) =>
-            {
-                self.wave(expr)
-            }
+            K::Method { ref name, ref args, .. } if args.is_empty() && is_wave(name) => self.wave(expr),
             K::Tuple(_) | K::Array(_) | K::Repeat { .. } | K::Struct { .. } | K::Some(_) | K::Field(..) => {
                 self.operands(expr)
             }
             K::Unary { .. } | K::Binary { .. } | K::Cast { .. } | K::Reduce { .. } => self.operands(expr),
-            K::Call { .. } | K::Method { .. } | K::Associated { .. } => self.operands(expr),
+            K::Method { ref name, .. } if name == RESULT_OR => expr,
+            K::Method { .. } | K::Associated { .. } => self.operands(expr),
+            K::Call { .. } => {
+                let call = self.operands(expr);
+                self.call(call)
+            }
             _ => expr,
         }
     }
@@ -203,6 +204,10 @@ impl Group<'_> {
         self.push(bind(var, true, value));
         var
     }
+}
+
+pub fn is_wave(method: &str) -> bool {
+    ["sin", "cos", "sin_cos"].contains(&method)
 }
 
 /// An element or a call, either of which may hold a check that a stretch is better without.

@@ -282,11 +282,10 @@ impl Group<'_> {
     }
 }
 
-/// The name of a copy of `lanes` as it was before the stretch. LLVM turns a blend that is stored where it was
-/// loaded from into a masked store, which on many processors takes ten times as long.
+/// The name of a copy of `lanes` as it was before the stretch.
 fn snapshot(lanes: &Ident, lane: &mut Lane) -> Ident {
-    let copy = quote::format_ident!("{lanes}_before");
-    lane.before.extend(quote!(let #copy = #lanes;));
+    let (rt, copy) = (crate::syntax::runtime(), quote::format_ident!("{lanes}_before"));
+    lane.before.extend(quote!(let #copy = #rt::cpu::snapshot(&#lanes);));
     copy
 }
 

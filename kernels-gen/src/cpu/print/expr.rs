@@ -1,7 +1,7 @@
 //! Prints expressions. Each comes out fit to be an operand, in parentheses if need be.
 
-use super::Printer;
 use super::pattern::{float, integer};
+use super::{Printer, RESULT_OR};
 use crate::ir::{At, BinaryOp, Consumer, Expr, ExprKind as K, Hole, UnaryOp};
 use crate::syntax::slot;
 use proc_macro2::{Ident, TokenStream};
@@ -76,7 +76,10 @@ impl Printer<'_> {
             }
             K::Swap(a, b) => rust!(a = self.expr(a), b = self.expr(b); ::core::mem::swap(#a, #b)),
 
-            K::Call { path, args, .. } => rust!(path = snippet(*path), args = list(args); #path(#args)),
+            K::Method { receiver, name, args, .. } if name == RESULT_OR => {
+                self.result_or(receiver, &args[0], at)
+            }
+            K::Call { path, args, .. } => rust!(path = self.callee(*path), args = list(args); #path(#args)),
             K::Method { receiver, name, args, ty, .. } => {
                 let call = self.runtime_method(receiver, name, args, at).or_else(|| self.shared_method(receiver, name, args, at)).unwrap_or_else(|| {
                     rust!(receiver = self.place(receiver), name = self.member(name, at), args = list(args); #receiver.#name(#args))

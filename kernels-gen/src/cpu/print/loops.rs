@@ -16,13 +16,12 @@ impl Printer<'_> {
             return quote_spanned!(span=> #label: for #pat in #items #body);
         };
         let [rest, rerun] = ["__items", "__rerun"].map(|name| self.name(name));
-        // A debug build would only compile and run more slowly with lanes, but a test should try what is released.
-        let gate = quote!(#[cfg(any(test, not(debug_assertions)))]);
+        let gate = super::lanes_are_built();
         quote_spanned!(span=> match #items {
             mut #rest => {
-                #gate let #rerun = #lanes;
+                #[cfg(#gate)] let #rerun = #lanes;
                 #label: for #pat in #rest #body
-                #gate #rerun.finish();
+                #[cfg(#gate)] #rerun.finish();
             }
         })
     }

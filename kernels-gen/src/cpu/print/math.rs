@@ -7,7 +7,7 @@ use proc_macro2::TokenStream;
 use quote::quote_spanned;
 
 /// Made-up methods have a space in their names, so that no user's can match.
-const MADE_UP: char = ' ';
+pub const MADE_UP: char = ' ';
 /// The receiver, as a place whose old contents have been saved in the group's journal.
 pub const JOURNALLED: &str = " journalled";
 /// Whether an angle is small enough for the functions whose names begin with [`MODERATE`].

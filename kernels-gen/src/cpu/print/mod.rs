@@ -4,21 +4,29 @@
 //! a number and resolved at one span, so nothing is shadowed and macro hygiene cannot part two uses of it.
 
 mod arrays;
+mod calls;
 mod expr;
 mod loops;
 mod math;
 mod pattern;
 
-pub use math::{IS_MODERATE, JOURNALLED, MODERATE, is_vector_math};
+pub use calls::{PACK, RESULT_OR, SCALAR};
+pub use math::{IS_MODERATE, JOURNALLED, MADE_UP, MODERATE, is_vector_math};
 
 use crate::ir::{
     At, BinaryOp, Block, CaptureId, ExprKind, For, Kernel, Label, Pat, Reducer, Role, Stmt, Var,
 };
-use crate::syntax::{Syntax, Usage};
+use crate::syntax::{Syntax, Usage, runtime};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use std::collections::HashMap;
 use syn::Lifetime;
+
+/// The `cfg` under which lanes are compiled. A debug build would only compile and run more slowly with them,
+/// but a test should try what is released.
+pub fn lanes_are_built() -> TokenStream {
+    quote!(any(test, not(debug_assertions)))
+}
 
 pub struct Printer<'a> {
     pub kernel: &'a Kernel,
@@ -30,7 +38,7 @@ pub struct Printer<'a> {
     /// For some loops, a block that runs their first iterations in lanes.
     pub lanes: HashMap<Label, TokenStream>,
     /// Whether to call the runtime's float functions, and not the C library's.
-    pub vector_math: bool,
+    vector_math: bool,
 }
 
 impl<'a> Printer<'a> {
@@ -50,6 +58,17 @@ impl<'a> Printer<'a> {
             }
         });
         printer
+    }
+
+    /// A printer for code that runs in lanes or beside them, and so must give the same bits as they do.
+    pub fn vectorised(kernel: &'a Kernel, syntax: &'a Syntax, levels: &[&For]) -> Self {
+        Self { vector_math: true, ..Self::new(kernel, syntax, levels) }
+    }
+
+    /// What printed code needs in scope.
+    pub fn imports(&self) -> TokenStream {
+        let (rt, cpu) = (runtime(), self.name("__cpu"));
+        quote!(use #rt::cpu::{self as #cpu, traits::*};)
     }
 
     pub fn is_level(&self, nest: &For) -> bool {
