@@ -181,9 +181,9 @@ impl Live {
         self.0[lane] = u32::from(on).wrapping_neg();
     }
 
-    /// The lane runs if it did `before` and it `stays`.
+    /// The lane runs if it did `before` and `stays` is all ones, not zero.
     #[inline(always)]
-    pub fn keep(&mut self, lane: usize, before: &Self, stays: bool) {
-        self.0[lane] = before.0[lane] & u32::from(stays).wrapping_neg();
+    pub fn keep(&mut self, lane: usize, before: &Self, stays: u32) {
+        self.0[lane] = before.0[lane] & stays;
     }
 }

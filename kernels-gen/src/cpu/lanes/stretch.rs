@@ -5,8 +5,8 @@
 
 use super::facts::{Borrow, Root, root};
 use super::group::{Class, FULL, Group, Scope};
-use crate::cpu::print::{JOURNALLED, is_vector_math};
-use crate::cpu::tree::{self, assign, block, node, rewrite, take};
+use crate::cpu::print::{CLEAR, JOURNALLED, is_vector_math};
+use crate::cpu::tree::{self, block, node, rewrite, take};
 use crate::ir::{Expr, ExprKind as K, Label, Stmt, Var};
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
@@ -227,14 +227,15 @@ impl Group<'_> {
             let scope = if jump.continues { target.on_continue } else { target.on_break };
             let stays = *flags.entry(scope).or_insert_with(|| self.fresh.var());
             let steps = [
-                assign(stays, node(K::Bool(false), expr.at)),
+                tree::method(node(K::Var(stays), expr.at), CLEAR),
                 node(K::Break { label: exit, value: None }, expr.at),
             ];
             expr.kind = K::Block(block(steps.map(Stmt::Expr).into(), None));
         });
         let l = self.name("__lane");
         let names: Vec<_> = flags.values().map(|&stays| self.printer.var(stays)).collect();
-        lane.fetch.extend(quote!(#(let mut #names = true;)*));
+        // A `bool` would tempt LLVM to give each path its own store, and so to mask the stores.
+        lane.fetch.extend(quote!(#(let mut #names = !0;)*));
         for (depth, Scope { mask, .. }) in self.scopes.iter().enumerate() {
             let stays = &names[..flags.range(..=depth).count()];
             if !stays.is_empty() {

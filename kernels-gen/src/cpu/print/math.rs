@@ -10,6 +10,8 @@ use quote::quote_spanned;
 pub const MADE_UP: char = ' ';
 /// The receiver, as a place whose old contents have been saved in the group's journal.
 pub const JOURNALLED: &str = " journalled";
+/// Sets the receiver, an integer, to zero.
+pub const CLEAR: &str = " clear";
 /// Whether an angle is small enough for the functions whose names begin with [`MODERATE`].
 pub const IS_MODERATE: &str = " is_moderate";
 pub const MODERATE: &str = " moderate_";
@@ -108,6 +110,7 @@ impl Printer<'_> {
             JOURNALLED => {
                 quote_spanned!(span=> (*(match &raw mut #receiver { __place => #groups.journal.saved(__place) })))
             }
+            CLEAR => quote_spanned!(span=> (#receiver = 0)),
             IS_MODERATE => quote_spanned!(span=> #cpu::Pick::of(&#receiver).is_moderate(&#receiver)),
             _ => quote_spanned!(span=> (match (&#receiver, #(#values)*) {
                 (__x, #(#names)*) => #cpu::Pick::of(__x).#function(__x, #(#names,)* |#(#names)*| (*__x).#own(#(#names)*)),
