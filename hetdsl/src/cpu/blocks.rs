@@ -97,6 +97,11 @@ impl Blocks {
         self.counts.iter().product()
     }
 
+    /// The most threads that are worth waking.
+    pub(super) fn threads(&self) -> usize {
+        (self.plan.work / PARALLEL_WORK) as usize + 1
+    }
+
     pub(super) fn work(&self) -> u64 {
         self.plan.work
     }

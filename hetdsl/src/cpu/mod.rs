@@ -8,6 +8,7 @@
 mod bins;
 mod blocks;
 mod cells;
+mod crew;
 mod fault;
 mod head;
 mod isa;

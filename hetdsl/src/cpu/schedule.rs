@@ -2,7 +2,7 @@
 
 use super::blocks::Pieces;
 use super::fault::{self, Fault};
-use super::{Blocks, Nest, Piece, Plan, isa};
+use super::{Blocks, Nest, Piece, Plan, crew, isa};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -57,22 +57,24 @@ pub fn run<S: Send>(
 
 const UNPOISONED: &str = "no kernel code runs under the lock";
 
-/// Threads claim runs of blocks in serial order, shorter ones toward the end, so that uneven loops balance.
-/// The calling thread starts at once, while the others wake.
+/// The next block of a share, in a cache line of its own.
+#[repr(align(128))]
+struct Cursor(AtomicUsize);
+
+/// Each thread starts on its own share of the blocks, which is still in its cache from the last launch, and then
+/// steals from the others' shares.
 fn run_blocks(blocks: &Blocks, walk: &(dyn Fn(usize, &mut Pieces) + Sync)) -> Result<(), Fault> {
     let count = blocks.count();
-    let threads = rayon::current_num_threads().min(count);
-    let share = |first: usize| ((count - first) / (8 * threads)).max(1);
-    let unclaimed = AtomicUsize::new(0);
+    let threads = rayon::current_num_threads().min(count).min(blocks.threads());
+    let boundary = |share: usize| share * count / threads;
+    let cursors: Vec<_> = (0..threads).map(|share| Cursor(AtomicUsize::new(boundary(share)))).collect();
     let first_faulty = AtomicUsize::new(usize::MAX);
     let lowest_fault = Mutex::new(None);
-    let work = || {
-        let claim = |first| (first < count).then(|| first + share(first));
-        while let Ok(first) = unclaimed.fetch_update(Relaxed, Relaxed, claim) {
-            for block in first..first + share(first) {
-                if block > first_faulty.load(Relaxed) {
-                    return;
-                }
+    crew::together(threads - 1, &|thread| {
+        for share in (thread..thread + threads).map(|share| share % threads) {
+            let end = boundary(share + 1);
+            let claim = |block| (block < end.min(first_faulty.load(Relaxed))).then_some(block + 1);
+            while let Ok(block) = cursors[share].0.fetch_update(Relaxed, Relaxed, claim) {
                 if let Err(fault) = run_block(blocks, block, &mut |pieces| walk(block, pieces)) {
                     let mut lowest = lowest_fault.lock().expect(UNPOISONED);
                     if block < first_faulty.fetch_min(block, Relaxed) {
@@ -81,12 +83,6 @@ fn run_blocks(blocks: &Blocks, walk: &(dyn Fn(usize, &mut Pieces) + Sync)) -> Re
                 }
             }
         }
-    };
-    rayon::in_place_scope(|scope| {
-        for _ in 1..threads {
-            scope.spawn(|_| work());
-        }
-        work();
     });
     lowest_fault.into_inner().expect(UNPOISONED).map_or(Ok(()), Err)
 }
