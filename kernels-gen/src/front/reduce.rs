@@ -2,7 +2,8 @@
 //! `Accumulate` nodes. A variable that is used in any other way as well is left alone, to be refused later.
 
 use super::update::{Improvement, Matcher};
-use crate::ir::{At, BinaryOp, Block, CaptureId, Expr, ExprKind as K, For, Hole, Reducer, Role, Stmt};
+use crate::builtins;
+use crate::ir::{At, BinaryOp, Block, CaptureId, Expr, ExprKind as K, For, Hole, Pat, Reducer, Role, Stmt};
 use std::collections::BTreeMap;
 
 /// What one update makes of a capture. All of a capture's updates must agree.
@@ -66,7 +67,10 @@ impl Finder<'_> {
         let payload: Vec<_> = payload.collect::<Option<_>>()?;
         let mut carried: Vec<_> = payload.iter().map(|(capture, _)| *capture).collect();
         carried.sort();
-        if carried.contains(&key) || carried.windows(2).any(|pair| pair[0] == pair[1]) {
+        if payload.iter().any(|(_, value)| has_effects(value))
+            || carried.contains(&key)
+            || carried.windows(2).any(|pair| pair[0] == pair[1])
+        {
             return None;
         }
         self.parts.extend(carried.iter().map(|&capture| (capture, Part::Payload(key), expr.at)));
@@ -75,6 +79,28 @@ impl Finder<'_> {
         let best = K::Best { key, order: found.order, value: found.value.clone().into(), payload };
         Some(guarded(&found, best, expr.at))
     }
+}
+
+/// Which iterations evaluate a payload depends on their order, so it must change nothing outside itself.
+fn has_effects(payload: &Expr) -> bool {
+    let mut own = Vec::new();
+    payload.walk(&mut |expr| {
+        if let K::Block(block) = &expr.kind {
+            own.extend(block.stmts.iter().filter_map(|stmt| match stmt {
+                Stmt::Let { pat: Pat::Bind { var, mutable: true, .. }, .. } => Some(*var),
+                _ => None,
+            }));
+        }
+    });
+    let is_outer = |place: &Expr| !matches!(place.root().kind, K::Var(var) if own.contains(&var));
+    payload.any(|expr| match &expr.kind {
+        K::Assign { place, .. } | K::Compound { place, .. } | K::Ref { mutable: true, place } => {
+            is_outer(place)
+        }
+        K::Method { receiver, name, .. } => builtins::mutates(name) && is_outer(receiver),
+        K::Break { .. } | K::Continue(_) => true,
+        _ => false,
+    })
 }
 
 /// `nest` with every update of `array` made an `Accumulate`, if they share one operator and nothing else

@@ -28,6 +28,7 @@ fn loops_with_real_dependences_are_refused() {
         ),
         ("for i in 1..n { if m > 0 { a[i] = a[i - 1]; } }", "read by another iteration"),
         ("for i in 0..n { a[i / 2] = b[i]; }", "writes the same element"),
+        ("for i in 0..n { a[i / m] = b[i]; }", "writes the same element"),
         ("for i in 0..n { if i % m == 0 { a[0] = b[i]; } }", "every iteration"),
         ("for i in 0..n { a[to[i]] = b[i]; }", "depends on data"),
         ("for i in 0..n { a[(b[i] * 2.0) as usize] = 1.0; }", "depends on data"),
@@ -82,4 +83,29 @@ fn nests_collapse_as_far_as_is_safe_and_useful() {
         let expected = if depth == 1 { "a kernel:".to_owned() } else { format!("a kernel over {depth} ") };
         assert!(decided[0].starts_with(&expected), "{body}: {decided:?}");
     }
+}
+
+#[test]
+fn sums_into_fewer_elements_are_atomic() {
+    for index in ["i / m", "i % m", "i % a.len()", "i & m", "i >> m"] {
+        let decided = decide(&format!("for i in 0..n {{ a[{index}] += b[i]; }}")).unwrap();
+        assert!(decided[0].contains("atomically"), "{index}: {decided:?}");
+    }
+    for statement in ["a[(i + 1) % n] += b[i]", "a[(head + i) % m] = b[i]"] {
+        let decided = decide(&format!("for i in 0..n {{ {statement}; }}")).unwrap();
+        assert!(decided[0].contains("writes `a`"), "{statement}: {decided:?}");
+    }
+}
+
+/// Which iterations improve on the best so far depends on their order, so nothing else may hang on it.
+#[test]
+fn the_payload_of_a_minimum_has_no_effects() {
+    let search = |payload| {
+        decide(&format!(
+            "let (mut best, mut place) = (1.0, 0);
+             for i in 0..n {{ if b[i] < best {{ best = b[i]; place = {payload}; }} }}"
+        ))
+    };
+    assert!(search("{ let mut k = to[i]; k += 1; k }").is_ok());
+    assert!(search("{ a[i] = 1.0; i }").is_err());
 }

@@ -5,9 +5,9 @@
 
 use super::interpret::Interpreter;
 use super::value::{Function, Root};
-use crate::ir::CaptureId;
+use crate::ir::{CaptureId, ExprKind};
 use crate::prove::encode::Encoder;
-use crate::prove::model::{Loop, Node, Op, Term};
+use crate::prove::model::{Effect, Loop, Node, Op, Term};
 
 /// Fewer iterations than this could hide a dependence.
 const FEWEST_ITERATIONS: i128 = 4;
@@ -16,6 +16,9 @@ const FEWEST_ITERATIONS: i128 = 4;
 enum Use {
     /// The length of the array in question, which holds every index.
     Length,
+    /// What an index is reduced by, in an array that is only accumulated into: it is there to make iterations
+    /// meet, and atomics can deal with that.
+    Bins,
     Slope,
     Shift,
     Mask,
@@ -30,6 +33,8 @@ pub struct Sampler<'a> {
     uses: Vec<(usize, Use)>,
     /// The counts of the loops around the accesses, outermost first, and the symbols in each.
     counts: Vec<(Term, Vec<usize>)>,
+    /// The symbols that something is divided by. As 1, they would hide that neighbours share a quotient.
+    divisors: Vec<usize>,
     drawn: usize,
     seed: u64,
 }
@@ -49,13 +54,14 @@ impl<'a> Sampler<'a> {
         let mut parts = terms.parts(roots.into_iter().chain([level.counter]), followed);
         parts.sort_unstable();
 
-        let (mut counts, mut hints) = (Vec::new(), Vec::new());
+        let (mut counts, mut hints, mut divisors) = (Vec::new(), Vec::new(), Vec::new());
         for &part in &parts {
             match terms[part] {
                 Node::Counter { count, .. } => counts.push((count, symbols_in(count))),
                 Node::Table(_, exponent) => {
                     hints.extend(symbols_in(exponent).into_iter().map(|s| (s, Use::Shift)))
                 }
+                Node::Binary(Op::Div | Op::DivEuclid, _, divisor) => divisors.extend(symbols_in(divisor)),
                 Node::Binary(Op::BitAnd, left, right) => {
                     let masks = [left, right].into_iter().filter_map(|side| match terms[side] {
                         Node::Symbol(symbol) => Some((symbol, Use::Mask)),
@@ -67,9 +73,12 @@ impl<'a> Sampler<'a> {
             }
         }
         hints.extend(counts.iter().flat_map(|count| &count.1).map(|&symbol| (symbol, Use::Extent)));
+        let mut bins: Vec<usize> = moduli(run, array).into_iter().flat_map(symbols_in).collect();
+        bins.retain(|symbol| !counts.iter().any(|count| count.1.contains(symbol)));
         let uses = parts.iter().filter_map(|&part| {
             let Node::Symbol(symbol) = terms[part] else { return None };
             let kind = match &run.symbols[symbol].0 {
+                _ if bins.contains(&symbol) => Use::Bins,
                 Function::Size(root, method) if *root == Root::Capture(array) && method == "len" => {
                     Use::Length
                 }
@@ -78,7 +87,7 @@ impl<'a> Sampler<'a> {
             };
             Some((symbol, kind))
         });
-        Self { run, uses: uses.collect(), counts, drawn: 0, seed: 0x9e37_79b9_7f4a_7c15 }
+        Self { run, uses: uses.collect(), counts, divisors, drawn: 0, seed: 0x9e37_79b9_7f4a_7c15 }
     }
 
     /// How many samples are worth drawing.
@@ -110,6 +119,7 @@ impl<'a> Sampler<'a> {
                 Use::Slope => i128::from(round == 0 || self.below(3) == 0),
                 Use::Shift => 4 + if round % 4 == 1 || round == 0 { 0 } else { 4 * self.below(2) as i128 },
                 Use::Mask => 15,
+                Use::Bins => 1,
                 Use::Extent if round == 0 => 16,
                 Use::Other if round == 0 => {
                     rung += 1;
@@ -123,6 +133,7 @@ impl<'a> Sampler<'a> {
         }
         self.drawn += 1;
         self.lengthen_loops(&mut sample);
+        self.divisors.iter().for_each(|&divisor| sample[divisor] = sample[divisor].max(2));
         sample
     }
 
@@ -154,4 +165,24 @@ impl<'a> Sampler<'a> {
             sample[symbol] = value;
         }
     }
+}
+
+/// The last divisor or mask of each index into an array, if nothing but `+=` and its like touches it.
+fn moduli(run: &Interpreter, array: CaptureId) -> Vec<Term> {
+    let accesses = || run.model.accesses.iter().filter(|access| access.array == array.index());
+    let mut accumulates = accesses().all(|access| access.effect == Effect::Write);
+    run.kernel.nest.walk(&mut |expr| {
+        if let ExprKind::Assign { place, .. } = &expr.kind {
+            accumulates &= !matches!(place.root().kind, ExprKind::Capture(id) if id == array);
+        }
+    });
+    let terms = &run.model.terms;
+    let indices = accesses().filter(|_| accumulates).flat_map(|access| &access.index);
+    let modulus = |&index: &Term| match terms[index] {
+        Node::Binary(Op::Rem | Op::RemEuclid | Op::BitAnd, _, modulus) if terms.depth(modulus) == 0 => {
+            Some(modulus)
+        }
+        _ => None,
+    };
+    indices.filter_map(modulus).collect()
 }
