@@ -46,7 +46,7 @@ pub fn versions(setup: &Setup) -> Result<Versions> {
         ..Work::default()
     };
     let mut case = Case::new(setup, work, || Ok(Buffer::filled(0u32, n)), |a, b| difference(a, b));
-    case.offloaded(lines::functions(RUST, &["collatz"]), |lengths| collatz(lengths))?;
+    case.offloaded(lines::functions(RUST, &["collatz"]), collatz)?;
     case.rayon(lines::functions(RUST, &["with_rayon"]), |lengths| with_rayon(lengths))?;
     case.hand_written("branch-free", lines::file(TWIN), || {
         let kernel =
