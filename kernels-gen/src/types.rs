@@ -142,6 +142,8 @@ pub struct Description {
     pub overflow_checks: bool,
     /// One for each of a kernel's captures.
     pub captures: Vec<Shape>,
+    /// The index and the leaves of each capture whose value this link may take for granted.
+    pub constants: Vec<(usize, Vec<u64>)>,
     pub holes: Vec<Filling>,
 }
 

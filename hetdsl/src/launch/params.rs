@@ -46,8 +46,7 @@ impl Params {
         for (capture, arg) in link.captures.iter().zip(args) {
             self.starts.push(self.leaves.len());
             if capture.by_value {
-                // SAFETY: each address is that of an element, which the host may read.
-                elements(arg).for_each(|address| unsafe { (arg.kind.flatten)(address, &mut self.leaves) });
+                flatten(arg, &mut self.leaves);
             }
         }
         self.values.clear();
@@ -79,6 +78,12 @@ impl Params {
             }
         }
     }
+}
+
+/// Appends the leaves of a capture that is passed by value.
+pub(super) fn flatten(arg: &Arg, leaves: &mut Vec<u64>) {
+    // SAFETY: each address is that of an element, which the host may read.
+    elements(arg).for_each(|address| unsafe { (arg.kind.flatten)(address, leaves) });
 }
 
 /// The addresses of the elements of a capture that is passed by value.

@@ -2,6 +2,7 @@
 
 use super::Arg;
 use super::auto::History;
+use super::params::flatten;
 use crate::error::warn;
 use crate::opencl::exec::Executor;
 use kernels_gen::ir::{self, Role};
@@ -13,6 +14,9 @@ use std::sync::{Arc, Once, OnceLock};
 
 /// A fixed array of up to this many scalars is passed by value, unless its elements are assigned.
 const MAX_LEAVES: usize = 32;
+
+/// After this many values of a `constant` clause, one more link serves all others.
+const MAX_SPECIALISED: usize = 128;
 
 pub struct Site {
     /// The [`ir::Kernel`].
@@ -26,6 +30,8 @@ pub(super) struct Link {
     /// Addresses of functions that depend on the types. Neither kind would do alone, since the compiler merges
     /// functions whose code is the same.
     key: (usize, Vec<usize>),
+    /// The index and the leaves of each capture that it was linked for.
+    constants: Vec<(usize, Vec<u64>)>,
     pub name: String,
     pub explanation: String,
     position: String,
@@ -69,11 +75,20 @@ impl Site {
         describe: &dyn Fn() -> Description,
         args: &[Arg],
     ) -> &'static Link {
-        let mut slot = &self.first;
+        let (mut slot, mut specialised, mut leaves) = (&self.first, 0, Vec::new());
         loop {
-            let link = slot.get_or_init(|| Box::new(Link::new(self.encoded, instance, describe(), args)));
+            let link = slot
+                .get_or_init(|| Box::new(Link::new(self.encoded, instance, describe(), args, specialised)));
             if link.key.0 == instance && link.key.1.iter().copied().eq(args.iter().map(fingerprint)) {
-                return link;
+                let still_holds = |(capture, known): &(usize, Vec<u64>)| {
+                    leaves.clear();
+                    flatten(&args[*capture], &mut leaves);
+                    leaves == *known
+                };
+                if link.constants.iter().all(still_holds) {
+                    return link;
+                }
+                specialised += 1;
             }
             slot = &link.next;
         }
@@ -86,10 +101,25 @@ fn fingerprint(arg: &Arg) -> usize {
 }
 
 impl Link {
-    fn new(encoded: &[u8], instance: usize, mut description: Description, args: &[Arg]) -> Link {
+    /// `specialised` counts the earlier links of this instantiation.
+    fn new(
+        encoded: &[u8],
+        instance: usize,
+        mut description: Description,
+        args: &[Arg],
+        specialised: usize,
+    ) -> Link {
         let kernel: ir::Kernel = ir::decode(encoded);
         description.captures =
             kernel.captures.iter().zip(args).map(|(capture, arg)| shape(capture.role, arg)).collect();
+        let named = kernel.nest.clauses.constant.iter().map(|capture| capture.index());
+        let (values, arrays): (Vec<_>, Vec<_>) =
+            named.partition(|&index| matches!(description.captures[index], Shape::Value(_)));
+        for &index in values.iter().filter(|_| specialised < MAX_SPECIALISED) {
+            let mut leaves = Vec::new();
+            flatten(&args[index], &mut leaves);
+            description.constants.push((index, leaves));
+        }
         let captured = |((capture, shape), arg): ((&ir::Capture, &Shape), &Arg)| Captured {
             name: capture.name.clone(),
             role: capture.role,
@@ -97,18 +127,27 @@ impl Link {
             is_plain: (arg.kind.is_plain)(),
         };
         let (line, _) = kernel.names.positions[kernel.nest.at.index()];
-        Link {
+        let link = Link {
             key: (instance, args.iter().map(fingerprint).collect()),
             position: format!("{}:{line}", description.file),
             captures: kernel.captures.iter().zip(&description.captures).zip(args).map(captured).collect(),
             linked: kernels_gen::link::link(&kernel, &description).map(Linked::new),
+            constants: description.constants,
             name: kernel.name,
             explanation: kernel.explanation,
             history: History::default(),
             warned: Once::new(),
             mismatched: Once::new(),
             next: OnceLock::new(),
+        };
+        if specialised == MAX_SPECIALISED {
+            link.warn(format_args!(
+                "has had {specialised} sets of `constant` values; others run as variables"
+            ));
+        } else if let Some(&array) = arrays.first() {
+            link.warn(format_args!("cannot make the array `{}` a `constant`", link.captures[array].name));
         }
+        link
     }
 
     /// Only a link's first warning is shown.

@@ -10,7 +10,7 @@ use syn::punctuated::Punctuated;
 use syn::visit_mut::VisitMut;
 use syn::{Attribute, Expr, Token};
 
-const NAMES: [&str; 11] = [
+const NAMES: [&str; 12] = [
     "parallel",
     "seq",
     "collapse",
@@ -20,6 +20,7 @@ const NAMES: [&str; 11] = [
     "vector_length",
     "reduction",
     "cache",
+    "constant",
     "if",
     "unsafe",
 ];
@@ -37,6 +38,7 @@ pub struct Clauses {
     pub condition: Option<Expr>,
     pub tile: Vec<Expr>,
     pub cache: Vec<Expr>,
+    pub constant: Vec<Expr>,
     pub reductions: Vec<(Reducer, Expr)>,
 }
 
@@ -107,7 +109,10 @@ impl Clauses {
 
     /// Whether the kernel must start at this very loop.
     pub fn pins_kernel(&self) -> bool {
-        self.parallel.is_some() || self.gang.is_some() || self.condition.is_some()
+        self.parallel.is_some()
+            || self.gang.is_some()
+            || self.condition.is_some()
+            || !self.constant.is_empty()
     }
 
     fn add(&mut self, Clause { word, args }: Clause, report: &mut Report) {
@@ -131,6 +136,9 @@ impl Clauses {
             ("if", Some(args)) => syn::parse2(args).map(|condition| self.condition = Some(condition)),
             ("tile", Some(args)) if !args.is_empty() => list(args).map(|sizes| self.tile = sizes),
             ("cache", Some(args)) if !args.is_empty() => list(args).map(|arrays| self.cache.extend(arrays)),
+            ("constant", Some(args)) if !args.is_empty() => {
+                list(args).map(|values| self.constant.extend(values))
+            }
             ("reduction", Some(args)) => reduction.parse2(args).map(|found| self.reductions.extend(found)),
             (other, _) => return misspelt(other, span, report),
         };
@@ -169,6 +177,7 @@ fn usage(word: &str) -> &str {
         "vector_length" => "vector_length(n)",
         "reduction" => "reduction(op: x)",
         "cache" => "cache(array)",
+        "constant" => "constant(x, ..)",
         "if" => "if(condition)",
         "unsafe" | "independent" => "unsafe(independent)",
         _ => word,

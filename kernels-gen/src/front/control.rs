@@ -78,6 +78,13 @@ impl Lowerer<'_> {
         let at = self.at(repeat.for_token.span.into());
         let clauses = Clauses::parse(&repeat.attrs, &mut self.report);
         repeat.attrs.retain(|attr| !is_offload(attr));
+        if let Some(value) = clauses.constant.first().filter(|_| target != Target::Kernel) {
+            self.report.refuse(
+                Extent::of(value),
+                "`constant` holds for a whole kernel",
+                "put it on the kernel's outermost loop",
+            );
+        }
         let lowered = self.clauses(&clauses);
         let iter = self.iter(&mut repeat.expr);
         self.within(target, repeat.label.as_ref(), |this, label| {
@@ -116,6 +123,8 @@ impl Lowerer<'_> {
             vector_length,
             tile,
             cache,
+            // Filled in once the body has shown what is captured.
+            constant: Vec::new(),
         }
     }
 

@@ -5,7 +5,7 @@ use super::lower::{HostPath, Lowerer, Probe, Target, describer, spelling};
 use super::scope::{Kind, Scope, name};
 use super::update::Matcher;
 use super::{obstacle, prepare, reduce, roles};
-use crate::ir::{CaptureId, ExprKind, Iter, Kernel, Reducer, Role};
+use crate::ir::{Capture, CaptureId, ExprKind, Iter, Kernel, Reducer, Role};
 use crate::neighbours::Neighbours;
 use crate::prove::{Verdict, classify};
 use crate::report::{Extent, MARK_SEQ, Report};
@@ -57,6 +57,7 @@ pub fn attempt(repeat: &syn::ExprForLoop, clauses: &Clauses, context: Context) -
         probe.checks.push(quote!(#describer.totally_ordered(#operand);));
     }
     let captures = roles::assign(&nest, &paths, &reductions, context, &mut syntax, &mut report);
+    nest.clauses.constant = constants(clauses, &paths, &captures, &mut report);
     let explanation = String::new();
     let kernel =
         Kernel { name: String::new(), names, captures, nest, depth: 1, fast_math: false, explanation };
@@ -81,6 +82,35 @@ pub fn attempt(repeat: &syn::ExprForLoop, clauses: &Clauses, context: Context) -
         (true, false) => Attempt::Atomic(candidate, needs_atomics),
         (false, _) => Attempt::Refused(report),
     }
+}
+
+/// The captures that a `constant` clause names, and those that are fields of what it names.
+fn constants(
+    clauses: &Clauses,
+    paths: &[HostPath],
+    captures: &[Capture],
+    report: &mut Report,
+) -> Vec<CaptureId> {
+    let mut all = Vec::new();
+    for value in &clauses.constant {
+        let written = spelling(value);
+        let is_part = |&index: &usize| {
+            let rest =
+                paths[index].name.trim_start_matches('*').strip_prefix(written.trim_start_matches('*'));
+            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        };
+        let parts: Vec<_> = (0..paths.len()).filter(is_part).collect();
+        if parts.is_empty() || parts.iter().any(|&index| captures[index].role != Role::Read) {
+            let reason = format!("`{written}` is not a value from outside the kernel that it only reads");
+            report.refuse(
+                Extent::of(value),
+                reason,
+                "correct the `constant` clause, or delete it: it is optional",
+            );
+        }
+        all.extend(parts.into_iter().map(|index| CaptureId(index as u32)));
+    }
+    all
 }
 
 fn is_sequential(head: &Iter) -> bool {

@@ -136,6 +136,8 @@ pub struct Clauses {
     pub vector_length: Option<Hole>,
     pub tile: Vec<Hole>,
     pub cache: Vec<CaptureId>,
+    /// The captures for each value of which the kernel is linked again. Only its outermost loop has any.
+    pub constant: Vec<CaptureId>,
 }
 
 impl Kernel {

@@ -37,8 +37,13 @@ impl<'a> Linker<'a> {
         match shape {
             Shape::Value(ty) => {
                 let mut leaves = 0..;
+                let known =
+                    self.frame.description.constants.iter().find(|(index, _)| *index == capture.index());
                 Value::build(ty, name, &mut |ty, name| {
                     let leaf = leaves.next().expect("the range has no end");
+                    if let Some((_, values)) = known {
+                        return self.code.constant(ty, values[leaf]).into();
+                    }
                     let kind = match *role {
                         Role::Read | Role::Written => {
                             return self.param(name.into(), ty, capture, Source::Leaf(leaf)).into();

@@ -3,6 +3,7 @@
 mod arrays;
 mod buffers;
 mod cache;
+mod constants;
 mod devices;
 mod faults;
 mod interop;
