@@ -13,6 +13,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+pub mod bioheat;
 pub mod cavity;
 mod common;
 pub mod compare;

@@ -1,7 +1,7 @@
 //! The `hetsolve` command: flags in, one call to the library, text or JSON and an exit status out.
 
 use clap::{Args, Parser, Subcommand};
-use hetsolve::{Options, Result, Solver, Summary, cavity, compare, mandelbrot, potential, water};
+use hetsolve::{Options, Result, Solver, Summary, bioheat, cavity, compare, mandelbrot, potential, water};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -27,6 +27,8 @@ enum Command {
     Potential(Solve<potential::Params>),
     /// Forces between the atoms of TIP3P water
     Water(Solve<water::Params>),
+    /// Heat and thermal dose in tissue, by the k-space pseudospectral method (not for clinical use)
+    Bioheat(Solve<bioheat::Params>),
     /// Time single source against serial Rust, plain rayon and hand-written OpenCL
     Compare {
         #[command(flatten)]
@@ -75,6 +77,7 @@ fn main() -> ExitCode {
         Command::Mandelbrot(solve) => solve.run(),
         Command::Potential(solve) => solve.run(),
         Command::Water(solve) => solve.run(),
+        Command::Bioheat(solve) => solve.run(),
         Command::Compare { params, out } => compare::run(&params, &out.folder("compare")),
         Command::Devices => Ok(hetsolve::devices::list()),
     };

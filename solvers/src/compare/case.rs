@@ -172,7 +172,8 @@ impl<'a, S: 'static> Case<'a, S> {
         self.add(kind, "", lines, || Ok(infallible))
     }
 
-    fn add<F: FnMut(&mut S) -> Result<()> + 'static>(
+    /// Adds a version of any kind. `build` is called only if that kind is wanted.
+    pub fn add<F: FnMut(&mut S) -> Result<()> + 'static>(
         &mut self,
         kind: Kind,
         variant: &str,

@@ -35,6 +35,7 @@ const BENCHMARKS: &[Benchmark] = &[
     Benchmark { name: "potential", sizes: [1024, 4096, 16384], versions: crate::potential::bench::versions },
     Benchmark { name: "water", sizes: [3000, 10_125, 107_811], versions: crate::water::bench::all_pairs },
     Benchmark { name: "water-cells", sizes: [3000, 50_625, 1_000_000], versions: crate::water::bench::cells },
+    Benchmark { name: "bioheat", sizes: [128, 1024, 4096], versions: crate::bioheat::bench::versions },
     Benchmark { name: "triad", sizes: [1 << 21, 1 << 25, 1 << 28], versions: micro::triad::versions },
     Benchmark { name: "dot", sizes: [1 << 21, 1 << 25, 1 << 28], versions: micro::dot::versions },
     Benchmark { name: "gemv", sizes: [1024, 4096, 16384], versions: micro::gemv::versions },

@@ -114,6 +114,13 @@ pub fn from_toml<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
 fn suggestion(message: &str) -> Option<String> {
     let (unknown, known) = message.strip_prefix("unknown field `")?.rsplit_once("`, expected ")?;
     let known: Vec<_> = known.split('`').skip(1).step_by(2).collect();
-    let nearest = known.iter().min_by_key(|key| strsim::osa_distance(&unknown.to_lowercase(), key))?;
-    Some(format!("unknown key `{unknown}`; did you mean `{nearest}`? The keys here are {}", known.join(", ")))
+    Some(unknown_key(unknown, &known))
+}
+
+/// The complaint about a key that is not among those `known`, with the nearest spelling.
+pub fn unknown_key(key: &str, known: &[&str]) -> String {
+    let nearest =
+        known.iter().min_by_key(|known| strsim::osa_distance(&key.to_lowercase(), &known.to_lowercase()));
+    let guess = nearest.map(|nearest| format!("; did you mean `{nearest}`?")).unwrap_or_default();
+    format!("unknown key `{key}`{guess} The keys here are {}", known.join(", "))
 }

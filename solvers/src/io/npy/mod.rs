@@ -48,7 +48,7 @@ fn decode(mut file: impl Read + Seek, length: u64) -> std::result::Result<Array,
 }
 
 /// The place in C order of the element at `position` in Fortran order.
-fn c_index(mut position: usize, shape: &[usize]) -> usize {
+pub(super) fn c_index(mut position: usize, shape: &[usize]) -> usize {
     shape.iter().fold(0, |index, &n| {
         let along = position % n;
         position /= n;

@@ -1,0 +1,93 @@
+//! A problem as the user states it: a grid, a medium, a source and the phases of a treatment.
+
+mod field;
+mod file;
+mod head;
+mod section;
+
+pub use field::Field;
+
+use serde::Serialize;
+
+/// In °C. A temperature below it marks a mistake in the input, or a run that has diverged.
+pub const ABSOLUTE_ZERO: f64 = -273.15;
+
+/// The equation is `∂T/∂t = p1·∇·(p2·∇T) − perfusion·(T − arterial) + p1·source`. Units are SI and °C.
+pub struct Case {
+    /// Axis 0 is x, and varies slowest in the fields.
+    pub shape: Vec<usize>,
+    pub spacing: Vec<f64>,
+    pub boundary: Boundary,
+    pub p1: Field,
+    pub p2: Field,
+    pub perfusion: Field,
+    pub arterial: Field,
+    pub diffusion_reference: Reference,
+    pub perfusion_reference: Reference,
+    pub initial: Field,
+    pub source: Option<Field>,
+    /// The cells whose temperature is recorded, in the order of the record's rows.
+    pub sensors: Vec<usize>,
+    pub phases: Vec<Phase>,
+}
+
+impl Case {
+    pub fn is_homogeneous(&self) -> bool {
+        [&self.p1, &self.p2, &self.perfusion, &self.arterial].iter().all(|field| field.is_uniform())
+    }
+
+    pub fn steps(&self) -> usize {
+        self.phases.iter().fold(0, |steps, phase| phase.steps.saturating_add(steps))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Boundary {
+    Periodic,
+    /// No heat crosses the outermost cells.
+    Insulating,
+    /// The temperature is 0 °C one cell outside the grid.
+    Conducting,
+}
+
+/// The value of a coefficient for which the time stepping is exact.
+#[derive(Clone, Copy, Debug)]
+pub enum Reference {
+    Min,
+    Mean,
+    Max,
+    Value(f64),
+}
+
+impl Reference {
+    pub fn of(self, field: &Field) -> f64 {
+        match self {
+            Self::Min => field.min(),
+            Self::Mean => field.mean(),
+            Self::Max => field.max(),
+            Self::Value(value) => value,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Phase {
+    pub steps: usize,
+    pub dt: f64,
+    pub source_on: bool,
+}
+
+/// The index along each axis of a cell in C order.
+pub fn indices(mut cell: usize, shape: &[usize]) -> [usize; 3] {
+    let mut indices = [0; 3];
+    for (index, n) in indices.iter_mut().zip(shape).rev() {
+        (*index, cell) = (cell % n, cell / n);
+    }
+    indices
+}
+
+/// The place in C order of the cell with these indices.
+pub fn cell(indices: [usize; 3], shape: &[usize]) -> usize {
+    indices.iter().zip(shape).fold(0, |cell, (index, n)| cell * n + index)
+}

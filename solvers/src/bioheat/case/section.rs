@@ -1,0 +1,108 @@
+//! Reads the values of a TOML file so that every complaint names the file, the line and the key.
+
+use crate::io::text::{at_line, line_of, unknown_key};
+use crate::{Error, Result};
+use std::fmt::Display;
+use std::path::Path;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+/// A file's name and text.
+#[derive(Clone, Copy)]
+pub struct Source<'a> {
+    pub path: &'a Path,
+    pub text: &'a str,
+}
+
+impl<'a> Source<'a> {
+    pub fn parse(self) -> Result<Spanned<DeValue<'a>>> {
+        match DeTable::parse(self.text) {
+            Ok(table) => Ok(Spanned::new(table.span(), DeValue::Table(table.into_inner()))),
+            Err(cause) => Err(self.error(cause.span().map_or(0, |span| span.start), cause.message())),
+        }
+    }
+
+    fn error(self, offset: usize, cause: impl Display) -> Error {
+        at_line(self.path, line_of(self.text, offset), cause)
+    }
+}
+
+/// A value, with the key that it stands under.
+#[derive(Clone, Copy)]
+pub struct Entry<'a> {
+    pub source: Source<'a>,
+    pub key: &'a str,
+    pub value: &'a Spanned<DeValue<'a>>,
+}
+
+impl<'a> Entry<'a> {
+    /// `complaint` continues a sentence that begins with the key.
+    pub fn error(self, complaint: impl Display) -> Error {
+        self.source.error(self.value.span().start, format_args!("{} {complaint}", self.key))
+    }
+
+    pub fn must_be(self, wanted: &str) -> Error {
+        let written = self.source.text.get(self.value.span()).and_then(|text| text.lines().next());
+        self.error(format_args!("must be {wanted}, not {}", written.unwrap_or("that")))
+    }
+
+    /// An integer or a float.
+    pub fn number(self) -> Option<f64> {
+        match self.value.get_ref() {
+            DeValue::Integer(n) => i64::from_str_radix(n.as_str(), n.radix()).ok().map(|n| n as f64),
+            DeValue::Float(x) => x.as_str().parse().ok(),
+            _ => None,
+        }
+    }
+
+    pub fn text(self) -> Option<&'a str> {
+        self.value.get_ref().as_str()
+    }
+
+    pub fn positive(self) -> Result<f64> {
+        self.number().filter(|x| *x > 0.0 && x.is_finite()).ok_or_else(|| self.must_be("a positive number"))
+    }
+
+    /// A whole number, however it is written.
+    pub fn count(self) -> Result<usize> {
+        let whole = self.number().filter(|x| *x >= 1.0 && x.fract() == 0.0);
+        whole.map(|x| x as usize).ok_or_else(|| self.must_be("a whole number from 1 up"))
+    }
+
+    pub fn flag(self) -> Result<bool> {
+        self.value.get_ref().as_bool().ok_or_else(|| self.must_be("true or false"))
+    }
+
+    /// The items of a list. Any other value is taken for a list of one.
+    pub fn items(self) -> Vec<Self> {
+        match self.value.get_ref().as_array() {
+            Some(items) => items.iter().map(|value| Self { value, ..self }).collect(),
+            None => vec![self],
+        }
+    }
+
+    /// A table whose keys are all among `known`.
+    pub fn section(self, known: &[&str]) -> Result<Section<'a>> {
+        let table = self.value.get_ref().as_table().ok_or_else(|| self.must_be("a table"))?;
+        let Some(unknown) = table.keys().find(|key| !known.contains(&key.get_ref().as_ref())) else {
+            return Ok(Section { entry: self, table });
+        };
+        Err(self.source.error(unknown.span().start, unknown_key(unknown.get_ref(), known)))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Section<'a> {
+    pub entry: Entry<'a>,
+    table: &'a DeTable<'a>,
+}
+
+impl<'a> Section<'a> {
+    pub fn get(self, key: &'a str) -> Option<Entry<'a>> {
+        self.table.get(key).map(|value| Entry { source: self.entry.source, key, value })
+    }
+
+    pub fn need(self, key: &'a str) -> Result<Entry<'a>> {
+        self.get(key).ok_or_else(|| self.entry.error(format_args!("needs `{key}`")))
+    }
+}

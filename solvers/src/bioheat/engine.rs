@@ -1,0 +1,92 @@
+//! What a step works on, and what each way of transforming it must provide.
+
+use super::physics::{Decay, Spectrum, Terms, tabulate_gain};
+use crate::{Float, Result};
+use hetdsl::Buffer;
+use std::f64::consts::TAU;
+
+/// A precision that rustfft and HDF5 take. It is apart from [`Float`], whose methods it would make ambiguous.
+pub trait Sample: Float + rustfft::FftNum + hdf5_pure::H5Element {}
+
+impl Sample for f32 {}
+impl Sample for f64 {}
+
+/// The arrays of a step, in C order. All but the first two may have one element, for a uniform field.
+pub struct Fields<T> {
+    /// The temperature less `base`, which leaves more digits for what changes.
+    pub excess: Buffer<T>,
+    pub dose: Buffer<T>,
+    pub p1: Buffer<T>,
+    pub p2: Buffer<T>,
+    pub perfusion: Buffer<T>,
+    /// What does not depend on the temperature in ∂T/∂t.
+    pub source: Buffer<T>,
+    pub base: T,
+    pub dt: T,
+}
+
+/// What multiplies each wave of a spectrum.
+pub struct Waves<T> {
+    pub spectrum: Spectrum,
+    /// The wave numbers of each axis, with zero for the Nyquist frequency, whose derivative is not real.
+    pub slopes: Buffer<T>,
+    squares: Buffer<T>,
+    /// A gradient is weighted by this, and a loss by its square.
+    pub gain: Buffer<T>,
+    /// One over the number of cells, for the transforms are not normalised.
+    pub scale: T,
+}
+
+impl<T: Float> Waves<T> {
+    /// For a spectrum that has `frequencies` along each axis, from 0 to below the axis's length.
+    pub fn new(shape: &[usize], spacing: &[f64], frequencies: &[Vec<usize>]) -> Self {
+        let spectrum = Spectrum::of(frequencies);
+        let (mut slopes, mut squares) = (Vec::new(), Vec::new());
+        for ((&n, dx), frequencies) in shape.iter().zip(spacing).zip(frequencies) {
+            for &f in frequencies {
+                let k = TAU * (f as f64 - if 2 * f > n { n as f64 } else { 0.0 }) / (n as f64 * dx);
+                slopes.push(T::of(if 2 * f == n { 0.0 } else { k }));
+                squares.push(T::of(k * k));
+            }
+        }
+        let [slopes, squares] = [slopes, squares].map(|mut table| {
+            table.resize(spectrum.shape.iter().sum(), T::zero());
+            Buffer::from(table)
+        });
+        let scale = T::of(1.0 / shape.iter().product::<usize>() as f64);
+        Self { spectrum, slopes, squares, gain: Buffer::filled(T::zero(), spectrum.size()), scale }
+    }
+
+    /// Makes the square of the gain `weight·κ`, for steps of `dt`.
+    pub fn tune(&mut self, reference: Decay<f64>, weight: Decay<f64>, dt: f64) {
+        let rounded = |Decay { diffusion, perfusion }| Decay {
+            diffusion: T::of(diffusion),
+            perfusion: T::of(perfusion),
+        };
+        tabulate_gain(
+            &mut self.gain,
+            &self.squares,
+            self.spectrum,
+            [reference, weight].map(rounded),
+            T::of(dt),
+        );
+    }
+}
+
+/// Transforms on a periodic grid, with the step's multiplications folded into them.
+///
+/// Between steps an engine holds the temperature partly transformed, because the pass that ends one step also
+/// begins the next.
+pub trait Engine<T> {
+    /// The frequencies along each axis of its spectra, in the order in which they are stored.
+    fn frequencies(&self) -> Vec<Vec<usize>>;
+
+    /// Takes the field that the next call works on.
+    fn begin(&mut self, field: &Buffer<T>);
+
+    /// `sum += factor·F⁻¹[gain²·F field]`, which uses up the field.
+    fn add_filtered(&mut self, sum: &mut Buffer<T>, factor: &Buffer<T>, waves: &Waves<T>) -> Result<()>;
+
+    /// Advances the temperature and the dose. It need not wait for the device.
+    fn step(&mut self, fields: &mut Fields<T>, waves: &Waves<T>, terms: Terms) -> Result<()>;
+}

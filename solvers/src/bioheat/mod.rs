@@ -1,0 +1,118 @@
+//! Heat and thermal dose in tissue: Pennes' equation by the k-space pseudospectral method, as in k-Wave's
+//! kWaveDiffusion. This is research software, and not for clinical use.
+//!
+//! `physics.rs` holds the equations. On the CPU they are folded round rustfft, in `cpu/`. On OpenCL they are
+//! folded into the passes of the FFT in `fft/`, by the kernels in `opencl/`, where `twin.cl` is their hand-written twin.
+//!
+//! ```
+//! use hetsolve::{Options, bioheat};
+//!
+//! let params = bioheat::Params { shape: vec![200], ..Default::default() };
+//! let out = tempfile::tempdir()?;
+//! let summary = hetsolve::run(&params, &Options::default(), out.path())?;
+//! assert!(summary.keys()["lesion_cells"].as_u64() > Some(0));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+pub(crate) mod bench;
+mod case;
+mod cpu;
+mod domain;
+mod engine;
+mod fft;
+mod opencl;
+mod output;
+mod params;
+mod physics;
+mod tissue;
+
+pub use params::Params;
+
+use crate::common::Progress;
+use crate::{Error, Float, Precision, Result, Run, Solver};
+use case::Case;
+use engine::Sample;
+use std::time::Instant;
+use tissue::Tissue;
+
+/// The dose that destroys tissue, in equivalent minutes at 43 °C.
+const LESION_DOSE: f64 = 240.0;
+/// Cell updates between two looks at the temperature: a second or so on a small CPU.
+const BATCH: usize = 1 << 25;
+
+impl Solver for Params {
+    const NAME: &str = "bioheat";
+
+    fn solve<T: Float>(&self, run: &mut Run) -> Result<()> {
+        match T::PRECISION {
+            Precision::F32 => treat::<f32>(&self.case::<f32>()?, run),
+            Precision::F64 => treat::<f64>(&self.case::<f64>()?, run),
+        }
+    }
+}
+
+fn treat<T: Sample>(case: &Case, run: &mut Run) -> Result<()> {
+    let mut tissue = Tissue::<T>::new(case, run.kernels)?;
+    let stable_step = tissue.stable_step();
+    if let Some(limit) = stable_step.filter(|&limit| case.phases.iter().any(|phase| phase.dt > limit)) {
+        eprintln!(
+            "warning: time steps over {limit:.3e} s may be unstable; lower dt or raise diffusion_coeff_ref"
+        );
+    }
+    tissue.warm_up(case.phases[0])?;
+    let (start, before) = (Instant::now(), hetdsl::stats());
+    let stepping = march(case, &mut tissue)?;
+    let (seconds, after) = (start.elapsed().as_secs_f64(), hetdsl::stats());
+
+    let (results, steps) = (tissue.results(), case.steps());
+    let ms_per_step = 1e3 * stepping / steps as f64;
+    let lesion_cells = results.dose.iter().filter(|&&dose| dose.into() >= LESION_DOSE).count();
+    let hottest = results.temperature.iter().fold(f64::MIN, |hottest, &celsius| hottest.max(celsius.into()));
+    let bus_bytes =
+        after.bytes_to_device + after.bytes_to_host - before.bytes_to_device - before.bytes_to_host;
+    run.summary.extend(serde_json::json!({
+        "shape": case.shape, "spacing": case.spacing, "boundary": case.boundary, "phases": case.phases,
+        "steps": steps, "sensors": case.sensors.len(), "stable_dt": stable_step, "seconds": seconds,
+        "ms_per_step": ms_per_step, "bus_bytes": bus_bytes, "lesion_cells": lesion_cells, "max_temperature": hottest,
+    }));
+    run.summary.say(format!(
+        "{} cells, {steps} steps in {seconds:.2} s, {ms_per_step:.3} ms a step",
+        extents(&case.shape)
+    ));
+    run.summary.say(format!(
+        "at most {hottest:.2} °C at the end; {lesion_cells} cells have a lesion (cem43 ≥ {LESION_DOSE})"
+    ));
+    output::write(&mut run.folder, case, &results)
+}
+
+/// Takes every phase's steps, and returns the seconds spent in them.
+fn march<T: Sample>(case: &Case, tissue: &mut Tissue<T>) -> Result<f64> {
+    let batch = (BATCH / case.shape.iter().product::<usize>()).clamp(16, 1024);
+    let progress = Progress::new("bioheat");
+    let mut stepping = 0.0;
+    for &phase in &case.phases {
+        tissue.begin(phase)?;
+        hetdsl::wait();
+        for done in (0..phase.steps).step_by(batch) {
+            let start = Instant::now();
+            (0..batch.min(phase.steps - done)).try_for_each(|_| tissue.step())?;
+            hetdsl::wait();
+            stepping += start.elapsed().as_secs_f64();
+            if !tissue.is_sound() {
+                return Err(Error::Run(format!(
+                    "the temperature diverged within {} steps, at dt = {} s; lower dt, or raise \
+                     diffusion_coeff_ref and perfusion_coeff_ref",
+                    tissue.steps(),
+                    phase.dt
+                )));
+            }
+            progress.set(tissue.steps() as f64 / case.steps() as f64, format!("step {}", tissue.steps()));
+        }
+    }
+    Ok(stepping)
+}
+
+/// A shape in words.
+fn extents(shape: &[usize]) -> String {
+    shape.iter().map(usize::to_string).collect::<Vec<_>>().join(" × ")
+}

@@ -1,0 +1,76 @@
+//! A treatment's files: the arrays, and a picture of the plane through the hottest cell.
+
+use super::case::{Case, cell, indices};
+use super::engine::Sample;
+use super::tissue::Results;
+use super::{LESION_DOSE, extents};
+use crate::Result;
+use crate::io::picture::{Contours, Picture, Samples, colorous};
+use crate::io::vtk::{self, Field, Geometry};
+use crate::io::{Folder, hdf5, npy};
+use rayon::prelude::*;
+use std::io::{self, Write};
+
+pub fn write<T: Sample>(folder: &mut Folder, case: &Case, results: &Results<T>) -> Result<()> {
+    let Results { temperature, dose, record } = results;
+    let readings = [case.sensors.len(), case.steps()];
+    let arrays = [
+        ("T", &case.shape[..], &temperature[..]),
+        ("cem43", &case.shape, dose),
+        ("sensor_data", &readings, record),
+    ];
+    for (name, shape, values) in arrays {
+        folder.write(&format!("{name}.npy"), |out| npy::write(out, shape, values))?;
+    }
+    folder.write("result.h5", |out| hdf5::write(out, &arrays))?;
+
+    let points = std::array::from_fn(|axis| case.shape.get(axis).copied().unwrap_or(1));
+    let spacing = std::array::from_fn(|axis| *case.spacing.get(axis).unwrap_or(&case.spacing[0]));
+    let [temperature, dose] = [&temperature[..], dose].map(|field| x_fastest(field, points));
+    folder.write("bioheat.vtk", |out| {
+        let grid = Geometry::Grid { points, origin: [0.0; 3], spacing };
+        vtk::write(out, grid, &[Field::Scalar("T", &temperature), Field::Scalar("cem43", &dose)])
+    })?;
+    folder.write("bioheat.png", |out| picture(out, case, points, &temperature, &dose))
+}
+
+fn x_fastest<T: Sample>(field: &[T], [nx, ny, nz]: [usize; 3]) -> Vec<T> {
+    let value = |position| {
+        let [z, y, x] = indices(position, &[nz, ny, nx]);
+        field[cell([x, y, z], &[nx, ny, nz])]
+    };
+    (0..field.len()).into_par_iter().map(value).collect()
+}
+
+/// In the fields x varies fastest.
+fn picture<T: Sample>(
+    out: &mut dyn Write,
+    case: &Case,
+    [nx, ny, nz]: [usize; 3],
+    temperature: &[T],
+    dose: &[T],
+) -> io::Result<()> {
+    let celsius = |cell: &usize| -> f64 { temperature[*cell].into() };
+    let z = (0..temperature.len()).max_by(|a, b| celsius(a).total_cmp(&celsius(b))).unwrap_or(0) / (nx * ny);
+    let plane = z * nx * ny..(z + 1) * nx * ny;
+    // The dose grows exponentially with the temperature, and an outline is drawn from a smooth field.
+    let log_dose: Vec<T> =
+        dose[plane.clone()].iter().map(|&dose| T::of(dose.into().clamp(1e-30, 1e30).ln())).collect();
+    let millimetres = |axis: usize, cells: f64| 1e3 * case.spacing[axis] * cells;
+    let edges = |axis: usize| millimetres(axis, -0.5)..millimetres(axis, case.shape[axis] as f64 - 0.5);
+    let seconds: f64 = case.phases.iter().map(|phase| phase.steps as f64 * phase.dt).sum();
+    let place = if nz > 1 { format!(", z = {:.1} mm", millimetres(2, z as f64)) } else { String::new() };
+    let is_line = case.shape.len() == 1;
+    let picture = Picture {
+        title: format!("{} cells after {seconds:.1} s{place}; the lesion is outlined", extents(&case.shape)),
+        labels: ["x (mm)", if is_line { "" } else { "y (mm)" }, "temperature (°C)"],
+        x: edges(0),
+        y: if is_line { 0.0..millimetres(0, nx as f64 / 4.0) } else { edges(1) },
+        field: Samples { values: &temperature[plane], nx },
+        gradient: colorous::INFERNO,
+        limits: None,
+        contours: Some(Contours { of: Samples { values: &log_dose, nx }, levels: vec![LESION_DOSE.ln()] }),
+        lines: Vec::new(),
+    };
+    picture.write(out)
+}

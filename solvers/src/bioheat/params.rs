@@ -1,0 +1,60 @@
+//! What defines a bioheat run: a case file, or the size of the built-in case.
+
+use super::case::{Boundary, Case};
+use super::domain::Domain;
+use super::engine::Sample;
+use super::physics::Terms;
+use super::tissue::require_memory;
+use crate::Result;
+use crate::common::{flag_defaults, require};
+use clap::Args;
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+
+const DEFAULT_SHAPE: [usize; 2] = [512, 512];
+const DEFAULT_STEPS: usize = 160;
+
+/// The case to solve. Each field is also a flag and a JSON key.
+#[derive(Args, Clone, Debug, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Params {
+    /// The case file (default: a beam focused into a head of scalp, skull and brain)
+    #[arg(value_name = "CASE.toml")]
+    pub case: Option<PathBuf>,
+    /// The built-in case's cells along one, two or three axes (default: 512,512)
+    #[arg(long, value_name = "NX,..", value_delimiter = ',')]
+    pub shape: Vec<usize>,
+    /// The built-in case's steps of 0.25 s, the last quarter of them with the beam off (default: 160)
+    #[arg(long)]
+    pub steps: Option<usize>,
+}
+
+impl Default for Params {
+    fn default() -> Self {
+        flag_defaults()
+    }
+}
+
+impl Params {
+    /// Reads or builds the case. The built-in one is first checked to fit in precision `T`.
+    pub(super) fn case<T: Sample>(&self) -> Result<Case> {
+        if let Some(path) = &self.case {
+            require!(
+                self.shape.is_empty() && self.steps.is_none(),
+                "--shape and --steps are for the built-in case; {} has its own",
+                path.display()
+            );
+            return Case::read(path);
+        }
+        let shape = if self.shape.is_empty() { &DEFAULT_SHAPE[..] } else { &self.shape };
+        require!(
+            shape.len() <= 3 && !shape.contains(&0),
+            "--shape must be one, two or three lengths from 1 up, not {shape:?}"
+        );
+        require!(self.steps != Some(0), "--steps must be at least 1");
+        // Beside its own fields there are the temperature, the dose and the source term.
+        let (fields, terms) = (Case::HEAD_FIELDS + 3, Terms { axes: shape.len(), loss: true });
+        require_memory::<T>(&Domain::new(shape, Boundary::Periodic), fields, terms, 0.0, Case::HEAD_FIELDS)?;
+        Ok(Case::head(shape, self.steps.unwrap_or(DEFAULT_STEPS)))
+    }
+}

@@ -1,0 +1,126 @@
+//! Case files, the arrays that they name, and the files that a run writes.
+
+use super::{Study, assert_close};
+use crate::support::{as_people_save, hetsolve};
+use hetsolve::io::hdf5;
+use std::path::{Path, PathBuf};
+
+const CASE: &str = "\
+[grid]
+shape = [3, 4, 5]
+spacing = 1e-3
+[medium]
+density = 1000
+specific_heat = 4_000
+thermal_conductivity = 0 # W/(m·°C)
+[source]
+T0 = 37
+Q = 4e6
+[[phase]]
+steps = 2.0
+dt = 1
+";
+
+/// `data/make.py` wrote these with h5py.
+fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/solvers/data").join(name)
+}
+
+fn counting() -> Vec<f64> {
+    (1..=60).map(f64::from).collect()
+}
+
+#[test]
+fn a_case_reads_however_it_is_saved() {
+    for text in as_people_save(CASE) {
+        assert_close(&Study::new(&text).run().unwrap().array("T").data, &[39.0; 60], 1e-12, 0.0, &text);
+    }
+}
+
+#[test]
+fn h5py_and_matlab_layouts_read_alike() {
+    let datasets = ["plain", "/medium/big_endian", "/integers", "/gzip", "/lzf"];
+    let from_h5py = ["earliest.h5", "v114.h5"].into_iter().flat_map(|file| datasets.map(|name| (file, name)));
+    for (file, name) in from_h5py.chain([("matlab.mat", "/values")]) {
+        let array = hdf5::read(&fixture(file), name).unwrap();
+        assert_eq!((array.shape, array.data), (vec![3, 4, 5], counting()), "{file}:{name}");
+    }
+}
+
+#[test]
+fn hdf5_goes_in_and_comes_out() {
+    let initial = format!("T0 = '{}:/values'", fixture("matlab.mat").display());
+    let sensor = format!("[sensor]\nmask = '{}:/mask'", fixture("v114.h5").display());
+    let solved = Study::new(CASE.replace("T0 = 37", &initial) + &sensor).run().unwrap();
+    assert_close(&solved.array("sensor_data").data, &[60.0, 61.0, 61.0, 62.0], 1e-12, 0.0, "the sensors");
+    for name in ["T", "cem43", "sensor_data"] {
+        assert_eq!(hdf5::read(&solved.out.path().join("result.h5"), name), Ok(solved.array(name)));
+    }
+    assert!(std::fs::read(solved.out.path().join("bioheat.png")).unwrap().starts_with(b"\x89PNG"));
+}
+
+#[test]
+fn a_bad_case_is_refused_with_its_line_and_cause() {
+    let dataset = |name: &str| format!("T0 = '{}{name}'", fixture("earliest.h5").display());
+    let mistakes = [
+        ("density", "densty", "line 5: unknown key `densty`; did you mean `density`?"),
+        ("[source]", "[sources]", "did you mean `source`?"),
+        ("density = 1000\n", "", "line 4: medium needs `density`"),
+        ("= 1000", "= -1", "line 5: density must be positive, not -1"),
+        ("= 1000", "= nan", "density must be positive"),
+        ("= 1000", "= 1000 kg", "line 5"),
+        ("[3, 4, 5]", "[3, 0]", "line 2: shape must be a whole number"),
+        ("[3, 4, 5]", "[2, 2, 2, 2]", "one, two or three"),
+        ("[3, 4, 5]", "[1e6, 1e6, 1e18]", "not enough memory"),
+        ("1e-3", "[1e-3, 1e-3]", "a list of 3"),
+        ("1e-3", "1e-3\nboundary = 'open'", "\"insulating\""),
+        ("2.0", "2.5", "line 12: steps"),
+        ("dt = 1", "dt = 0", "line 13: dt must be a positive number"),
+        ("[source]", "blood_perfusion_rate = 0.01\n[source]", "needs `blood_density`"),
+        ("[source]", "perfusion_coeff = 0.01\n[source]", "needs `blood_ambient_temperature`"),
+        ("[source]", "diffusion_coeff = 1e-7\n[source]", "in place of thermal_conductivity"),
+        (
+            "1e-3\n[medium]\ndensity = 1000",
+            "1\nboundary = 'insulating'\n[medium]\ndensity = 'good.npy'",
+            "line 4: boundary",
+        ),
+        ("T0 = 37", "T0 = 'absent.npy'", "absent.npy"),
+        ("T0 = 37", "T0 = 'turned.npy'", "transpose it"),
+        ("T0 = 37", "T0 = 'hole.npy'", "has NaN at [1, 2, 3]"),
+        ("T0 = 37", "T0 = 'good.npy:/T0'", "not an HDF5 file"),
+        ("T0 = 37", &dataset(""), "name a dataset"),
+        ("T0 = 37", &dataset(":/medium/big"), "there is: big_endian"),
+        ("T0 = 37", &dataset(":/complex"), "real numbers are needed"),
+    ];
+    let mut hole = counting();
+    hole[33] = f64::NAN;
+    for (right, wrong, cause) in mistakes {
+        let study = Study::new(CASE.replacen(right, wrong, 1)).with("good.npy", &[3, 4, 5], &counting());
+        let study = study.with("turned.npy", &[5, 4, 3], &counting()).with("hole.npy", &[3, 4, 5], &hole);
+        let error = study.run().err().unwrap_or_else(|| panic!("{wrong} is accepted"));
+        assert!(error.exit_code() == 2 && error.to_string().contains(cause), "{wrong}: {error}");
+    }
+}
+
+#[test]
+fn a_file_that_is_cut_short_is_refused() {
+    let (study, whole) = (Study::new(""), std::fs::read(fixture("matlab.mat")).unwrap());
+    for length in (0..whole.len()).step_by(97) {
+        std::fs::write(study.path("cut.mat"), &whole[..length]).unwrap();
+        assert!(hdf5::read(&study.path("cut.mat"), "/values").is_err(), "{length} bytes");
+    }
+}
+
+#[test]
+fn bad_flags_are_named() {
+    for (flags, cause) in [
+        ("--shape 8,0", "--shape"),
+        ("--shape 2,2,2,2", "--shape"),
+        ("--steps 0", "--steps"),
+        ("--shape 4000000000,4000000000,7", "not enough memory"),
+        ("case.toml --shape 8", "has its own"),
+        ("absent.toml", "absent.toml"),
+    ] {
+        hetsolve(&format!("bioheat {flags}")).assert_fails(2, cause);
+    }
+}
