@@ -188,7 +188,7 @@ fn products<T: Real>(a: &[T], x: &[T], y: &mut [T], z: &mut [Complex<T>]) {
     for (row, out) in a.chunks_exact(n).zip(z.iter_mut()) {
         let mut sum = Complex::new(T::zero(), T::one());
         for (&a, &x) in row.iter().zip(x.iter()) {
-            sum = sum + Complex::new(a, x);
+            sum += Complex::new(a, x);
         }
         *out = sum;
     }
