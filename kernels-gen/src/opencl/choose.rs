@@ -7,6 +7,7 @@ use super::code::{self, Access, Home, Stmt};
 use super::house::house;
 use super::judge::SHORTEST_SHARED;
 use super::lower::Nest;
+use super::reduce::row_len;
 use super::schedule::{Axis, MAX_OUTER_GROUPS, Mapping, Schedule, Target, Walk};
 use super::screen;
 use super::sizes::{Effort, Sizes};
@@ -256,10 +257,12 @@ impl Chooser<'_> {
             }
         });
         let axes: Vec<_> = axes.collect();
-        // The rest is left for reductions.
+        // Each reduction may need a word for each lane, and padding and the driver take some.
+        let lanes: u64 = axes.iter().map(|axis| axis.lanes).product();
+        let reserved = 8 * lanes * row_len(&self.nest.code.kernel) as u64;
+        let room = (self.target.local_bytes * 3 / 4).saturating_sub(reserved);
         let fits = |&depth: &u64| {
-            tiles.iter().map(|tile| tile.bytes(&self.nest.code, &axes, depth)).sum::<u64>()
-                <= self.target.local_bytes * 3 / 4
+            tiles.iter().map(|tile| tile.bytes(&self.nest.code, &axes, depth)).sum::<u64>() <= room
         };
         let depth = (0..=depth.ilog2()).rev().map(|power| 1 << power).find(fits)?;
         let schedule = self.schedule(Mapping::Tiles { depth }, axes, Vec::new());
