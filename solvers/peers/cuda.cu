@@ -135,9 +135,10 @@ int main() {
     CHECK(cudaGetDeviceProperties(&device, 0));
     std::printf("CUDA on %s\n", device.name);
     constexpr int n = 1 << 28;
-    float *a, *b, *out;
+    float *a = nullptr, *b = nullptr, *out = nullptr;
     for (float **array : {&a, &b, &out}) CHECK(cudaMalloc(array, n * sizeof(float)));
-    uint *counts = reinterpret_cast<uint *>(out);
+    uint *counts = nullptr;
+    CHECK(cudaMalloc(&counts, n * sizeof(uint)));
 
     CHECK(cudaMemset(a, 0, n * sizeof(float)));
     each<<<dim3(4096 / 128, 4096), 128>>>([=] __device__ {
