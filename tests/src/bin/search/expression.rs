@@ -66,6 +66,7 @@ impl Generator {
             text += &match hole {
                 "N" => ty.to_string(),
                 "L" => self.digits(ty),
+                "V" => self.leaf(&USIZE),
                 _ => self.expression(&operand, depth),
             };
             text += rest;

@@ -19,8 +19,8 @@ const REDUCTIONS: &[(&str, &[&str])] = &[
     ("@ = $T.min(@);", &["i8", "u64"]),
     ("@ = @.min($T + 0.0);", &["f32", "f64"]),
     ("{ let seen = $T; if seen > @ { @ = seen; } }", &["u16", "i32"]),
-    ("{ let seen = $T; if seen < @ { @ = seen; place = $Z; } }", &["u8", "i64", "f32"]),
-    ("{ let seen = $T; if seen >= @ { @ = seen; place = $Z; } }", &["i8", "f64"]),
+    ("{ let seen = $T; if seen < @ { @ = seen; place = $V; } }", &["u8", "i64", "f32"]),
+    ("{ let seen = $T; if seen >= @ { @ = seen; place = $V; } }", &["i8", "f64"]),
 ];
 
 const ATOMICS: &[(&str, &[&str])] = &[

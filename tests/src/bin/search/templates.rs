@@ -5,6 +5,7 @@
 //! `usize`, `$I` any integer, `$F` any float, `$X` any number, `$K` a `Kind` and `$R` a `Point`.
 //! All the `$S` are of one number type, and all
 //! the `$J` of one integer type.
+//! `$V` is a `usize` that can neither panic nor change anything.
 //!
 //! Only operations whose results Rust fixes bit for bit appear. `+ 0.0` hides the sign of a zero from `min` or `max`.
 
