@@ -63,11 +63,7 @@ fn compare(program: &Program, devices: &[(String, Device)]) -> Result<String, St
                 _ => hetdsl::__private::with_variant((program.seed / 2 % 7) as usize, offloaded),
             };
             parallel &= round > 0 || hetdsl::stats().launches > launches;
-            // Lacking 64-bit atomics, oclgrind reports the first fault to happen and not the lowest iteration's.
-            let excused = device.name().starts_with("Oclgrind")
-                && expected.is_err()
-                && found.as_ref().is_err_and(|message| !message.starts_with("hetdsl"));
-            if found != expected && !excused {
+            if found != expected {
                 let Input { n, m, .. } = Input::new(program.seed, round);
                 return Err(format!(
                     "on {device} {} with n = {n}, m = {m}: {}",
