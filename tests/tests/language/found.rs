@@ -72,3 +72,24 @@ fn every_lane_of_a_gang_sees_what_the_first_one_stored() {
     let text = &hetdsl::inspect(|| drop(run()))[0].opencl;
     assert!(text.contains("*counts") && !text.contains("restrict counts"), "{text}");
 }
+
+/// Nothing is known about the indices of iterations that do not exist, so none may be started.
+#[test]
+fn an_empty_launch_touches_nothing() {
+    #[offload]
+    fn scatter(out: &mut [u32], n: usize, m: usize) {
+        for j in (0..n / 2).rev() {
+            for i in 0..m {
+                out[j * m + (i + 1) % m] = 1;
+            }
+        }
+    }
+    let run = || {
+        let mut out = vec![0; 4];
+        scatter(&mut out, 1, 1);
+        out
+    };
+    for variant in 0..4 {
+        assert_eq!(agree(|| hetdsl::__private::with_variant(variant, run).0), [0; 4]);
+    }
+}
