@@ -13,13 +13,16 @@ use std::rc::Rc;
 
 type Effects = Buffer<Effect<f32>>;
 
-/// A scalar loop is a third faster with a comparison than with `min`, which must allow for NaN.
+/// A scalar loop is faster with a comparison than with `min`, which must allow for NaN.
+#[inline(always)]
 fn distance_squared(a: Atom<f32>, b: Atom<f32>, edges: [f32; 3]) -> f32 {
-    let [x, y, z] = [0, 1, 2].map(|k| {
+    let mut r2 = 0.0;
+    for k in 0..3 {
         let direct = (a[k] - b[k]).abs();
-        if direct < edges[k] - direct { direct } else { edges[k] - direct }
-    });
-    x * x + y * y + z * z
+        let nearest = if direct < edges[k] - direct { direct } else { edges[k] - direct };
+        r2 += nearest * nearest;
+    }
+    r2
 }
 
 /// Each pair is computed once, by Newton's third law, as a serial program would.
