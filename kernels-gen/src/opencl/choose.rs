@@ -235,7 +235,7 @@ impl Chooser<'_> {
             .filter_map(|(lanes, copies, depth)| self.tile_shape(tiles, lanes, copies, depth))
             .collect();
         let test = |stmt: &Stmt| if let Stmt::For(inner) = stmt { screen::test(&inner.body) } else { None };
-        if let Some(test) = self.nest.body.iter().find_map(test) {
+        if let Some(test) = self.nest.body.iter().find_map(test).filter(|_| !tiles.is_empty()) {
             let screened = [64, 128].into_iter().filter_map(|lanes| {
                 let axes = self.shape(lanes, lanes);
                 let lanes = [axes[0].lanes, axes.get(1).map_or(1, |axis| axis.lanes)];

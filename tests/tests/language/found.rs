@@ -93,3 +93,22 @@ fn an_empty_launch_touches_nothing() {
         assert_eq!(agree(|| hetdsl::__private::with_variant(variant, run).0), [0; 4]);
     }
 }
+
+/// A loop that seldom acts was tiled for that alone, although a tiled kernel cannot fault.
+#[test]
+fn a_kernel_that_can_fault_is_not_tiled() {
+    #[offload]
+    fn count(out: &mut [u32], from: &[u32]) {
+        for k in 0..out.len() {
+            let own = from[k];
+            let hits = from.iter().take(5).map(|_| own > 3).filter(|&kept| kept).count() as u32;
+            out[k] = hits / own;
+        }
+    }
+    let run = || {
+        let mut out = vec![0; 40];
+        count(&mut out, &Vec::from_iter(1..50));
+        out
+    };
+    agree(|| hetdsl::__private::with_variant(0, run).0);
+}
