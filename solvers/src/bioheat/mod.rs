@@ -44,10 +44,15 @@ impl Solver for Params {
     const NAME: &str = "bioheat";
 
     fn solve<T: Float>(&self, run: &mut Run) -> Result<()> {
-        match T::PRECISION {
-            Precision::F32 => treat::<f32>(&self.case::<f32>()?, run),
-            Precision::F64 => treat::<f64>(&self.case::<f64>()?, run),
-        }
+        solve(self, T::PRECISION, run)
+    }
+}
+
+/// Not generic, so that the transforms are compiled here once and not again in each caller.
+fn solve(params: &Params, precision: Precision, run: &mut Run) -> Result<()> {
+    match precision {
+        Precision::F32 => treat::<f32>(&params.case::<f32>()?, run),
+        Precision::F64 => treat::<f64>(&params.case::<f64>()?, run),
     }
 }
 
