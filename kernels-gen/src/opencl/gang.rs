@@ -12,6 +12,7 @@ use super::lower::Nest;
 use super::reduce::{Accumulator, across_lanes};
 use super::schedule::Target;
 use super::spread::{carried, mark};
+use super::unfill::unfill;
 use crate::ir::Reducer;
 use crate::low::{ArrayId, Expr, Label};
 use crate::types::{Scalar, Type};
@@ -24,6 +25,7 @@ const NEVER: u64 = u32::MAX as u64;
 pub fn gang(nest: &mut Nest, grid: &Grid, chosen: &[Label], target: &Target) -> Vec<Stmt> {
     mark(&mut nest.code, &mut nest.body, chosen);
     house(&mut nest.code, &mut nest.body, grid.schedule.lanes(), target);
+    unfill(&nest.code, &mut nest.body);
     let mut folds = HashMap::new();
     code::walk(&nest.body, &mut |stmt| match stmt {
         Stmt::For(inner) if inner.clauses.vector => {

@@ -31,6 +31,7 @@ mod survey;
 mod synchronise;
 mod tidy;
 mod tiles;
+mod unfill;
 mod unroll;
 
 pub use choose::choose;

@@ -44,3 +44,39 @@ fn each_value_has_its_own_kernel_until_there_are_too_many() {
         assert!(text(199).contains("ring_size") && !text(13).contains("ring_size"));
     });
 }
+
+/// Reverses each row of a tile that is filled with -1 and then given its first `given` elements.
+#[offload]
+fn reverse_rows(data: &mut [i32], given: usize) {
+    #[offload(gang, vector_length(32), constant(given))]
+    for row in 0..data.len() / 64 {
+        let mut tile = [-1; 64];
+        #[offload(vector)]
+        for i in 0..given {
+            tile[i] = data[row * 64 + i];
+        }
+        #[offload(vector)]
+        for i in 0..64 {
+            data[row * 64 + i] = tile[63 - i];
+        }
+    }
+}
+
+#[test]
+fn a_tile_is_filled_only_if_its_first_values_are_read() {
+    for given in [64, 63] {
+        let check = || {
+            let mut data: Vec<i32> = (0..192).collect();
+            reverse_rows(&mut data, given);
+            let expected = (0..192).map(|k| if 63 - k % 64 < given as i32 { k ^ 63 } else { -1 });
+            assert_eq!(data, expected.collect::<Vec<_>>());
+        };
+        on("cpu", || {
+            let text = hetdsl::inspect(check).remove(0).opencl;
+            assert_eq!(text.contains("] = -1;"), given < 64, "{text}");
+        });
+        if has_opencl() {
+            on("opencl", check);
+        }
+    }
+}
