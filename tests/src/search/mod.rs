@@ -53,8 +53,9 @@ fn compare(program: &Program, devices: &[(String, Device)]) -> Result<String, St
         let run = |entry: Entry| entry(&mut Input::new(program.seed, round));
         let expected = outcome(|| run(program.plain));
         panics |= round == 0 && expected.is_err();
-        let is_wanted =
-            |spec: &str| ["cpu", "gpu"].contains(&spec) || round == 0 || round == 1 && program.seed % 5 == 0;
+        let is_wanted = |spec: &str| {
+            ["cpu", "gpu"].contains(&spec) || round == 0 || round == 1 && program.seed.is_multiple_of(5)
+        };
         for (_, device) in devices.iter().filter(|(spec, _)| is_wanted(spec)) {
             let launches = hetdsl::stats().launches;
             let offloaded = || outcome(|| device.run(|| run(program.offloaded)));
