@@ -1,4 +1,21 @@
 //! Run plain Rust loops on GPUs and SIMD cores with one attribute.
+//!
+//! The `for` loops of an [`offload`] function become kernels. They give what the plain Rust gives, or the
+//! function does not compile. `HETDSL_DEVICE` or a [`Device`] chooses where they run, transfers are inferred,
+//! and a [`Buffer`] keeps data on a device between calls. The repository's `docs/` folder has the manual.
+//!
+//! ```
+//! #[hetdsl::offload]
+//! fn dot(x: &[f64], y: &[f64]) -> f64 {
+//!     let mut sum = 0.0;
+//!     for i in 0..x.len() {
+//!         sum += x[i] * y[i];
+//!     }
+//!     sum
+//! }
+//!
+//! assert_eq!(dot(&[1.0, 2.0], &[3.0, 4.0]), 11.0);
+//! ```
 
 mod cache;
 mod cpu;
@@ -16,6 +33,13 @@ mod stats;
 
 pub use device::{Device, devices, wait};
 pub use error::Error;
+/// | On | Meaning |
+/// | --- | --- |
+/// | a function or a method | Its `for` nests become kernels. `fast_math` relaxes their float rules. |
+/// | a function, with `(routine)` | Kernels may call it. |
+/// | a `Copy` struct or a fieldless enum | Kernels and arrays may hold it. |
+/// | an `impl` block of such a type | Its methods and operators are routines. |
+/// | a loop in such a function | Clauses, such as `seq`, `tile(32, 32)` or `unsafe(independent)`. |
 pub use hetdsl_macros::offload;
 pub use launch::{KernelInfo, inspect};
 pub use memory::{Buffer, Slice};

@@ -43,6 +43,7 @@ fn outlines() {
 }
 
 #[test]
+#[cfg_attr(not(debug_assertions), ignore = "recorded with overflow checks")]
 fn linked_opencl() {
     let kernels = hetdsl::inspect(|| _ = run_sample());
     assert_snapshot!(kernels.into_iter().map(|kernel| kernel.opencl).collect::<Vec<_>>().join("\n"));
