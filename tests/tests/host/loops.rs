@@ -40,6 +40,7 @@ fn idle(a: &[i32], names: &BTreeMap<&str, i32>, log: &mut String) -> Option<usiz
     }
     for i in 0..a.len() {
         if f64::from(a[i]) > root {
+            log.push_str("found");
             return Some(i);
         }
     }
@@ -50,7 +51,7 @@ fn idle(a: &[i32], names: &BTreeMap<&str, i32>, log: &mut String) -> Option<usiz
 fn a_loop_with_no_work_for_a_device_stays_on_the_host() {
     let mut log = String::new();
     let launched = kernels(|| assert_eq!(idle(&[1, 2, 3], &BTreeMap::from([("x", 1)]), &mut log), Some(2)));
-    assert_eq!((launched.len(), log.as_str()), (0, "x=1 "));
+    assert_eq!((launched.len(), log.as_str()), (0, "x=1 found"));
 }
 
 #[offload]
