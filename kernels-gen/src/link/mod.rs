@@ -1,8 +1,8 @@
 //! Links a kernel's IR with rustc's answers, and gives its typed, scalar form.
 //!
-//! The linker is a partial evaluator. It runs the IR on symbolic [values](value): whatever is known (types,
+//! The linker is a partial evaluator. It runs the IR on symbolic values: whatever is known (types,
 //! callees, constants, which array a reference points into) is used up, and whatever is not is left behind as
-//! code, one operation a statement. The passes in [`tidy`] then turn that back into what a person would write.
+//! code, one operation a statement. The passes in `tidy` then turn that back into what a person would write.
 
 mod branch;
 mod call;

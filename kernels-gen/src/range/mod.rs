@@ -1,7 +1,7 @@
 //! Range analysis: from a [`Kernel`] and one launch's parameters to the size of the launch, the part of each
 //! array that it touches, and the facts that let the back end drop checks and use 32-bit indices.
 //!
-//! The kernel is compiled once to a [`graph`] of its integer values. Each new set of parameters runs that
+//! The kernel is compiled once to a `graph` of its integer values. Each new set of parameters runs that
 //! graph over intervals; parameters that cannot change the answer are left out of the memo's key.
 
 mod affine;
