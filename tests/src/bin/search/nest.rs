@@ -207,7 +207,7 @@ impl Generator {
         });
         format!(
             "#[offload(gang{lanes})]\nfor j in 0..n {{\nlet mut tile = [{start}; {size}];\n{uniform}\n\
-             #[offload(vector)]\nfor i in 0..{size} {{\n{stage}}}\n#[offload(vector)]\nfor i in 0..m {{\n{finish}}}\n}}\n"
+             #[offload(vector)]\nfor i in 0..{size}usize {{\n{stage}}}\n#[offload(vector)]\nfor i in 0..m {{\n{finish}}}\n}}\n"
         )
     }
 }
