@@ -178,9 +178,6 @@ impl Chooser<'_> {
     }
 
     fn privatised(&self) -> Vec<(ArrayId, usize)> {
-        if !self.target.privatises {
-            return Vec::new();
-        }
         let (code, accesses) = (&self.nest.code, code::accesses(&self.nest.body));
         let mut room = PRIVATISED_BYTES.min(self.target.local_bytes / 2);
         let small = code::changed_arrays(&self.nest.body).into_iter().filter_map(|array| {

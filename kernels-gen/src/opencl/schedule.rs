@@ -6,9 +6,6 @@ use crate::low::{ArrayId, Label};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Target {
     pub is_gpu: bool,
-    /// Whether atomics may go to a copy in local memory. Not on processors: PoCL 3.1 has miscompiled a loop
-    /// between the barriers that this needs.
-    pub privatises: bool,
     pub compute_units: u64,
     /// The most work-items in a work-group.
     pub max_lanes: u64,
@@ -23,7 +20,7 @@ impl Target {
 
     /// A large GPU, for text that is only shown.
     pub const TYPICAL: Self =
-        Self { is_gpu: true, privatises: true, compute_units: 128, max_lanes: 1024, local_bytes: 48 << 10 };
+        Self { is_gpu: true, compute_units: 128, max_lanes: 1024, local_bytes: 48 << 10 };
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -101,8 +101,7 @@ fn atomics_of_every_width() {
             doubles[bin] -= 0.25;
         }
     }
-    let on_gpu = "gpu".parse::<hetdsl::Device>().is_ok();
-    agrees(&[if on_gpu { "privatised: [(" } else { "privatised: []" }], || {
+    agrees(&["privatised: [("], || {
         let mut bins = (vec![1; 6], vec![2; 5], vec![3; 5], vec![4; 5], vec![5.0; 5], vec![6.0; 5]);
         tally(
             &numbers(701, 1),

@@ -38,7 +38,6 @@ pub(super) fn pick<'a>(wanted: usize, mut schedules: impl Iterator<Item = &'a Sc
 pub(super) fn small_gpu(device: Target) -> Target {
     Target {
         is_gpu: true,
-        privatises: device.privatises,
         compute_units: 1,
         max_lanes: device.max_lanes.min(Target::TYPICAL.max_lanes),
         local_bytes: device.local_bytes.min(Target::TYPICAL.local_bytes),

@@ -170,7 +170,6 @@ impl Executor {
         let info = gpu.info;
         let mut target = Target {
             is_gpu: info.is_gpu,
-            privatises: info.is_gpu,
             compute_units: info.compute_units as u64,
             max_lanes: info.max_group as u64,
             local_bytes: info.local_bytes as u64,
