@@ -13,6 +13,8 @@
 #![deny(missing_docs)]
 
 #[doc(hidden)]
+pub mod analysis;
+#[doc(hidden)]
 pub mod builtins;
 #[doc(hidden)]
 pub mod ir;
@@ -23,9 +25,7 @@ pub mod low;
 #[doc(hidden)]
 pub mod opencl;
 #[doc(hidden)]
-pub mod prove;
-#[doc(hidden)]
-pub mod range;
+pub use analysis::{prove, range};
 #[doc(hidden)]
 pub mod types;
 

@@ -1,7 +1,7 @@
 //! Puts the prover's obstacles into words: one refusal at the write, and one at the access that it meets.
 
 use super::kernel::Candidate;
-use crate::prove::{Obstacle, Why};
+use crate::analysis::prove::{Obstacle, Why};
 use crate::report::{MARK_SEQ, Report};
 
 pub fn explain(obstacles: &[Obstacle], candidate: &Candidate) -> Report {

@@ -133,6 +133,7 @@ impl<'a> Linker<'a> {
             vars: Vec::new(),
             reductions: Vec::new(),
             faults: Vec::new(),
+            functions: Vec::new(),
             body: Vec::new(),
             depth: kernel.depth,
             fast_math: kernel.fast_math,

@@ -4,11 +4,13 @@
 //! folded and short constant loops unrolled. Expressions are pure and cannot fault: every way to panic is a
 //! [`Stmt::Check`] that stands before the operation that it protects.
 
+mod build;
 pub mod fold;
 mod walk;
 mod window;
 
-pub use walk::{any, walk, walk_mut};
+pub use build::next_label;
+pub use walk::{any, expand, rewrite_exprs, walk, walk_mut};
 pub use window::windowed;
 
 use crate::ir::{BinaryOp, CaptureId, Reducer, UnaryOp};
@@ -33,11 +35,13 @@ index! {
     FaultId;
     /// An index into [`Kernel::reductions`].
     ReductionId;
+    /// An index into [`Kernel::functions`].
+    FunctionId;
     /// Names a loop or a block. Unique in a kernel.
     Label;
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Kernel {
     pub name: String,
     pub params: Vec<Param>,
@@ -45,11 +49,26 @@ pub struct Kernel {
     pub vars: Vec<Variable>,
     pub reductions: Vec<Reduction>,
     pub faults: Vec<Fault>,
+    /// Each comes after those that it calls.
+    pub functions: Vec<Function>,
     /// The `Let`s and `Check`s of the outermost loop's head, and then that loop.
     pub body: Vec<Stmt>,
     /// How many loops form the parallel index space: see [`Kernel::levels`].
     pub depth: usize,
     pub fast_math: bool,
+}
+
+/// A routine that is called rather than inlined. It neither faults nor touches a global array.
+#[derive(Clone, Debug)]
+pub struct Function {
+    /// Its name, tables and body. The parameters are its arguments, the body is any statements, and calls in it
+    /// name the functions of the kernel itself.
+    pub code: Kernel,
+    /// Evaluated after the body.
+    pub results: Vec<Expr>,
+    /// Whether only its signature is known, as in text that is shown before rustc has been asked. Its body is then
+    /// empty, and its results only tell their types.
+    pub is_external: bool,
 }
 
 /// A scalar that is the same for a whole launch. The runtime gives their leaves as a `&[u64]`.
@@ -209,6 +228,20 @@ pub enum Stmt {
         value: Expr,
         payload: Vec<(ReductionId, Expr)>,
     },
+    /// Defines `before` as the starting value of a `Fold` combined with the terms of all earlier iterations, and
+    /// contributes `term` to it. It stands directly in the body of a kernel of depth 1. What comes before the last
+    /// `Scan` changes no global array and reduces nothing, so it may be run twice, and no term depends on a `before`.
+    Scan {
+        before: VarId,
+        reduction: ReductionId,
+        term: Expr,
+    },
+    /// Defines the `results`, as `Let`s would.
+    Call {
+        function: FunctionId,
+        args: Vec<Expr>,
+        results: Vec<VarId>,
+    },
     /// Panics unless `holds`.
     Check {
         holds: Expr,
@@ -271,19 +304,26 @@ impl Kernel {
     }
 
     pub fn type_of(&self, expr: &Expr) -> Scalar {
-        match expr {
+        expr.type_by(&|var| self.vars[var.0].ty, &|param| self.params[param.0].ty)
+    }
+}
+
+impl Expr {
+    /// The expression's type, given those of variables and parameters.
+    pub fn type_by(&self, var: &dyn Fn(VarId) -> Scalar, param: &dyn Fn(ParamId) -> Scalar) -> Scalar {
+        match self {
             Expr::Const(ty, _) | Expr::Cast(ty, _) | Expr::Call(Intrinsic::Reinterpret(ty), _) => *ty,
-            Expr::Var(var) => self.vars[var.0].ty,
-            Expr::Param(param) => self.params[param.0].ty,
+            Expr::Var(id) => var(*id),
+            Expr::Param(id) => param(*id),
             Expr::Load(place) => place.ty,
             Expr::Binary(op, ..) if op.is_comparison() => Scalar::Bool,
-            Expr::Unary(_, operand) | Expr::Binary(_, operand, _) => self.type_of(operand),
-            Expr::Select(parts) => self.type_of(&parts[1]),
+            Expr::Unary(_, operand) | Expr::Binary(_, operand, _) => operand.type_by(var, param),
+            Expr::Select(parts) => parts[1].type_by(var, param),
             Expr::Call(Intrinsic::Overflows(_), _) => Scalar::Bool,
             Expr::Call(Intrinsic::CountOnes | Intrinsic::LeadingZeros | Intrinsic::TrailingZeros, _) => {
                 Scalar::U32
             }
-            Expr::Call(_, args) => self.type_of(&args[0]),
+            Expr::Call(_, args) => args[0].type_by(var, param),
         }
     }
 }

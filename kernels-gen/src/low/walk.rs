@@ -1,6 +1,6 @@
 //! The parts of each node, in evaluation order, for passes that treat most nodes alike.
 
-use super::{Expr, Place, Step, Stmt};
+use super::{Expr, For, Label, Place, Step, Stmt, VarId};
 
 macro_rules! parts {
     ($children:ident, $indices:ident, $exprs:ident, $blocks:ident, $($mutable:tt)?) => {
@@ -38,7 +38,9 @@ macro_rules! parts {
             pub fn $exprs<'a>(&'a $($mutable)? self, visit: &mut dyn FnMut(&'a $($mutable)? Expr)) {
                 match self {
                     Stmt::Let(_, value) | Stmt::Declare(_, value) | Stmt::Assign(_, value)
-                    | Stmt::Reduce(_, value) | Stmt::If { condition: value, .. } => visit(value),
+                    | Stmt::Reduce(_, value) | Stmt::Scan { term: value, .. }
+                    | Stmt::If { condition: value, .. } => visit(value),
+                    Stmt::Call { args, .. } => args.into_iter().for_each(visit),
                     Stmt::Store(place, value) | Stmt::Atomic(_, place, value) => {
                         place.$indices(visit);
                         visit(value);
@@ -87,11 +89,44 @@ impl Expr {
         visit(self);
     }
 
+    pub fn each_var(&self, visit: &mut dyn FnMut(VarId)) {
+        self.walk(&mut |expr| {
+            if let Expr::Var(var) = expr {
+                visit(*var);
+            }
+        });
+    }
+
+    pub fn mentions(&self, var: VarId) -> bool {
+        self.any(|part| *part == Expr::Var(var))
+    }
+
     /// Whether this expression or one below it passes `test`.
     pub fn any(&self, test: impl Fn(&Expr) -> bool) -> bool {
         let mut found = false;
         self.walk(&mut |expr| found = found || test(expr));
         found
+    }
+}
+
+impl Stmt {
+    /// The variables that the statement brings into scope.
+    pub fn defined(&self) -> &[VarId] {
+        match self {
+            Stmt::Let(var, _)
+            | Stmt::Declare(var, _)
+            | Stmt::Scan { before: var, .. }
+            | Stmt::For(For { counter: var, .. }) => std::slice::from_ref(var),
+            Stmt::Call { results, .. } => results,
+            _ => &[],
+        }
+    }
+
+    pub fn label(&self) -> Option<Label> {
+        match self {
+            Stmt::For(For { label, .. }) | Stmt::Loop(label, _) | Stmt::Block(label, _) => Some(*label),
+            _ => None,
+        }
     }
 }
 
@@ -114,4 +149,17 @@ pub fn walk_mut(body: &mut [Stmt], visit: &mut dyn FnMut(&mut Stmt)) {
 /// Whether a statement of `body`, or one inside them, passes `test`.
 pub fn any(body: &[Stmt], test: &dyn Fn(&Stmt) -> bool) -> bool {
     body.iter().any(|stmt| test(stmt) || stmt.blocks().any(|block| any(block, test)))
+}
+
+/// Lets `visit` put any number of statements in the place of each, innermost first.
+pub fn expand(body: &mut Vec<Stmt>, visit: &mut dyn FnMut(Stmt, &mut Vec<Stmt>)) {
+    for mut stmt in std::mem::take(body) {
+        stmt.blocks_mut().for_each(|block| expand(block, visit));
+        visit(stmt, body);
+    }
+}
+
+/// Lets `visit` replace every expression in `body` and every part of one, children first.
+pub fn rewrite_exprs(body: &mut [Stmt], visit: &mut dyn FnMut(&mut Expr)) {
+    walk_mut(body, &mut |stmt| stmt.exprs_mut(&mut |expr| expr.rewrite(visit)));
 }

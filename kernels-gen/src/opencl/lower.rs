@@ -208,6 +208,7 @@ impl Lowerer<'_> {
             low::Stmt::For(inner) => Stmt::For(self.for_loop(inner)),
             low::Stmt::Loop(label, body) => Stmt::Loop(*label, self.loop_body(*label, body)),
             low::Stmt::Block(label, body) => Stmt::Block(*label, self.block(body)),
+            low::Stmt::Scan { .. } | low::Stmt::Call { .. } => unreachable!("nothing makes these"),
             low::Stmt::Break(label) => Stmt::Break(*label),
             low::Stmt::Continue(label) => Stmt::Break(self.ends[label]),
         })

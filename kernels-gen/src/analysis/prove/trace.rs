@@ -60,6 +60,7 @@ enum Function {
     Binary(BinaryOp),
     Cast,
     Call(Intrinsic),
+    Result(low::FunctionId, usize),
 }
 
 struct Tracer<'k> {
@@ -95,6 +96,18 @@ impl Tracer<'_> {
             Stmt::Store(place, _) => self.access(place, Effect::Write, &state),
             Stmt::Atomic(reducer, place, _) => self.access(place, Effect::Atomic(*reducer), &state),
             Stmt::Reduce(..) | Stmt::Best { .. } => {}
+            Stmt::Scan { before, .. } => {
+                let range = limits(self.kernel.vars[before.0].ty);
+                self.lets[before.0] = Some(self.model.terms.unknown(range, self.depth));
+            }
+            Stmt::Call { function, args, results } => {
+                let args: Vec<_> = args.iter().map(|arg| self.term(arg, &state)).collect();
+                for (n, result) in results.iter().enumerate() {
+                    let ty = self.kernel.vars[result.0].ty;
+                    self.lets[result.0] =
+                        Some(self.opaque(Function::Result(*function, n), ty, ty, args.clone()));
+                }
+            }
             // Leaving out overflow checks makes debug builds prove what release builds do, and as quickly.
             Stmt::Check { holds: Expr::Unary(_, fault), .. }
                 if matches!(**fault, Expr::Call(Intrinsic::Overflows(_), _)) => {}

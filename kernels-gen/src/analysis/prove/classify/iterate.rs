@@ -2,8 +2,8 @@
 
 use super::interpret::Interpreter;
 use super::value::{Function, Value};
+use crate::analysis::prove::model::{Op, Term};
 use crate::ir::{At, By, Consumer, Expr, Iter};
-use crate::prove::model::{Op, Term};
 
 pub struct Sequence<'k> {
     /// Negative where Rust's would be empty, which shows a sample which way to move.

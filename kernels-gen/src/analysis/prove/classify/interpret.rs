@@ -4,8 +4,8 @@
 //! hopefully: a wrong guess is caught at launch.
 
 use super::value::{Closure, Function, Place, Root, Value};
+use crate::analysis::prove::model::{Effect, Model, Node, Op, Term};
 use crate::ir::{At, BinaryOp, Block, Expr, ExprKind, Kernel, Label, Pat, Stmt, UnaryOp, Var};
-use crate::prove::model::{Effect, Model, Node, Op, Term};
 use std::collections::{BTreeMap, HashMap};
 
 pub struct Interpreter<'k> {

@@ -1,9 +1,9 @@
 //! The values of the abstract interpreter, and what reading, writing and indexing them does to the model.
 
 use super::interpret::Interpreter;
+use crate::analysis::prove::form::Interval;
+use crate::analysis::prove::model::{Access, Effect, Node, Op, Term};
 use crate::ir::{At, CaptureId, Expr, Role};
-use crate::prove::form::Interval;
-use crate::prove::model::{Access, Effect, Node, Op, Term};
 
 /// Stands for a number about which nothing is known.
 pub const ANY: Interval = Interval::new(-(1 << 60), 1 << 60);

@@ -2,10 +2,10 @@
 
 use super::interpret::Interpreter;
 use super::value::{Closure, Function, Value};
+use crate::analysis::prove::induction::{Ending, Motion};
+use crate::analysis::prove::model::{Node, Op, Term};
 use crate::builtins;
 use crate::ir::{Arm, Block, Expr, ExprKind, For, Var};
-use crate::prove::induction::{Ending, Motion};
-use crate::prove::model::{Node, Op, Term};
 use std::collections::BTreeMap;
 
 /// The place that an expression may change, if it is an assignment, a `&mut` or a call that may take one.

@@ -3,9 +3,9 @@
 use super::control::changed;
 use super::interpret::Interpreter;
 use super::value::{Function, Root};
+use crate::analysis::prove::encode::Encoder;
+use crate::analysis::prove::model::{Loop, Node, Term};
 use crate::ir::{Expr, ExprKind, For, Iter, Pat, Stmt, Var};
-use crate::prove::encode::Encoder;
-use crate::prove::model::{Loop, Node, Term};
 
 /// A loop with a literal count up to this is better unrolled inside the work-item.
 const SHORT: i128 = 32;

@@ -5,9 +5,9 @@
 
 use super::interpret::Interpreter;
 use super::value::{Function, Root};
+use crate::analysis::prove::encode::Encoder;
+use crate::analysis::prove::model::{Effect, Loop, Node, Op, Term};
 use crate::ir::{CaptureId, ExprKind};
-use crate::prove::encode::Encoder;
-use crate::prove::model::{Effect, Loop, Node, Op, Term};
 
 /// Fewer iterations than this could hide a dependence.
 const FEWEST_ITERATIONS: i128 = 4;

@@ -323,8 +323,16 @@ impl<'a> Builder<'a> {
                 self.feed(&self.joins.get(label).cloned().unwrap_or_default(), out);
                 out.push(Step::Jump);
             }
-            Stmt::Reduce(..) | Stmt::Best { .. } | Stmt::DeclareArray(_) => {
+            Stmt::Reduce(..)
+            | Stmt::Best { .. }
+            | Stmt::DeclareArray(_)
+            | Stmt::Scan { .. }
+            | Stmt::Call { .. } => {
                 stmt.exprs(&mut |value| _ = self.expr(value, out));
+                for &var in stmt.defined() {
+                    let value = self.forget(var);
+                    self.fits(Claim::Stays(var), value, out);
+                }
             }
         }
     }

@@ -3,9 +3,9 @@
 use super::control::may_mutate;
 use super::interpret::Interpreter;
 use super::value::{Function, Place, Value};
+use crate::analysis::prove::model::{Effect, Node, Op, Term};
 use crate::builtins;
 use crate::ir::{At, BinaryOp, Expr};
-use crate::prove::model::{Effect, Node, Op, Term};
 
 impl<'k> Interpreter<'k> {
     pub fn method(&mut self, receiver: &'k Expr, name: &str, args: &'k [Expr], at: At) -> Value<'k> {
