@@ -17,17 +17,19 @@ pub mod analysis;
 #[doc(hidden)]
 pub mod builtins;
 #[doc(hidden)]
+pub mod gpu;
+#[doc(hidden)]
 pub mod ir;
 #[doc(hidden)]
 pub mod link;
 #[doc(hidden)]
 pub mod low;
 #[doc(hidden)]
-pub mod opencl;
-#[doc(hidden)]
 pub use analysis::{prove, range};
 #[doc(hidden)]
 pub mod types;
+
+mod dump;
 
 #[cfg(feature = "front")]
 mod cpu;

@@ -4,7 +4,7 @@
 
 use super::code::Code;
 use crate::ir::{BinaryOp, UnaryOp};
-use crate::low::{Expr, Intrinsic, ParamId, Stmt, VarId, fold};
+use crate::low::{Expr, Intrinsic, Math, ParamId, Stmt, VarId, fold};
 use crate::types::Scalar;
 
 /// A scalar that never changes.
@@ -208,12 +208,12 @@ impl<'a> Term<'a> {
         }
     }
 
-    pub fn math(self, name: &'static str) -> Self {
-        self.call(Intrinsic::Math(name), &[])
+    pub fn math(self, function: Math) -> Self {
+        self.call(Intrinsic::Math(function), &[])
     }
 
-    pub fn math_with(self, name: &'static str, other: Self) -> Self {
-        self.call(Intrinsic::Math(name), &[other])
+    pub fn math_with(self, function: Math, other: Self) -> Self {
+        self.call(Intrinsic::Math(function), &[other])
     }
 
     pub fn min(self, other: impl Operand<'a>) -> Self {

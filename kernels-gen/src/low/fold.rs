@@ -90,49 +90,6 @@ pub fn cast(from: Scalar, to: Scalar, leaf: u64) -> u64 {
     }
 }
 
-/// `Math` in one precision.
-macro_rules! math {
-    ($name:expr, $arg:expr) => {{
-        let x = $arg(0);
-        match $name {
-            "fabs" => x.abs(),
-            "sqrt" => x.sqrt(),
-            "cbrt" => x.cbrt(),
-            "floor" => x.floor(),
-            "ceil" => x.ceil(),
-            "trunc" => x.trunc(),
-            "round" => x.round(),
-            "rint" => x.round_ties_even(),
-            "exp" => x.exp(),
-            "exp2" => x.exp2(),
-            "expm1" => x.exp_m1(),
-            "log" => x.ln(),
-            "log2" => x.log2(),
-            "log10" => x.log10(),
-            "log1p" => x.ln_1p(),
-            "sin" => x.sin(),
-            "cos" => x.cos(),
-            "tan" => x.tan(),
-            "asin" => x.asin(),
-            "acos" => x.acos(),
-            "atan" => x.atan(),
-            "sinh" => x.sinh(),
-            "cosh" => x.cosh(),
-            "tanh" => x.tanh(),
-            "asinh" => x.asinh(),
-            "acosh" => x.acosh(),
-            "atanh" => x.atanh(),
-            "atan2" => x.atan2($arg(1)),
-            "hypot" => x.hypot($arg(1)),
-            "pow" => x.powf($arg(1)),
-            "copysign" => x.copysign($arg(1)),
-            "fma" => x.mul_add($arg(1), $arg(2)),
-            other => unreachable!("the linker never calls `{other}`"),
-        }
-        .to_bits()
-    }};
-}
-
 pub fn call(intrinsic: Intrinsic, ty: Scalar, args: &[u64]) -> u64 {
     let unused = 64 - 8 * ty.bytes() as u32;
     let bits = args[0] << unused >> unused;
@@ -154,10 +111,10 @@ pub fn call(intrinsic: Intrinsic, ty: Scalar, args: &[u64]) -> u64 {
         Intrinsic::LeadingZeros => (bits.leading_zeros() - unused).into(),
         Intrinsic::TrailingZeros => bits.trailing_zeros().min(64 - unused).into(),
         Intrinsic::Reinterpret(to) => wrap(to, bits.into()),
-        Intrinsic::Math(name) if ty == Scalar::F32 => {
-            math!(name, |n: usize| f32::from_bits(args[n] as u32)).into()
+        Intrinsic::Math(function) if ty == Scalar::F32 => {
+            function.of_f32(|n| f32::from_bits(args[n] as u32)).to_bits().into()
         }
-        Intrinsic::Math(name) => math!(name, |n: usize| f64::from_bits(args[n])),
+        Intrinsic::Math(function) => function.of_f64(|n| f64::from_bits(args[n])).to_bits(),
     }
 }
 

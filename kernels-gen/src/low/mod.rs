@@ -6,10 +6,12 @@
 
 mod build;
 pub mod fold;
+mod math;
 mod walk;
 mod window;
 
 pub use build::next_label;
+pub use math::Math;
 pub use walk::{any, expand, rewrite_exprs, walk, walk_mut};
 pub use window::windowed;
 
@@ -184,8 +186,7 @@ pub enum Intrinsic {
     TrailingZeros,
     /// `to_bits` and `from_bits`, to this type.
     Reinterpret(Scalar),
-    /// A float function, by its name in OpenCL C: `fabs`, `sqrt`, `fma`, `floor`, `exp`, `log`, `pow`, ..
-    Math(&'static str),
+    Math(Math),
 }
 
 /// One scalar in an array.

@@ -10,9 +10,9 @@ use crate::memory::Holder;
 use crate::opencl::exec::Executor;
 use crate::schedule::{Balance, Schedule};
 use crate::{Device, Error, cluster, lock};
+use kernels_gen::gpu::payloads;
 use kernels_gen::ir::BinaryOp;
 use kernels_gen::low::{self, Kernel, ReductionKind, Space, Stmt};
-use kernels_gen::opencl::payloads;
 use kernels_gen::range::Ranges;
 use std::sync::{Arc, Mutex, OnceLock};
 

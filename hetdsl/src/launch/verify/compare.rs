@@ -4,8 +4,6 @@ use kernels_gen::ir::{BinaryOp, Reducer, Role};
 use kernels_gen::low::{self, Expr, Intrinsic, Stmt, fold};
 use kernels_gen::types::Scalar;
 
-/// The float functions that every device rounds as Rust does.
-const EXACT: &[&str] = &["fabs", "sqrt", "fma", "floor", "ceil", "trunc", "round", "rint", "copysign"];
 /// What approximate functions, and the arithmetic that follows them, may add up to.
 const ULPS: f64 = 1024.0;
 /// However long a sum is, a larger relative error than this is reported.
@@ -22,8 +20,7 @@ impl Tolerance {
     pub fn new(kernel: &low::Kernel, terms: f64) -> Tolerance {
         let is_approximate = |stmt: &Stmt| {
             let mut found = is_inner_reduction(kernel, stmt);
-            let is_inexact =
-                |expr: &Expr| matches!(expr, Expr::Call(Intrinsic::Math(name), _) if !EXACT.contains(name));
+            let is_inexact = |expr: &Expr| matches!(expr, Expr::Call(Intrinsic::Math(function), _) if !function.is_exact());
             stmt.exprs(&mut |expr| found |= expr.any(is_inexact));
             found
         };

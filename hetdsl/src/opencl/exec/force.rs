@@ -2,7 +2,7 @@
 //! and at any size, and benchmarks measure what its guarantees cost.
 
 use crate::error;
-use kernels_gen::opencl::{Nest, Schedule, Target};
+use kernels_gen::gpu::{Machine, Nest, Schedule};
 use std::cell::{Cell, RefCell};
 use std::sync::LazyLock;
 
@@ -59,12 +59,12 @@ pub(super) fn waive(mut nest: Nest) -> Nest {
 }
 
 /// A GPU of one compute unit, on which a small test already needs all that a large launch does.
-pub(super) fn small_gpu(device: Target) -> Target {
-    Target {
+pub(super) fn small_gpu(device: Machine) -> Machine {
+    Machine {
         is_gpu: true,
         compute_units: 1,
-        max_lanes: device.max_lanes.min(Target::TYPICAL.max_lanes),
-        local_bytes: device.local_bytes.min(Target::TYPICAL.local_bytes),
+        max_lanes: device.max_lanes.min(Machine::TYPICAL.max_lanes),
+        local_bytes: device.local_bytes.min(Machine::TYPICAL.local_bytes),
         ..device
     }
 }

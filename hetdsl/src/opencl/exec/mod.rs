@@ -11,9 +11,9 @@ pub use force::with_variant;
 
 use super::{Gpu, Ticket};
 use crate::{Error, error, lock};
+use kernels_gen::gpu::{self, Effort, InnerLoops, Machine, Nest, Schedule, Sizes, Verdicts};
 use kernels_gen::ir::CaptureId;
 use kernels_gen::low::Kernel;
-use kernels_gen::opencl::{self, Effort, Judge, Nest, Schedule, Sizes, Target, Verdicts};
 
 use kernels_gen::range::{Analyser, Facts, Ranges};
 use ocl::core::Mem;
@@ -26,7 +26,7 @@ use variant::{Launch, Partials, Variant};
 pub(crate) struct Executor {
     kernel: Arc<Kernel>,
     analyser: Analyser,
-    judge: Judge,
+    inner_loops: InnerLoops,
     /// Held while a launch is enqueued, since an OpenCL kernel's arguments are shared.
     state: Mutex<State>,
 }
@@ -59,7 +59,7 @@ struct Key {
 struct Class {
     key: Key,
     nest: Nest,
-    target: Target,
+    machine: Machine,
     schedules: Vec<(Schedule, Option<Arc<Variant>>)>,
     tuner: Tuner,
     /// The kernel that combines partial results.
@@ -81,7 +81,7 @@ impl Started<'_> {
     /// Waits for the device only if there are reductions, whose leaves are in `reductions` before and after.
     pub fn results(self, reductions: &mut [u64]) -> Result<Option<Ticket>, Error> {
         if let Some(partials) = self.partials {
-            opencl::combine_rows(self.kernel, &partials.read(self.gpu)?, reductions);
+            gpu::combine_rows(self.kernel, &partials.read(self.gpu)?, reductions);
         }
         Ok(self.ticket)
     }
@@ -91,7 +91,7 @@ impl Executor {
     pub fn new(kernel: Arc<Kernel>) -> Executor {
         Executor {
             analyser: Analyser::new(&kernel),
-            judge: Judge::new(&kernel),
+            inner_loops: InnerLoops::new(&kernel),
             kernel,
             state: Mutex::default(),
         }
@@ -106,7 +106,7 @@ impl Executor {
     }
 
     pub fn source(&self, params: &[u64], ranges: &Ranges) -> String {
-        opencl::source(&self.kernel, &self.analyser, params, ranges)
+        gpu::source(&self.kernel, &self.analyser, params, ranges)
     }
 
     /// `arrays` gives each array's memory, the element at which it starts there, and its length.
@@ -167,7 +167,7 @@ impl Executor {
         }
         let partials = match partials {
             // If the device has no room to combine the rows, the host does it.
-            Some(many) if many.rows > class.target.most_rows() => {
+            Some(many) if many.rows > class.machine.most_rows() => {
                 self.finish(class, gpu, ranges, &many).unwrap_or(Some(many))
             }
             few => few,
@@ -184,17 +184,17 @@ impl Executor {
         effort: Effort,
     ) -> usize {
         const REMEMBERED: usize = 8;
-        let judge = || self.judge.verdicts(&self.kernel, params, ranges, effort);
+        let prove = || self.inner_loops.prove(&self.kernel, params, ranges, effort);
         let is_like = |recent: &&Recent| {
             let key = &state.classes[recent.class].key;
             Arc::ptr_eq(&recent.ranges, ranges)
                 && (key.device, key.sizes.effort) == (gpu.index, effort)
-                && (recent.params == params || key.verdicts == judge())
+                && (recent.params == params || key.verdicts == prove())
         };
         if let Some(recent) = state.recent.iter().find(is_like) {
             return recent.class;
         }
-        let verdicts = judge();
+        let verdicts = prove();
         for (_, why) in &verdicts.refused {
             self.warn(&mut state.warned, &format!("a `vector` loop runs in order, because {why}"));
         }
@@ -215,7 +215,7 @@ impl Executor {
 
     fn class(&self, gpu: &Gpu, ranges: &Ranges, key: Key, max_lanes: u64) -> Class {
         let info = gpu.info;
-        let mut target = Target {
+        let mut machine = Machine {
             is_gpu: info.is_gpu,
             vectorises_items: !info.is_gpu,
             compute_units: info.compute_units as u64,
@@ -223,12 +223,12 @@ impl Executor {
             local_bytes: info.local_bytes as u64,
         };
         if key.sizes.effort == Effort::Everything && !info.is_gpu {
-            target = force::small_gpu(target);
+            machine = force::small_gpu(machine);
         }
         let nest = force::waive(Nest::new(&self.kernel, &self.analyser, ranges, &key.verdicts));
-        let schedules = opencl::choose(&nest, &key.sizes, &target);
+        let schedules = gpu::choose(&nest, &key.sizes, &machine);
         let name = || {
-            let text = opencl::compile(&nest, &schedules[0], &target).text;
+            let text = gpu::compile(&nest, &mut schedules[0].clone(), &machine).text;
             format!("{}\n{:?}\n{schedules:?}\n{text}", info.identity, key.sizes)
         };
         let tuner = Tuner::new(schedules.len(), name);
@@ -236,7 +236,7 @@ impl Executor {
             schedules: schedules.into_iter().map(|schedule| (schedule, None)).collect(),
             key,
             nest,
-            target,
+            machine,
             tuner,
             finisher: None,
         }
@@ -249,12 +249,12 @@ impl Executor {
         class: usize,
         choice: usize,
     ) -> Result<Arc<Variant>, Error> {
-        let Class { nest, target, schedules, .. } = &mut state.classes[class];
+        let Class { nest, machine, schedules, .. } = &mut state.classes[class];
         let (schedule, slot) = &mut schedules[choice];
         if let Some(variant) = slot {
             return Ok(variant.clone());
         }
-        let source = opencl::compile(nest, schedule, target);
+        let source = gpu::compile(nest, schedule, machine);
         source.warnings.iter().for_each(|warning| self.warn(&mut state.warned, warning));
         let key = (gpu.index, source.text.clone());
         // Equal texts may still take different inputs under the same names.
@@ -278,8 +278,8 @@ impl Executor {
         let (schedule, variant) = match &mut class.finisher {
             Some(built) => built,
             unbuilt => {
-                let (nest, schedule) = opencl::finish(&class.nest, &class.target);
-                let source = opencl::compile(&nest, &schedule, &class.target);
+                let (nest, mut schedule) = gpu::finish(&class.nest, &class.machine);
+                let source = gpu::compile(&nest, &mut schedule, &class.machine);
                 unbuilt.insert((schedule, Variant::build(gpu, self.kernel.clone(), source)?))
             }
         };

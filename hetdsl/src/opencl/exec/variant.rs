@@ -3,9 +3,9 @@
 use crate::Error;
 use crate::fault::Fault;
 use crate::opencl::{Allocation, Decode, Gpu, Info, Ticket, check};
+use kernels_gen::gpu::{self, Argument, Input, Program, Schedule};
 use kernels_gen::ir::CaptureId;
 use kernels_gen::low::Kernel;
-use kernels_gen::opencl::{self, Argument, Input, Schedule, Source};
 use kernels_gen::range::Ranges;
 use ocl::core::{self, Mem};
 use ocl::ffi;
@@ -13,7 +13,7 @@ use std::ptr::{null, null_mut};
 use std::sync::{Arc, Mutex};
 
 pub(super) struct Variant {
-    pub source: Source,
+    pub source: Program,
     faults: Arc<Faults>,
     handle: Mutex<Handle>,
     /// The buffers of the `Table` arguments, in order.
@@ -33,7 +33,7 @@ struct Faults(Arc<Kernel>);
 
 impl Decode for Faults {
     fn decode(&self, words: &[u64]) -> Option<Fault> {
-        let (fault, leaves) = opencl::decode_fault(words)?;
+        let (fault, leaves) = gpu::decode_fault(words)?;
         let fault = self.0.faults.get(fault.0)?;
         Some(Fault::new(fault, leaves.get(..fault.values.len())?))
     }
@@ -90,7 +90,7 @@ impl Partials {
 }
 
 impl Variant {
-    pub fn build(gpu: &'static Gpu, kernel: Arc<Kernel>, source: Source) -> Result<Self, Error> {
+    pub fn build(gpu: &'static Gpu, kernel: Arc<Kernel>, source: Program) -> Result<Self, Error> {
         check_limits(gpu.info, &source)?;
         let exact = gpu.info.rounds_correctly && !source.fast_math;
         let options = if exact { "-w -cl-fp32-correctly-rounded-divide-sqrt" } else { "-w" };
@@ -137,7 +137,7 @@ impl Variant {
                 }
                 Argument::Partials => {
                     let rows = group_count * stages as usize;
-                    let len = rows * opencl::row_len(&self.faults.0);
+                    let len = rows * gpu::row_len(&self.faults.0);
                     arguments.buffer(
                         partials.insert(Partials { memory: gpu.allocate(8 * len)?, rows, len }).memory.mem(),
                     )?;
@@ -190,7 +190,7 @@ impl Variant {
 }
 
 /// Drivers report these in ways that name no cause.
-fn check_limits(info: &Info, source: &Source) -> Result<(), Error> {
+fn check_limits(info: &Info, source: &Program) -> Result<(), Error> {
     const LONG_ATOMICS: &str = "cl_khr_int64_base_atomics";
     let size = |argument: &Argument| match argument {
         Argument::Scalar(_, ty) => ty.bytes(),

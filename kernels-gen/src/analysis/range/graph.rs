@@ -412,7 +412,7 @@ fn cost(stmt: &Stmt) -> u32 {
             expr.walk(&mut |part| {
                 total += match part {
                     Expr::Const(..) | Expr::Var(_) | Expr::Param(_) => 0,
-                    Expr::Call(Intrinsic::Math("fabs" | "fma"), _) => 1,
+                    Expr::Call(Intrinsic::Math(low::Math::Abs | low::Math::MulAdd), _) => 1,
                     Expr::Binary(BinaryOp::Div | BinaryOp::Rem, ..) => 4,
                     Expr::Call(Intrinsic::Math(_), _) => 12,
                     _ => 1,

@@ -4,13 +4,14 @@ use crate::ir::{BinaryOp, UnaryOp};
 use crate::link::term::Term;
 use crate::link::value::{Kind, Value};
 use crate::link::{Flow, Linker};
+use crate::low::Math;
 
 fn complex<'a>(re: Term<'a>, im: Term<'a>) -> Value<'a> {
     Value::parts(Kind::Complex, [re, im])
 }
 
 fn polar<'a>(radius: Term<'a>, angle: Term<'a>) -> [Term<'a>; 2] {
-    [radius * angle.math("cos"), radius * angle.math("sin")]
+    [radius * angle.math(Math::Cos), radius * angle.math(Math::Sin)]
 }
 
 /// The parts of a `Complex` that has been read.
@@ -22,17 +23,17 @@ fn parts<'a>(value: &Value<'a>) -> Option<[Term<'a>; 2]> {
 fn exp<'a>(re: Term<'a>, im: Term<'a>) -> [Term<'a>; 2] {
     let vanishes = re.eq(f64::NEG_INFINITY) & !im.is_finite();
     let stays = (re.eq(f64::INFINITY) & (im.eq(0) | !im.is_finite())) | (re.is_nan() & im.eq(0));
-    let [x, y] = polar(re.math("exp"), im);
+    let [x, y] = polar(re.math(Math::Exp), im);
     let kept = im.is_infinite().select(im.like(f64::NAN), im);
     [stays.select(re, x), stays.select(kept, y)].map(|part| vanishes.select(part.like(0), part))
 }
 
 /// The principal root, which is exact on the axes.
 fn sqrt<'a>(re: Term<'a>, im: Term<'a>) -> [Term<'a>; 2] {
-    let [x, y] = polar(re.math_with("hypot", im).math("sqrt"), im.math_with("atan2", re) / 2);
+    let [x, y] = polar(re.math_with(Math::Hypot, im).math(Math::Sqrt), im.math_with(Math::Atan2, re) / 2);
     let (on_real, on_imaginary, left) = (im.eq(0), re.eq(0), re.is_sign_negative());
-    let root = on_real.select(re.math("fabs"), im.math("fabs") / 2).math("sqrt");
-    let signed = root.math_with("copysign", im);
+    let root = on_real.select(re.math(Math::Abs), im.math(Math::Abs) / 2).math(Math::Sqrt);
+    let signed = root.math_with(Math::Copysign, im);
     [
         on_real.select(left.select(re.like(0), root), on_imaginary.select(root, x)),
         on_real.select(left.select(signed, im), on_imaginary.select(signed, y)),
@@ -129,7 +130,7 @@ impl<'a> Linker<'a> {
     ) -> Flow<Value<'a>> {
         let z = &self.read(z)?;
         let Some([re, im]) = parts(z) else { return self.unknown(name, "this `Complex`") };
-        let (norm, arg) = (|| re.math_with("hypot", im), || im.math_with("atan2", re));
+        let (norm, arg) = (|| re.math_with(Math::Hypot, im), || im.math_with(Math::Atan2, re));
         let new = |parts| Value::parts(Kind::Complex, parts);
         let args = args.iter().map(|arg| self.scalar(arg)).collect::<Flow<Vec<_>>>()?;
         Ok(match (name, &args[..]) {
@@ -150,7 +151,7 @@ impl<'a> Linker<'a> {
             }
             ("is_zero", []) => (re.eq(0) & im.eq(0)).into(),
             _ if !re.ty.is_float() => return self.unknown(name, "a `Complex` of integers"),
-            ("l1_norm", []) => (re.math("fabs") + im.math("fabs")).into(),
+            ("l1_norm", []) => (re.math(Math::Abs) + im.math(Math::Abs)).into(),
             ("norm", []) => norm().into(),
             ("arg", []) => arg().into(),
             ("to_polar", []) => Value::pair(norm(), arg()),
@@ -158,16 +159,24 @@ impl<'a> Linker<'a> {
             ("is_finite", []) => (re.is_finite() & im.is_finite()).into(),
             ("exp", []) => new(exp(re, im)),
             ("sqrt", []) => new(sqrt(re, im)),
-            ("ln", []) => complex(norm().math("log"), arg()),
+            ("ln", []) => complex(norm().math(Math::Ln), arg()),
             ("powf", &[x]) => self.pick(
                 x.eq(0),
                 complex(x.like(1), x.like(0)),
-                new(polar(norm().math_with("pow", x), arg() * x)),
+                new(polar(norm().math_with(Math::Powf, x), arg() * x)),
             )?,
-            ("sin", []) => complex(re.math("sin") * im.math("cosh"), re.math("cos") * im.math("sinh")),
-            ("cos", []) => complex(re.math("cos") * im.math("cosh"), -re.math("sin") * im.math("sinh")),
-            ("sinh", []) => complex(re.math("sinh") * im.math("cos"), re.math("cosh") * im.math("sin")),
-            ("cosh", []) => complex(re.math("cosh") * im.math("cos"), re.math("sinh") * im.math("sin")),
+            ("sin", []) => {
+                complex(re.math(Math::Sin) * im.math(Math::Cosh), re.math(Math::Cos) * im.math(Math::Sinh))
+            }
+            ("cos", []) => {
+                complex(re.math(Math::Cos) * im.math(Math::Cosh), -re.math(Math::Sin) * im.math(Math::Sinh))
+            }
+            ("sinh", []) => {
+                complex(re.math(Math::Sinh) * im.math(Math::Cos), re.math(Math::Cosh) * im.math(Math::Sin))
+            }
+            ("cosh", []) => {
+                complex(re.math(Math::Cosh) * im.math(Math::Cos), re.math(Math::Sinh) * im.math(Math::Sin))
+            }
             _ => return self.unknown(name, "a `Complex`"),
         })
     }

@@ -3,24 +3,8 @@
 use crate::link::term::Term;
 use crate::link::value::Value;
 use crate::link::{Flow, Linker};
-use crate::low::Intrinsic;
+use crate::low::{Intrinsic, Math};
 use crate::types::Scalar;
-
-/// The methods that OpenCL C has under the same name.
-const SAME_NAME: [&str; 25] = [
-    "acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "cbrt", "ceil", "copysign", "cos", "cosh",
-    "exp", "exp2", "floor", "hypot", "log10", "log2", "round", "sin", "sinh", "sqrt", "tan", "tanh", "trunc",
-];
-
-const RENAMED: [(&str, &str); 7] = [
-    ("abs", "fabs"),
-    ("exp_m1", "expm1"),
-    ("ln", "log"),
-    ("ln_1p", "log1p"),
-    ("mul_add", "fma"),
-    ("powf", "pow"),
-    ("round_ties_even", "rint"),
-];
 
 impl<'a> Term<'a> {
     pub(super) fn is_nan(self) -> Self {
@@ -28,11 +12,11 @@ impl<'a> Term<'a> {
     }
 
     pub(super) fn is_finite(self) -> Self {
-        self.math("fabs").lt(f64::INFINITY)
+        self.math(Math::Abs).lt(f64::INFINITY)
     }
 
     pub(super) fn is_infinite(self) -> Self {
-        self.math("fabs").eq(f64::INFINITY)
+        self.math(Math::Abs).eq(f64::INFINITY)
     }
 
     pub(super) fn is_sign_negative(self) -> Self {
@@ -47,17 +31,16 @@ impl<'a> Term<'a> {
 
 impl<'a> Linker<'a> {
     pub(super) fn float_method(&mut self, x: Term<'a>, name: &str, args: &[Term<'a>]) -> Flow<Value<'a>> {
-        let mut direct = SAME_NAME.map(|name| (name, name)).into_iter().chain(RENAMED);
-        if let Some((_, function)) = direct.find(|(method, _)| *method == name) {
+        if let Some(function) = Math::of_method(name) {
             return Ok(x.call(Intrinsic::Math(function), args).into());
         }
         let least_normal = x.either(f32::MIN_POSITIVE, f64::MIN_POSITIVE);
         let result = match (name, args) {
-            ("sin_cos", []) => return Ok(Value::pair(x.math("sin"), x.math("cos"))),
-            ("fract", []) => x - x.math("trunc"),
+            ("sin_cos", []) => return Ok(Value::pair(x.math(Math::Sin), x.math(Math::Cos))),
+            ("fract", []) => x - x.math(Math::Trunc),
             ("recip", []) => x.like(1) / x,
-            ("signum", []) => x.is_nan().select(x, x.like(1).math_with("copysign", x)),
-            ("log", [base]) => x.math("log") / base.math("log"),
+            ("signum", []) => x.is_nan().select(x, x.like(1).math_with(Math::Copysign, x)),
+            ("log", [base]) => x.math(Math::Ln) / base.math(Math::Ln),
             ("to_degrees", []) => x * x.either(1f32.to_degrees(), 1f64.to_degrees()),
             ("to_radians", []) => x * x.either(1f32.to_radians(), 1f64.to_radians()),
             ("to_bits", []) => x.with_sign(false),
@@ -71,21 +54,21 @@ impl<'a> Linker<'a> {
             ("is_nan", []) => x.is_nan(),
             ("is_finite", []) => x.is_finite(),
             ("is_infinite", []) => x.is_infinite(),
-            ("is_normal", []) => x.is_finite() & x.math("fabs").ge(least_normal),
-            ("is_subnormal", []) => x.ne(0) & x.math("fabs").lt(least_normal),
+            ("is_normal", []) => x.is_finite() & x.math(Math::Abs).ge(least_normal),
+            ("is_subnormal", []) => x.ne(0) & x.math(Math::Abs).lt(least_normal),
             ("is_sign_negative", []) => x.is_sign_negative(),
             ("is_sign_positive", []) => !x.is_sign_negative(),
             ("rem_euclid", &[y]) => {
                 let rest = x % y;
-                rest.lt(0).select(rest + y.math("fabs"), rest)
+                rest.lt(0).select(rest + y.math(Math::Abs), rest)
             }
             ("div_euclid", &[y]) => {
-                let quotient = (x / y).math("trunc");
+                let quotient = (x / y).math(Math::Trunc);
                 (x % y).lt(0).select(y.gt(0).select(quotient - 1, quotient + 1), quotient)
             }
             ("midpoint", &[y]) => {
                 let half = x.either(f32::MAX, f64::MAX) / 2;
-                (x.math("fabs").le(half) & y.math("fabs").le(half)).select((x + y) / 2, x / 2 + y / 2)
+                (x.math(Math::Abs).le(half) & y.math(Math::Abs).le(half)).select((x + y) / 2, x / 2 + y / 2)
             }
             ("clamp", &[min, max]) => {
                 self.check(min.le(max), "min > max, or either was NaN. min = {0:?}, max = {1:?}", args)?;

@@ -11,7 +11,7 @@ use super::value::{Kind, Value};
 use super::{Flow, Linker};
 use crate::builtins;
 use crate::ir::{BinaryOp, Expr, Hole, UnaryOp};
-use crate::low::{Intrinsic, fold};
+use crate::low::{Intrinsic, Math, fold};
 use crate::types::{Scalar, Type};
 
 /// The methods of the operator traits.
@@ -116,7 +116,7 @@ impl<'a> Linker<'a> {
             self.bool(true)
         } else if x.ty.is_float() {
             // Both limits are zero or a power of two, which a float holds exactly.
-            x.math("trunc").ge(least) & x.lt(greatest + 1)
+            x.math(Math::Trunc).ge(least) & x.lt(greatest + 1)
         } else {
             x.ge(least.max(x.ty.limits().0)) & x.le(greatest.min(x.ty.limits().1))
         };

@@ -3,7 +3,7 @@
 
 use super::Draft;
 use crate::ir::{BinaryOp, UnaryOp};
-use crate::low::{self, Expr, Intrinsic, Label, Stmt, VarId};
+use crate::low::{self, Expr, Intrinsic, Label, Math, Stmt, VarId};
 use crate::types::Scalar;
 use std::collections::HashMap;
 
@@ -171,7 +171,9 @@ impl Structure<'_> {
             Expr::Binary(BinaryOp::Div | BinaryOp::Rem, _, divisor) if ty.is_integer() => {
                 matches!(**divisor, Expr::Const(_, leaf) if leaf != 0 && leaf != u64::MAX).then_some(1)
             }
-            Expr::Call(Intrinsic::Math(name), _) if !["fabs", "copysign", "fma", "floor"].contains(name) => {
+            Expr::Call(Intrinsic::Math(function), _)
+                if !matches!(function, Math::Abs | Math::Copysign | Math::MulAdd | Math::Floor) =>
+            {
                 Some(SPECULATED)
             }
             Expr::Var(_) | Expr::Select(_) => Some(0),

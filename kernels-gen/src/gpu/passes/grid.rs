@@ -1,0 +1,245 @@
+//! Finds each work-item its iterations: wraps the code of an iteration in what defines its counters.
+
+use super::reuse_loads::reuse_loads;
+use crate::gpu::code::build::{add, all, div, less, min, mul, rem, sub, uint};
+use crate::gpu::code::jam::{Seed, jam};
+use crate::gpu::code::{Code, For, Input, Query, Stmt};
+use crate::gpu::nest::{Level, Nest};
+use crate::gpu::schedule::sectors;
+use crate::gpu::schedule::{Axis, Schedule, Walk};
+use crate::low::{Expr, VarId};
+use crate::types::Scalar;
+
+/// A work-group's place in the iteration space.
+pub struct Grid<'a> {
+    pub schedule: &'a Schedule,
+    /// By axis.
+    pub levels: Vec<Level>,
+    /// By axis, the first iteration of the block in hand.
+    pub bases: Vec<VarId>,
+    /// How much later than the group's a row's block starts, if rows are realigned.
+    pub shift: Option<Expr>,
+    /// The work-item's index within its group, a `U32`.
+    pub lane: Expr,
+    /// The work-group's index, a `U32`.
+    pub group: Expr,
+    /// The row of partial results that the work-group leaves, a `U32`.
+    pub row: Expr,
+    /// Defines `lane` and `group`.
+    pub prologue: Vec<Stmt>,
+}
+
+impl<'a> Grid<'a> {
+    pub fn new(nest: &mut Nest, schedule: &'a Schedule) -> Self {
+        let shift = schedule.realigned.then(|| sectors::shift(nest, schedule.axes[0].level, schedule.skew));
+        let code = &mut nest.code;
+        let levels: Vec<_> = schedule.axes.iter().map(|axis| nest.levels[axis.level].clone()).collect();
+        let bases = levels
+            .iter()
+            .map(|level| code.var(format!("{}_base", code.name(level.counter)), code.ty(level.counter)));
+        let bases = bases.collect();
+        let (mut lane, mut group, mut prologue) = (uint(0), uint(0), Vec::new());
+        let mut earlier =
+            if schedule.stages() > 1 { code.input(Input::Stage, "stage", Scalar::U32) } else { uint(0) };
+        for (dimension, lanes) in schedule.local_size().into_iter().enumerate().take(levels.len()).rev() {
+            let [local, id, groups] = [Query::LocalId, Query::GroupId, Query::Groups]
+                .map(|query| code.query(query, dimension, Scalar::U32));
+            lane = if lanes > 1 { add(&mul(&lane, &uint(lanes)), &local) } else { lane };
+            group = add(&mul(&group, &groups), &id);
+            earlier = mul(&earlier, &groups);
+        }
+        let lane = code.define("lane", lane, &mut prologue);
+        let group = code.define("group", group, &mut prologue);
+        Self { schedule, levels, bases, shift, lane, row: add(&earlier, &group), group, prologue }
+    }
+
+    /// By axis.
+    pub fn counters(&self) -> Vec<VarId> {
+        self.levels.iter().map(|level| level.counter).collect()
+    }
+
+    /// A work-item's place along an axis of its group, a `U32`.
+    pub fn lane_along(&self, code: &mut Code, axis: usize) -> Expr {
+        if self.schedule.axes[axis].lanes == 1 {
+            uint(0)
+        } else {
+            code.query(Query::LocalId, axis, Scalar::U32)
+        }
+    }
+
+    /// A work-group's place in its team, a `U32`.
+    pub fn part(&self, code: &mut Code) -> Expr {
+        rem(&code.query(Query::GroupId, 0, Scalar::U32), &uint(self.team_size(0)))
+    }
+
+    fn team_size(&self, axis: usize) -> u64 {
+        self.schedule.team().filter(|_| axis == 0).map_or(1, |team| team.size)
+    }
+
+    /// The iteration that lies `offset` into the block along an axis. Before the first, it wraps round.
+    pub fn at(&self, code: &Code, axis: usize, offset: Expr) -> Expr {
+        let ty = code.ty(self.bases[axis]);
+        let place = add(&Expr::Var(self.bases[axis]), &code.cast(ty, offset));
+        sub(&place, &Expr::Const(ty, self.schedule.skew_of(axis)))
+    }
+
+    /// The same, or the last iteration if that one lies past the end.
+    pub fn clamped(&self, code: &Code, axis: usize, offset: Expr) -> Expr {
+        let count = &self.levels[axis].count;
+        match self.schedule.axes[axis].span() {
+            1 => Expr::Var(self.bases[axis]),
+            _ => min(self.at(code, axis, offset), sub(count, &code.number(1, count))),
+        }
+    }
+
+    /// The code of a block in which each work-item runs `body` for its own iterations.
+    pub fn items(&self, code: &mut Code, body: Vec<Stmt>) -> Vec<Stmt> {
+        let axes = &self.schedule.axes;
+        if axes.iter().all(|axis| axis.copies == 1) {
+            return self.guarded(code, body, |_| uint(0));
+        }
+        let (mut seeds, mut whole, mut out) = (Vec::<Seed>::new(), Vec::new(), Vec::new());
+        for (index, (axis, level)) in axes.iter().zip(&self.levels).enumerate() {
+            let (first, name) = (self.first(code, index), code.name(level.counter).to_owned());
+            let first = code.define(format!("{name}_first"), first, &mut out);
+            let values: Vec<_> =
+                (0..axis.copies).map(|copy| self.position(code, index, &first, &uint(copy))).collect();
+            // Under a skew the first copy may have wrapped below zero.
+            let skew = self.schedule.skew_of(index);
+            let most_shift = code.number(if self.shift.is_some() { skew } else { 0 }, &first);
+            whole.extend((skew > 0).then(|| less(&first, &level.count)));
+            whole.extend(values.last().map(|last| less(&add(last, &most_shift), &level.count)));
+            seeds.push((code.var(name, code.ty(level.counter)), values));
+        }
+        let counters =
+            self.levels.iter().zip(&seeds).enumerate().rev().map(|(index, (level, (place, _)))| {
+                Stmt::Let(level.counter, self.shifted(code, index, Expr::Var(*place)))
+            });
+        let iteration: Vec<_> = counters.chain(body.clone()).collect();
+        let mut jammed = jam(code, &iteration, &seeds);
+        reuse_loads(code, &mut jammed);
+        out.push(Stmt::If(all(whole), jammed, vec![self.one_by_one(code, body)]));
+        out
+    }
+
+    /// At the edge, runs those of a work-item's copies that exist, in the order in which they are jammed.
+    fn one_by_one(&self, code: &mut Code, body: Vec<Stmt>) -> Stmt {
+        let (axes, copy) = (&self.schedule.axes, code.var("copy", Scalar::U32));
+        let below = |index: usize| axes[..index].iter().map(|axis| axis.copies).product();
+        let along = |index: usize| match (div(&Expr::Var(copy), &uint(below(index))), axes[index].copies) {
+            (rest, copies) if copies > 1 && below(index + 1) == below(axes.len()) => rest,
+            (rest, copies) => rem(&rest, &uint(copies)),
+        };
+        let body = self.guarded(code, body, along);
+        Stmt::For(For { body, ..code.range(copy, uint(0), uint(below(axes.len())), uint(1)) })
+    }
+
+    /// Moves a place along an axis by its row's shift. The other axes' counters must be defined.
+    fn shifted(&self, code: &Code, index: usize, place: Expr) -> Expr {
+        let shift = self.shift.clone().filter(|_| index == 0).unwrap_or(uint(0));
+        add(&place, &code.cast(code.type_of(&place), shift))
+    }
+
+    /// The iteration of a work-item's first copy along an axis.
+    fn first(&self, code: &mut Code, index: usize) -> Expr {
+        let (Axis { lanes, copies, .. }, ty) = (self.schedule.axes[index], code.ty(self.bases[index]));
+        if self.schedule.walk == Walk::Direct && copies == 1 && lanes > 1 && self.has_dimension(index) {
+            return sub(
+                &code.query(Query::GlobalId, index, ty),
+                &Expr::Const(ty, self.schedule.skew_of(index)),
+            );
+        }
+        let lane = self.lane_along(code, index);
+        self.at(code, index, if index == 0 { lane } else { mul(&lane, &uint(copies)) })
+    }
+
+    /// Copies lie a group's width apart along the first axis, so that each is coalesced, and side by side along
+    /// the others, so that they share a stencil's rows.
+    fn position(&self, code: &Code, index: usize, first: &Expr, copy: &Expr) -> Expr {
+        let apart = if index == 0 { self.schedule.axes[0].lanes } else { 1 };
+        add(first, &code.cast(code.type_of(first), mul(copy, &uint(apart))))
+    }
+
+    fn guarded(&self, code: &mut Code, body: Vec<Stmt>, copy: impl Fn(usize) -> Expr) -> Vec<Stmt> {
+        let (mut out, mut inside) = (Vec::new(), Vec::new());
+        for (index, level) in self.levels.iter().enumerate().rev() {
+            let first = self.first(code, index);
+            let place = self.position(code, index, &first, &copy(index));
+            out.push(Stmt::Let(level.counter, self.shifted(code, index, place)));
+            if self.schedule.axes[index].span() > 1 {
+                inside.push(less(&Expr::Var(level.counter), &level.count));
+            }
+        }
+        out.push(Stmt::when(all(inside), body));
+        out
+    }
+
+    /// Runs the code of a block for each of the work-group's blocks, which come in serial order.
+    pub fn walk(&self, code: &mut Code, mut block: Vec<Stmt>) -> Vec<Stmt> {
+        let mut order: Vec<_> = (0..self.levels.len()).collect();
+        order.sort_by_key(|&index| self.schedule.axes[index].level);
+        for index in order.into_iter().rev() {
+            let (base, level) = (self.bases[index], &self.levels[index]);
+            let (ty, name) = (code.ty(base), code.name(level.counter).to_owned());
+            let span = Expr::Const(ty, self.schedule.axes[index].span());
+            let (place, groups) = self.group_along(code, index, ty);
+            let end = add(&level.count, &Expr::Const(ty, self.schedule.skew_of(index)));
+            let blocks = match self.schedule.walk {
+                Walk::Direct => {
+                    block.insert(0, Stmt::Let(base, mul(&place, &span)));
+                    continue;
+                }
+                Walk::Strided(_) => {
+                    // Given a constant count of one block, LLVM splits off a loop without an exit for a step that
+                    // wraps to zero. Between barriers, PoCL 3.1 then drops the real loop or hangs.
+                    let end = match end {
+                        Expr::Const(..) => {
+                            let extent = Input::Extent(self.schedule.axes[index].level);
+                            let count = code.input(extent, format!("{name}_count"), ty);
+                            add(&count, &Expr::Const(ty, self.schedule.skew_of(index)))
+                        }
+                        end => end,
+                    };
+                    code.range(base, mul(&place, &span), end, mul(&groups, &span))
+                }
+                Walk::Chunked(_) => {
+                    let chunk = code.input(Input::Chunk(index), format!("{name}_chunk"), ty);
+                    let start = mul(&place, &chunk);
+                    let end = min(add(&start, &chunk), end);
+                    code.range(base, start, end, span)
+                }
+            };
+            block = vec![Stmt::For(For { body: block, ..blocks })];
+        }
+        block
+    }
+
+    /// Whether an axis has a dimension of the OpenCL grid to itself.
+    fn has_dimension(&self, index: usize) -> bool {
+        index < 2 || self.levels.len() == 3
+    }
+
+    /// The work-group's place along an axis, and how many lie along it.
+    fn group_along(&self, code: &mut Code, index: usize, ty: Scalar) -> (Expr, Expr) {
+        if self.has_dimension(index) {
+            let size = Expr::Const(ty, self.team_size(index));
+            return [Query::GroupId, Query::Groups]
+                .map(|query| div(&code.query(query, index, ty), &size))
+                .into();
+        }
+        let mut place = code.query(Query::GroupId, 2, ty);
+        let mut groups = |index: usize| {
+            code.input(Input::Groups(index), format!("{}_groups", code.name(self.levels[index].counter)), ty)
+        };
+        for inner in 2..index {
+            place = div(&place, &groups(inner));
+        }
+        (rem(&place, &groups(index)), groups(index))
+    }
+}
+
+/// Leaves the whole kernel's code in the nest's body, for work-items that share nothing.
+pub fn deal_items(nest: &mut Nest, grid: &Grid) {
+    let block = grid.items(&mut nest.code, std::mem::take(&mut nest.body));
+    nest.body = vec![Stmt::Phase(grid.walk(&mut nest.code, block))];
+}
