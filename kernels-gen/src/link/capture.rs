@@ -52,7 +52,14 @@ impl<'a> Linker<'a> {
                         // Put right once all captures are declared.
                         Role::Best => ReductionKind::Payload(ReductionId(0)),
                     };
-                    self.out.reductions.push(low::Reduction { name: name.into(), ty, capture, leaf, kind });
+                    self.out.reductions.push(low::Reduction {
+                        name: name.into(),
+                        ty,
+                        capture,
+                        leaf,
+                        kind,
+                        resident: None,
+                    });
                     Value::Total(ReductionId(self.out.reductions.len() - 1))
                 })
             }

@@ -128,6 +128,18 @@ pub struct Reduction {
     pub capture: CaptureId,
     pub leaf: usize,
     pub kind: ReductionKind,
+    /// Where the launch itself stores the result, if the host is not to be given it.
+    pub resident: Option<Resident>,
+}
+
+/// An element of a global array of scalars. It takes a reduction's result after all iterations have ended, so they
+/// may read its old value. If there is no iteration, it takes the starting value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Resident {
+    pub array: ArrayId,
+    pub index: u64,
+    /// Whether the starting value is the element's old value, and not the leaf that the host gives.
+    pub accumulates: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

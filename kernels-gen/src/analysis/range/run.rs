@@ -181,6 +181,16 @@ impl<'a> Runner<'a> {
             footprint.overwritten = footprint.read.is_empty()
                 && cover::covers(spans, &footprint.written, array.element.leaves().len());
         }
+        for resident in kernel.reductions.iter().filter_map(|reduction| reduction.resident) {
+            let (footprint, at) =
+                (&mut self.ranges.footprints[resident.array.0], Interval::point(resident.index.into()));
+            let is_alone = footprint.written.is_empty() && footprint.read.is_empty();
+            footprint.overwritten = is_alone && !resident.accumulates;
+            widen(&mut footprint.written, at);
+            if resident.accumulates {
+                widen(&mut footprint.read, at);
+            }
+        }
         self.ranges
     }
 }
