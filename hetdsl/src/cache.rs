@@ -3,20 +3,15 @@
 //! An entry is one file that holds a checksum, its whole key and its value, and is renamed into place. So a
 //! file that is damaged, half written or there by a collision is a miss, and every failure costs only time.
 
+use crate::variable;
+use std::fs;
 use std::hash::{DefaultHasher, Hasher};
 use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::{env, fs};
 
 static FOLDER: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
-    let path = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let users = || match env::consts::OS {
-        "windows" => path("LOCALAPPDATA"),
-        "macos" => Some(path("HOME")?.join("Library/Caches")),
-        _ => path("XDG_CACHE_HOME").or_else(|| Some(path("HOME")?.join(".cache"))),
-    };
-    path("HETDSL_CACHE_DIR").or_else(|| Some(users()?.join("hetdsl")))
+    variable("HETDSL_CACHE_DIR").map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("hetdsl")))
 });
 
 pub(crate) fn load(key: &[&str]) -> Option<Vec<u8>> {
@@ -42,7 +37,7 @@ pub(crate) fn store(key: &[&str], value: &[u8]) {
 
 /// Lengths keep the parts apart, and keep one key from being the start of another.
 fn join(parts: &[&str]) -> Vec<u8> {
-    let body: String = parts.iter().map(|part| format!("{}:{part}\n", part.len())).collect();
+    let body: String = parts.iter().map(|section| format!("{}:{section}\n", section.len())).collect();
     format!("hetdsl {} {}\n{body}", env!("CARGO_PKG_VERSION"), parts.len()).into_bytes()
 }
 

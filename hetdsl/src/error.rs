@@ -28,8 +28,13 @@ impl Error {
         Error { message: message.into(), status: None }
     }
 
-    /// Unwinds to `try_run` without a word, or else panics. A thread that is already unwinding is only told.
-    pub(crate) fn raise_or_tell(self) {
+    /// Says where the error arose.
+    pub(crate) fn within(self, place: impl fmt::Display) -> Error {
+        Error::new(format!("{place}: {self}"))
+    }
+
+    /// Unwinds to `try_run` in silence, or else panics. A thread that is already unwinding prints a warning.
+    pub(crate) fn raise_or_warn(self) {
         if std::thread::panicking() { warn(self) } else { self.raise() }
     }
 

@@ -24,9 +24,9 @@
 
 pub use ocl;
 
-use crate::device::Target;
-use crate::fault::{self, Pending};
-use crate::memory::Part;
+use crate::device::Backend;
+use crate::memory::Section;
+use crate::opencl::fault::{self, PendingFaults};
 use crate::opencl::{self, Gpu};
 use crate::probe::DeviceType;
 use crate::{Buffer, Error};
@@ -37,7 +37,7 @@ use std::cell::RefCell;
 pub struct Scope {
     gpu: &'static Gpu,
     /// The faults that the buffers given out so far may carry.
-    inputs: RefCell<Pending>,
+    inputs: RefCell<PendingFaults>,
 }
 
 /// Calls `body` with this thread's OpenCL device, which under `auto` is the best one. It does not wait for what
@@ -51,11 +51,11 @@ pub struct Scope {
 /// the buffer is dropped or used in any other way. They must stay within its elements, write only memory that
 /// came from [`Scope::write`], and leave each element a valid value of its type.
 pub unsafe fn with<R>(body: impl FnOnce(&Scope) -> Result<R, Error>) -> Result<R, Error> {
-    let adapter = match Target::current()? {
-        Target::OpenCl(index) => &opencl::adapters()[index],
-        Target::Auto => opencl::best()
+    let adapter = match Backend::current()? {
+        Backend::OpenCl(index) => &opencl::adapters()[index],
+        Backend::Auto => opencl::best()
             .ok_or_else(|| Error::new(format!("interop needs an OpenCL device: {}", opencl::why_none())))?,
-        Target::Cpu | Target::Seq | Target::Group(_) => {
+        Backend::Cpu | Backend::Seq | Backend::Group(_) => {
             let device = crate::Device::default();
             return Err(Error::new(format!(
                 "interop needs an OpenCL device, and this thread's is `{device}`"
@@ -88,7 +88,7 @@ impl Scope {
     /// # Errors
     /// If the device has no room for it.
     pub fn read<T: DeviceType>(&self, buffer: &Buffer<T>) -> Result<Mem, Error> {
-        self.provide(buffer.whole().part())
+        self.provide(buffer.whole().section())
     }
 
     /// Like [`read`](Scope::read), for reading and writing. Every other copy of the buffer is now out of date.
@@ -96,14 +96,14 @@ impl Scope {
     /// # Errors
     /// If the device has no room for it.
     pub fn write<T: DeviceType>(&self, buffer: &mut Buffer<T>) -> Result<Mem, Error> {
-        let part = buffer.whole().part();
-        let memory = self.provide(part)?;
-        part.wrote(self.gpu, 0..part.len, &self.inputs.borrow());
+        let section = buffer.whole().section();
+        let memory = self.provide(section)?;
+        section.wrote(self.gpu, 0..section.len, &self.inputs.borrow());
         Ok(memory)
     }
 
-    fn provide(&self, part: Part) -> Result<Mem, Error> {
-        let memory = part.provide(self.gpu, [0..part.len, 0..0], &mut self.inputs.borrow_mut())?;
+    fn provide(&self, section: Section) -> Result<Mem, Error> {
+        let memory = section.provide(self.gpu, [0..section.len, 0..0], &mut self.inputs.borrow_mut())?;
         Ok(memory.mem().clone())
     }
 }

@@ -23,14 +23,13 @@
 compile_error!("hetdsl needs a 64-bit, little-endian target");
 
 mod cache;
-pub mod cluster;
-// Four modules hold what `__private` exports. Their files with promised items deny the lint again.
+// These modules hold what `__private` exports. Their files with promised items deny the lint again.
 #[allow(missing_docs)]
 mod cpu;
 mod device;
+#[allow(missing_docs)]
+mod dispatch;
 mod error;
-mod fault;
-mod group;
 pub mod interop;
 #[allow(missing_docs)]
 mod launch;
@@ -41,8 +40,9 @@ mod opencl;
 mod probe;
 mod profile;
 mod real;
-pub mod schedule;
+mod split;
 mod stats;
+mod threads;
 
 pub use device::{Device, devices, wait};
 pub use error::Error;
@@ -54,10 +54,11 @@ pub use error::Error;
 /// | an `impl` block of such a type | Its methods and operators are routines. |
 /// | a loop in such a function | Clauses, such as `seq`, `tile(32, 32)` or `unsafe(independent)`. |
 pub use hetdsl_macros::offload;
-pub use launch::{KernelInfo, inspect};
+pub use launch::inspect::{KernelInfo, inspect};
 pub use memory::{Buffer, Slice};
 pub use num_complex::Complex;
 pub use real::Real;
+pub use split::{cluster, schedule};
 pub use stats::{Stats, stats};
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -67,11 +68,19 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// An environment variable. One that is empty counts as unset.
+fn variable(name: &str) -> Option<std::ffi::OsString> {
+    std::env::var_os(name).filter(|value| !value.is_empty())
+}
+
 /// What generated code calls. It is no part of the contract and may change in any release.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::launch::{Arg, Capture, CaptureMut, Keep, Launch, Site, Step, Viewed, ViewedMut, Watch};
-    pub use crate::launch::{read, reduced, written};
+    pub use crate::dispatch::{Launch, Step};
+    pub use crate::launch::advice::Watch;
+    pub use crate::launch::{
+        Arg, Capture, CaptureMut, Keep, Site, Viewed, ViewedMut, read, reduced, written,
+    };
     pub use crate::memory::{Array, ArrayMut, Lent, LentMut, Local};
     pub use crate::opencl::exec::with_variant;
     pub use crate::opencl::inject_failure;

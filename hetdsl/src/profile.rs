@@ -4,14 +4,14 @@
 //! The blocks of a split launch do.
 
 use crate::error::warn;
-use crate::opencl::Gpu;
-use crate::{Error, cluster, lock};
+use crate::{lock, variable};
 use std::collections::BTreeMap;
 use std::ffi::c_int;
+use std::fmt::Display;
 use std::io::Write;
 use std::ops::Range;
 use std::path::PathBuf;
-use std::sync::{LazyLock, Mutex};
+use std::sync::{LazyLock, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 /// A trace keeps this many events, which is about what viewers can open.
@@ -46,7 +46,7 @@ unsafe extern "C" {
 }
 
 static PROFILE: LazyLock<Option<Profile>> = LazyLock::new(|| {
-    let value = std::env::var_os("HETDSL_PROFILE").filter(|value| !value.is_empty() && value != "0")?;
+    let value = variable("HETDSL_PROFILE").filter(|value| value != "0")?;
     atexit(report);
     Some(Profile {
         began: Instant::now(),
@@ -55,49 +55,31 @@ static PROFILE: LazyLock<Option<Profile>> = LazyLock::new(|| {
     })
 });
 
+/// This process's rank in an MPI job. Each rank but the first adds it to the name of its trace.
+pub(crate) static RANK: OnceLock<usize> = OnceLock::new();
+
 pub(crate) fn is_on() -> bool {
     PROFILE.is_some()
 }
 
-/// Runs `action`, and records how long it and what it enqueued took.
-pub(crate) fn time<R>(
-    gpu: &Gpu,
+/// Records an event that ends now. Names are identifiers or fixed words, so JSON needs nothing escaped.
+/// `block` has the iterations, if the event is a device's block of a split loop.
+pub(crate) fn record(
+    device: impl Display,
     name: &str,
     bytes: usize,
-    action: impl FnOnce() -> Result<R, Error>,
-) -> Result<R, Error> {
-    if !is_on() {
-        return action();
-    }
-    gpu.finish()?;
-    let start = Instant::now();
-    let result = action()?;
-    // An error that was returned would say that nothing has run.
-    gpu.finish().unwrap_or_else(|error| error.raise());
-    record(&format!("opencl:{}", gpu.index), name, bytes, start);
-    Ok(result)
-}
-
-/// Records an event that ends now. Names are identifiers or fixed words, so JSON needs nothing escaped.
-pub(crate) fn record(device: &str, name: &str, bytes: usize, start: Instant) {
-    record_event(device, name, bytes, None, start);
-}
-
-/// Records a device's block of a split loop.
-pub(crate) fn record_block(device: &str, name: &str, iterations: &Range<u64>, start: Instant) {
-    record_event(device, name, 0, Some(iterations), start);
-}
-
-fn record_event(device: &str, name: &str, bytes: usize, block: Option<&Range<u64>>, start: Instant) {
+    block: Option<&Range<u64>>,
+    start: Instant,
+) {
     let Some(profile) = &*PROFILE else { return };
-    let time = start.elapsed();
+    let (time, device) = (start.elapsed(), device.to_string());
     let log = &mut *lock(&profile.log);
     if profile.trace.is_none() {
-        let total = log.totals.entry((device.into(), name.into())).or_default();
+        let total = log.totals.entry((device, name.into())).or_default();
         *total = Total { calls: total.calls + 1, time: total.time + time, bytes: total.bytes + bytes };
     } else if log.events.len() < MAX_EVENTS {
-        let row = log.rows.iter().position(|row| row == device).unwrap_or_else(|| {
-            log.rows.push(device.into());
+        let row = log.rows.iter().position(|row| *row == device).unwrap_or_else(|| {
+            log.rows.push(device);
             log.rows.len() - 1
         });
         let [start, time] = [start - profile.began, time].map(|span| span.as_secs_f64() * 1e6);
@@ -121,8 +103,8 @@ extern "C" fn report() {
         return;
     };
     let mut path = path.clone();
-    if cluster::rank() > 0 {
-        path.as_mut_os_string().push(format!(".{}", cluster::rank()));
+    if let Some(rank @ 1..) = RANK.get() {
+        path.as_mut_os_string().push(format!(".{rank}"));
     }
     if let Err(error) = std::fs::write(&path, log.trace()) {
         warn(format_args!("HETDSL_PROFILE: cannot write {}: {error}", path.display()));

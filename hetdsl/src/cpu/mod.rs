@@ -8,9 +8,9 @@
 mod bins;
 mod blocks;
 mod cells;
-mod crew;
 mod fault;
 mod head;
+mod helper_threads;
 mod isa;
 mod lanes;
 mod math;

@@ -2,7 +2,7 @@
 
 use super::blocks::Pieces;
 use super::fault::{self, Fault};
-use super::{Blocks, Nest, Piece, Plan, crew, isa};
+use super::{Blocks, Nest, Piece, Plan, helper_threads, isa};
 use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
@@ -100,7 +100,7 @@ fn run_blocks(blocks: &Blocks, walk: &(dyn Fn(usize, &mut Pieces) + Sync)) -> Re
     let shares: Vec<_> = (0..threads).map(|share| Share::new(boundary(share)..boundary(share + 1))).collect();
     let first_faulty = AtomicUsize::new(usize::MAX);
     let lowest_fault = Mutex::new(None);
-    crew::together(threads - 1, &|thread| {
+    helper_threads::together(threads - 1, &|thread| {
         for share in (thread..thread + threads).map(|share| share % threads) {
             while let Some(block) = shares[share].take(share == thread) {
                 if block > first_faulty.load(Relaxed) {

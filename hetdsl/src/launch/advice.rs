@@ -1,7 +1,7 @@
 //! Warnings about host loops that are right but probably not what their author meant.
 
-use super::site::Link;
-use crate::device::Target;
+use super::site::Instance;
+use crate::device::Backend;
 use crate::error::warn;
 use crate::lock;
 use kernels_gen::range::Ranges;
@@ -23,25 +23,25 @@ thread_local! {
     static TINY_IN_A_ROW: Cell<u32> = const { Cell::new(0) };
 }
 
-pub(super) fn note_loop() {
+pub(crate) fn note_loop() {
     LOOPS.set(LOOPS.get() + 1);
 }
 
-pub(super) fn note_size(link: &Link, ranges: &Ranges) {
+pub(crate) fn note_size(instance: &Instance, ranges: &Ranges) {
     static WARNED: Once = Once::new();
     let streak = if ranges.work < TINY_WORK { TINY_IN_A_ROW.get().saturating_add(1) } else { 0 };
     TINY_IN_A_ROW.set(streak);
     if streak == MANY {
         WARNED.call_once(|| {
             warn(format_args!(
-                "{MANY} tiny kernels were launched in a row, the last being {link}; launching them costs more than \
+                "{MANY} tiny kernels were launched in a row, the last being {instance}; launching them costs more than \
                  their work, so put the long loop outermost, or mark the short one `#[offload(seq)]`"
             ));
         });
     }
 }
 
-/// Stands before a host loop that the macro took on trust to launch kernels, and warns if it did not.
+/// Guards a host loop that calls a function, which the macro assumed to launch kernels. Warns if none was.
 pub struct Watch {
     position: (&'static str, u32, u32),
     loops: u64,
@@ -59,7 +59,7 @@ impl Drop for Watch {
         static WARNED: Mutex<BTreeSet<(&str, u32, u32)>> = Mutex::new(BTreeSet::new());
         if LOOPS.get() == self.loops
             && self.start.elapsed() > SLOW
-            && !matches!(Target::current(), Ok(Target::Seq))
+            && !matches!(Backend::current(), Ok(Backend::Seq))
             && !std::thread::panicking()
             && lock(&WARNED).insert(self.position)
         {

@@ -1,8 +1,8 @@
 //! A kernel's capture with its type erased, so that one copy of the runtime serves every kernel.
 
-use super::keep::Borrowed;
+use super::borrowed::Borrowed;
 use super::layout::Layout;
-use crate::memory::{Access, Part, Slice};
+use crate::memory::{Access, Section, Slice};
 use crate::probe::{DeviceType, Shape, Type};
 use std::any::TypeId;
 use std::marker::PhantomData;
@@ -10,28 +10,28 @@ use std::marker::PhantomData;
 /// It has no destructor, so its borrow ends when `Launch::next` returns.
 #[derive(Clone, Copy)]
 pub struct Arg<'a> {
-    pub(super) kind: &'static Kind,
-    pub(super) access: Access,
+    pub(crate) kind: &'static Kind,
+    pub(crate) access: Access,
     /// Of the value or the first element, unless the home is a store.
     pub(super) address: *mut u8,
     /// A value is one element.
-    pub(super) layout: Layout<'a>,
-    pub(super) home: Home<'a>,
+    pub(crate) layout: Layout<'a>,
+    pub(crate) home: Home<'a>,
     borrow: PhantomData<&'a mut ()>,
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Home<'a> {
+pub(crate) enum Home<'a> {
     /// Host memory, which is up to date.
     Host,
     /// Host memory that a `Keep` may have moved.
     Kept(&'a Borrowed),
-    Store(Part),
+    Store(Section),
 }
 
 /// What depends only on the capture's type.
-pub(super) struct Kind {
-    /// A fixed array is reported as a slice. The link decides whether it is passed by value instead.
+pub(crate) struct Kind {
+    /// A fixed array is reported as a slice. Linking decides whether it is passed by value instead.
     pub shape: fn(&Arg) -> Shape,
     /// Of one element.
     pub size: usize,
@@ -100,7 +100,7 @@ impl<'a> Arg<'a> {
 
     #[inline]
     pub(super) fn stored<T: DeviceType>(slice: &'a Slice<T>) -> Arg<'a> {
-        Arg { home: Home::Store(slice.part()), ..Arg::slice::<T>(std::ptr::null(), slice.len()) }
+        Arg { home: Home::Store(slice.section()), ..Arg::slice::<T>(std::ptr::null(), slice.len()) }
     }
 
     #[inline]
@@ -126,26 +126,40 @@ impl<'a> Arg<'a> {
         }
     }
 
+    /// Appends the leaves of a capture that is passed by value.
+    pub(super) fn flatten(&self, leaves: &mut Vec<u64>) {
+        // SAFETY: each address is that of an element, which the host may read.
+        self.element_addresses().for_each(|address| unsafe { (self.kind.flatten)(address, leaves) });
+    }
+
+    /// The addresses of the elements of a capture that is passed by value.
+    pub(super) fn element_addresses(&self) -> impl Iterator<Item = *mut u8> + use<> {
+        let (first, size) = (self.on_host(), self.kind.size);
+        (0..self.layout.dim(0)).map(move |index| first.wrapping_add(index * size))
+    }
+
     /// The elements of a store that stand for the array, if there are any yet.
-    pub(super) fn part(&self) -> Option<Part> {
+    pub(crate) fn section(&self) -> Option<Section> {
         match self.home {
             Home::Host => None,
-            Home::Kept(borrowed) => Some(borrowed.part()),
-            Home::Store(part) => Some(part),
+            Home::Kept(borrowed) => Some(borrowed.section()),
+            Home::Store(section) => Some(section),
         }
     }
 
     /// Makes the capture ready for the host to use as it was borrowed, and gives its first element's address.
     #[inline]
     #[track_caller]
-    pub(super) fn on_host(&self) -> *mut u8 {
+    pub(crate) fn on_host(&self) -> *mut u8 {
         match self.home {
             Home::Host => self.address,
             Home::Kept(borrowed) => {
                 borrowed.fetch(self.access);
                 self.address
             }
-            Home::Store(part) => part.touch_for_kernel(self.access).wrapping_add(part.start * self.kind.size),
+            Home::Store(section) => {
+                section.touch_for_kernel(self.access).wrapping_add(section.start * self.kind.size)
+            }
         }
     }
 }

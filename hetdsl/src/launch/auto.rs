@@ -3,15 +3,12 @@
 //! One launch seldom pays, and whether more will follow is unknown. So each array remembers what staying put has
 //! cost so far, and moves once that equals the cost of moving: at worst twice the cost of the best choice.
 
-use super::Arg;
-use super::offload::{clamp, needed};
-use super::site::{Link, Linked};
-use crate::memory::Standing;
+use super::offload::{Request, clamp, needed};
+use crate::memory::TransferCost;
 use crate::{lock, opencl};
 use kernels_gen::range::Ranges;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{LazyLock, Mutex};
-use std::time::Duration;
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::Relaxed;
 
 // Round figures for a workstation, in seconds and per second. Only their ratios matter, and only roughly.
 const LAUNCH: f64 = 5e-6;
@@ -20,62 +17,30 @@ const BUS_BYTES: f64 = 10e9;
 const GPU_BYTES: f64 = 500e9;
 const GPU_ITEM_OPERATIONS: f64 = 0.3e9;
 const GPU_ITEMS: f64 = 16384.0;
-const CPU_BYTES: f64 = 50e9;
-const CORE_OPERATIONS: f64 = 8e9;
 /// No driver is loaded until a GPU would have saved this much.
 const START_UP: f64 = 0.02;
 /// A launch with less work takes a CPU less time than it takes to send to a GPU.
 const MIN_WORK: u64 = 20_000;
-
-/// What a kernel's earlier launches have shown.
-#[derive(Default)]
-pub(super) struct History {
-    /// The bits of the seconds that an operation last took on the CPU, or 0.
-    cpu_pace: AtomicU64,
-    failed_on_gpu: AtomicBool,
-}
-
-impl History {
-    pub fn record(&self, work: u64, time: Duration) {
-        self.cpu_pace.store((time.as_secs_f64() / work.max(1) as f64).to_bits(), Relaxed);
-    }
-
-    pub fn give_up_on_gpu(&self) {
-        self.failed_on_gpu.store(true, Relaxed);
-    }
-
-    fn cpu_seconds(&self, work: f64, bytes: f64) -> f64 {
-        static CORES: LazyLock<f64> =
-            LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from) as f64);
-        match self.cpu_pace.load(Relaxed) {
-            0 => (work / (*CORES * CORE_OPERATIONS)).max(bytes / CPU_BYTES),
-            pace => work * f64::from_bits(pace),
-        }
-    }
-}
 
 /// The GPU that `auto` uses. The outer `None` means that devices have not been looked for.
 fn known_gpu() -> Option<Option<&'static opencl::Adapter>> {
     opencl::is_discovered().then(gpu)
 }
 
-pub(super) fn gpu() -> Option<&'static opencl::Adapter> {
+pub(crate) fn gpu() -> Option<&'static opencl::Adapter> {
     opencl::best().filter(|adapter| adapter.info.is_gpu)
 }
 
-pub(super) fn is_worth_timing(ranges: &Ranges) -> bool {
+pub(crate) fn is_worth_timing(ranges: &Ranges) -> bool {
     ranges.work >= MIN_WORK && !matches!(known_gpu(), Some(None))
 }
 
-pub(super) fn choose(
-    link: &Link,
-    linked: &Linked,
-    ranges: &Ranges,
-    args: &[Arg],
+pub(crate) fn choose(
+    Request { instance, linked, ranges, args, .. }: Request,
 ) -> Option<&'static opencl::Adapter> {
-    static FORGONE: Mutex<f64> = Mutex::new(0.0);
+    static MISSED_SAVINGS: Mutex<f64> = Mutex::new(0.0);
     let index = match known_gpu() {
-        _ if link.history.failed_on_gpu.load(Relaxed) => return None,
+        _ if instance.history.failed_on_gpu.load(Relaxed) => return None,
         Some(adapter) => adapter.filter(|adapter| adapter.info.has_f64 || !linked.uses_f64)?.index,
         None if ranges.work < MIN_WORK => return None,
         // No device holds anything yet, so all are as far away.
@@ -90,49 +55,52 @@ pub(super) fn choose(
         let written = clamp(&footprint.written, len).len() * size;
         bytes += read.len() * size + written;
         let wanted = if read.len() >= kept.len() { read } else { kept };
-        let on_host = Standing { to_device: wanted.len() * size, to_host: 0, writes_back: true, regret: 0.0 };
-        arrays.push(Array::new(arg.part().map_or(on_host, |part| part.standing(index, wanted)), written));
+        let on_host =
+            TransferCost { to_device: wanted.len() * size, to_host: 0, writes_back: true, regret: 0.0 };
+        let cost = arg.section().map_or(on_host, |section| section.transfer_cost(index, wanted));
+        arrays.push(Placement::new(cost, written));
     }
     let (work, bytes) = (ranges.work as f64, bytes as f64);
     let items = ranges.extents.iter().map(|extent| *extent as f64).product::<f64>().clamp(1.0, GPU_ITEMS);
     let overhead = if linked.kernel.reductions.is_empty() { LAUNCH } else { LAUNCH + ROUND_TRIP };
     let gpu_seconds = overhead + (work / (items * GPU_ITEM_OPERATIONS)).max(bytes / GPU_BYTES);
-    let saving = link.history.cpu_seconds(work, bytes) - gpu_seconds;
+    let saving = instance.history.cpu_seconds(work, bytes) - gpu_seconds;
 
     let to_gpu = decide(saving, &mut arrays);
     if to_gpu && opencl::opened().next().is_none() {
-        let mut forgone = lock(&FORGONE);
-        *forgone += saving;
-        if *forgone < START_UP {
+        let mut missed = lock(&MISSED_SAVINGS);
+        *missed += saving;
+        if *missed < START_UP {
             return None;
         }
     }
     for (&(_, capture), array) in linked.globals.iter().zip(arrays) {
-        args[capture].part().inspect(|part| part.set_regret(array.regret));
+        args[capture].section().inspect(|section| section.set_regret(array.regret));
     }
     to_gpu.then(gpu)?.filter(|adapter| adapter.info.has_f64 || !linked.uses_f64)
 }
 
 #[derive(Clone, Copy)]
-struct Array {
+struct Placement {
     /// The seconds of transfer that running on the GPU needs beyond those that running on the CPU does.
-    toll: f64,
+    transfer: f64,
     /// The seconds lost so far by leaving the array where it is.
     regret: f64,
 }
 
-impl Array {
-    fn new(standing: Standing, written: usize) -> Array {
+impl Placement {
+    fn new(transfer_cost: TransferCost, written: usize) -> Placement {
         let seconds = |bytes| if bytes == 0 { 0.0 } else { ROUND_TRIP + bytes as f64 / BUS_BYTES };
-        let comes_back = if standing.writes_back && standing.to_host == 0 { written } else { 0 };
-        let toll = seconds(standing.to_device) + seconds(comes_back) - seconds(standing.to_host);
-        Array { toll, regret: standing.regret }
+        let comes_back = if transfer_cost.writes_back && transfer_cost.to_host == 0 { written } else { 0 };
+        let transfer =
+            seconds(transfer_cost.to_device) + seconds(comes_back) - seconds(transfer_cost.to_host);
+        Placement { transfer, regret: transfer_cost.regret }
     }
 }
 
 /// Whether to use the GPU, on which the kernel itself is `saving` seconds faster. Updates the regrets.
-fn decide(saving: f64, arrays: &mut [Array]) -> bool {
-    let (gain, cost) = (saving.abs(), |array: &Array| array.toll * saving.signum());
+fn decide(saving: f64, arrays: &mut [Placement]) -> bool {
+    let (gain, cost) = (saving.abs(), |array: &Placement| array.transfer * saving.signum());
     let unpaid: f64 = arrays.iter().map(|array| cost(array) - array.regret.min(cost(array).max(0.0))).sum();
     let total: f64 = arrays.iter().map(|array| cost(array).max(0.0)).sum();
     let goes_to_faster = gain >= unpaid;
@@ -150,9 +118,9 @@ fn decide(saving: f64, arrays: &mut [Array]) -> bool {
 mod tests {
     use super::*;
 
-    const FRESH: Array = Array { toll: 4.0, regret: 0.0 };
+    const FRESH: Placement = Placement { transfer: 4.0, regret: 0.0 };
 
-    fn launches_before_moving(saving: f64, mut arrays: [Array; 2]) -> Option<usize> {
+    fn launches_before_moving(saving: f64, mut arrays: [Placement; 2]) -> Option<usize> {
         (0..100).find(|_| decide(saving, &mut arrays) == (saving > 0.0))
     }
 
@@ -164,7 +132,7 @@ mod tests {
 
     #[test]
     fn resident_data_stays_for_a_kernel_that_the_cpu_would_run_a_little_faster() {
-        assert_eq!(launches_before_moving(-1.0, [Array { toll: -4.0, regret: 0.0 }; 2]), Some(7));
+        assert_eq!(launches_before_moving(-1.0, [Placement { transfer: -4.0, regret: 0.0 }; 2]), Some(7));
     }
 
     #[test]
@@ -180,7 +148,7 @@ mod tests {
     fn a_tiny_kernel_in_a_time_loop_neither_keeps_data_from_the_gpu_nor_takes_it_back() {
         let mut arrays = [FRESH];
         assert!((0..10).any(|_| decide(-0.1, &mut arrays) || decide(1.0, &mut arrays)));
-        arrays[0].toll = -4.0;
+        arrays[0].transfer = -4.0;
         assert!((0..100).all(|_| decide(-0.1, &mut arrays) && decide(1.0, &mut arrays)));
     }
 }

@@ -1,9 +1,10 @@
 //! Shows the kernels that a piece of code launches.
 #![deny(missing_docs)]
 
-use super::site::Link;
-use crate::device::{Chosen, Target};
+use super::site::Instance;
+use crate::device::Backend;
 use kernels_gen::range::Ranges;
+use scopeguard::guard;
 use std::cell::RefCell;
 
 /// One kernel, as [`inspect`] found it.
@@ -18,7 +19,7 @@ pub struct KernelInfo {
     pub explanation: String,
 }
 
-type Seen = Vec<(&'static Link, KernelInfo)>;
+type Seen = Vec<(&'static Instance, KernelInfo)>;
 
 thread_local! {
     static SEEN: RefCell<Option<Seen>> = const { RefCell::new(None) };
@@ -40,34 +41,25 @@ thread_local! {
 /// println!("{}", kernels[0].opencl);
 /// ```
 pub fn inspect<R>(body: impl FnOnce() -> R) -> Vec<KernelInfo> {
-    /// Puts back the list of any enclosing `inspect`, also on unwinding.
-    struct Outer(Option<Seen>);
-
-    impl Drop for Outer {
-        fn drop(&mut self) {
-            SEEN.set(self.0.take());
-        }
-    }
-
-    let (_chosen, _outer) = (Chosen::new(Target::Cpu), Outer(SEEN.replace(Some(Vec::new()))));
-    body();
+    let _outer = guard(SEEN.replace(Some(Vec::new())), |outer| SEEN.set(outer));
+    Backend::Cpu.choose_for(body);
     SEEN.take().into_iter().flatten().map(|(_, info)| info).collect()
 }
 
-pub(super) fn note(link: &'static Link, ranges: Option<(&[u64], &Ranges)>) {
+pub(crate) fn note(instance: &'static Instance, ranges: Option<(&[u64], &Ranges)>) {
     // A thread that is ending is not inside `inspect`.
     let _ = SEEN.try_with(|seen| {
         if let Some(seen) = &mut *seen.borrow_mut()
-            && !seen.iter().any(|(known, _)| std::ptr::eq(*known, link))
+            && !seen.iter().any(|(known, _)| std::ptr::eq(*known, instance))
         {
-            let opencl = match (&link.linked, ranges) {
+            let opencl = match (&instance.linked, ranges) {
                 (Ok(linked), Some((params, ranges))) => linked.executor.source(params, ranges),
                 (Ok(_), None) => "// No OpenCL C: the loop's bounds are not known before it runs.\n".into(),
                 (Err(why), _) => format!("// No OpenCL C: {why}\n"),
             };
             seen.push((
-                link,
-                KernelInfo { name: link.name.clone(), opencl, explanation: link.explanation.clone() },
+                instance,
+                KernelInfo { name: instance.name.clone(), opencl, explanation: instance.explanation.clone() },
             ));
         }
     });

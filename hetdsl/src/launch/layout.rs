@@ -6,7 +6,7 @@
 use std::ptr::copy_nonoverlapping;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Layout<'a> {
+pub(crate) enum Layout<'a> {
     /// This many adjacent elements.
     Row(usize),
     Strided {
@@ -16,7 +16,7 @@ pub(super) enum Layout<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Direction {
+pub(crate) enum Direction {
     Pack,
     Unpack,
 }

@@ -3,48 +3,42 @@
 use super::arg::{Arg, Home};
 use super::keep::Keep;
 use super::params::Params;
-use super::site::{Link, Linked};
+use super::site::{Instance, Linked};
+use crate::Error;
 use crate::error::warn;
 use crate::memory::Access;
 use crate::opencl::exec::Executor;
-use crate::opencl::{Gpu, Info};
-use crate::{Error, fault, profile};
+use crate::opencl::{Gpu, Info, fault};
 use kernels_gen::ir::CaptureId;
 use kernels_gen::range::{Footprint, Ranges};
 use std::ops::Range;
 use std::sync::{Arc, Once};
 
-/// The form of a kernel to run, and its name in the profile.
+/// A launch whose iterations have been shown to be independent.
 #[derive(Clone, Copy)]
-pub(super) struct Program<'a> {
+pub(crate) struct Request<'a> {
+    pub instance: &'static Instance,
+    pub linked: &'static Linked,
+    /// The form of the kernel to run on an OpenCL device, and its name in the profile.
     pub executor: &'a Executor,
-    pub name: &'a str,
+    pub name: &'static str,
+    pub ranges: &'a Arc<Ranges>,
+    pub args: &'a [Arg<'a>],
 }
 
 /// After an error the kernel has changed nothing, so the launch may be run elsewhere.
-pub(super) fn run(
-    gpu: &'static Gpu,
-    link: &Link,
-    linked: &Linked,
-    program: Program,
-    params: &mut Params,
-    ranges: &Arc<Ranges>,
-    args: &[Arg],
-) -> Result<(), Error> {
-    admit_kernel(gpu.info, linked)?;
-    if linked.globals.iter().all(|(_, capture)| args[*capture].part().is_some()) {
-        return run_on_stores(gpu, link, linked, program, params, ranges, args);
+pub(crate) fn run(gpu: &'static Gpu, request: Request, params: &mut Params) -> Result<(), Error> {
+    admit_kernel(gpu.info, request.linked)?;
+    if request.linked.globals.iter().all(|(_, capture)| request.args[*capture].section().is_some()) {
+        return run_on_stores(gpu, request, params);
     }
     let keep = Keep::new();
-    let mut args = args.to_vec();
-    for (_, capture) in &linked.globals {
-        // SAFETY: the array is borrowed for longer than `keep` lives.
-        args[*capture] = unsafe { keep.hold(args[*capture]) };
-    }
-    run_on_stores(gpu, link, linked, program, params, ranges, &args)
+    // SAFETY: the arrays are borrowed for longer than `keep` lives.
+    let args = unsafe { keep.hold_arrays(request.linked, request.args) };
+    run_on_stores(gpu, Request { args: &args, ..request }, params)
 }
 
-pub(super) fn admit_kernel(info: &Info, linked: &Linked) -> Result<(), Error> {
+pub(crate) fn admit_kernel(info: &Info, linked: &Linked) -> Result<(), Error> {
     admit(info, linked.uses_f64, linked.uses_f32 && !linked.kernel.fast_math)
 }
 
@@ -69,62 +63,59 @@ fn admit(info: &Info, uses_f64: bool, uses_strict_f32: bool) -> Result<(), Error
 }
 
 /// The elements that the kernel reads, and those that it writes, whose old values must be on the device.
-pub(super) fn needed(footprint: &Footprint, may_skip: bool, len: usize) -> [Range<usize>; 2] {
+pub(crate) fn needed(footprint: &Footprint, may_skip: bool, len: usize) -> [Range<usize>; 2] {
     let kept = if footprint.overwritten && may_skip { &(0..0) } else { &footprint.written };
     [&footprint.read, kept].map(|range| clamp(range, len))
 }
 
-pub(super) fn clamp(range: &Range<u64>, len: usize) -> Range<usize> {
+pub(crate) fn clamp(range: &Range<u64>, len: usize) -> Range<usize> {
     len.min(range.start as usize)..len.min(range.end as usize)
 }
 
-fn run_on_stores(
-    gpu: &'static Gpu,
-    link: &Link,
-    linked: &Linked,
-    program: Program,
-    params: &mut Params,
-    ranges: &Arc<Ranges>,
-    args: &[Arg],
-) -> Result<(), Error> {
+fn run_on_stores(gpu: &'static Gpu, request: Request, params: &mut Params) -> Result<(), Error> {
+    let Request { instance, linked, executor, name, ranges, args } = request;
     let arrays = || {
-        linked.globals.iter().filter_map(|&(array, capture)| Some((array, capture, args[capture].part()?)))
+        linked.globals.iter().filter_map(|&(array, capture)| Some((array, capture, args[capture].section()?)))
     };
     params.memory.resize_with(args.len(), || None);
-    for (array, capture, part) in arrays() {
+    for (array, capture, section) in arrays() {
         if let Home::Kept(borrowed) = args[capture].home {
             borrowed.load(args[capture].access);
         }
         // A fault would leave some elements with whatever bytes the device's memory had.
-        let may_skip = link.captures[capture].is_plain || !ranges.may_fault;
-        let room =
-            part.provide(gpu, needed(&ranges.footprints[array], may_skip, part.len), &mut params.pending)?;
-        params.memory[capture] = Some((room, part));
+        let may_skip = instance.captures[capture].is_plain || !ranges.may_fault;
+        let segment = section.provide(
+            gpu,
+            needed(&ranges.footprints[array], may_skip, section.len),
+            &mut params.pending,
+        )?;
+        params.memory[capture] = Some((segment, section));
     }
     gpu.throttle()?;
 
     let memory = |capture: CaptureId| {
-        let (room, part) = params.memory[capture.index()].as_ref().expect("every global array was provided");
-        (room.mem(), room.offset(part.start), part.len)
+        let (segment, section) =
+            params.memory[capture.index()].as_ref().expect("every global array was provided");
+        (segment.mem(), segment.offset(section.start), section.len)
     };
     let enqueue = || {
-        let started = program.executor.start(gpu, &params.values, ranges, None, &memory)?;
+        let started = executor.start(gpu, &params.values, ranges, None, &memory)?;
         // It is now too late to run the kernel elsewhere.
         Ok(started.results(&mut params.reductions).unwrap_or_else(|error| error.raise()))
     };
-    let ticket = profile::time(gpu, program.name, 0, enqueue)?;
+    let ticket = gpu.profiled(name, 0, enqueue)?;
     fault::thread::issued(gpu, ticket.as_ref());
     ticket.iter().for_each(|ticket| params.pending.add(ticket));
 
     let mut writes_arrays = false;
-    for (array, _, part) in arrays().filter(|(_, capture, _)| args[*capture].access == Access::Write) {
-        part.wrote(gpu, clamp(&ranges.footprints[array].written, part.len), &params.pending);
+    for (array, _, section) in arrays().filter(|(_, capture, _)| args[*capture].access == Access::Write) {
+        section.wrote(gpu, clamp(&ranges.footprints[array].written, section.len), &params.pending);
         writes_arrays = true;
     }
     // A fault has to be looked for now if the host is about to see a result, or if no array will carry it.
     if !params.reductions.is_empty() || !writes_arrays {
         match params.pending.take() {
-            Ok(None) => params.store(link, linked, args),
+            Ok(None) => params.store(instance, linked, args),
             Ok(Some(fault)) => fault.raise(),
             Err(error) => error.raise(),
         }

@@ -1,24 +1,24 @@
 //! Reads a launch's parameters off its captures, and stores the results of its reductions in them.
 
 use super::Arg;
-use super::site::{Link, Linked};
-use crate::fault::Pending;
-use crate::memory::{Access, Part, Room};
+use super::site::{Instance, Linked};
+use crate::memory::{Access, Section, Segment};
+use crate::opencl::fault::PendingFaults;
 use kernels_gen::low::Source;
 use std::cell::Cell;
 
 /// The lists that a launch works with. Each thread reuses one set, so that a launch allocates nothing.
 #[derive(Default)]
-pub(super) struct Params {
+pub(crate) struct Params {
     /// By `ParamId`.
     pub values: Vec<u64>,
     /// By `ReductionId`: the starting values, and then the results.
     pub reductions: Vec<u64>,
     /// By `CaptureId`: an array's memory on the device, and its elements.
-    pub memory: Vec<Option<(Room, Part)>>,
+    pub memory: Vec<Option<(Segment, Section)>>,
     /// The faults that the launch's results may carry.
-    pub pending: Pending,
-    /// Those of the captures that are passed by value, each of which has its place in `starts`.
+    pub pending: PendingFaults,
+    /// The leaves of the captures that are passed by value. `starts` says where each capture's begin.
     leaves: Vec<u64>,
     starts: Vec<usize>,
 }
@@ -29,9 +29,14 @@ thread_local! {
 
 impl Params {
     /// Calls `launch` with the parameters of this launch.
-    pub fn with<R>(link: &Link, linked: &Linked, args: &[Arg], launch: impl FnOnce(&mut Params) -> R) -> R {
+    pub fn with<R>(
+        instance: &Instance,
+        linked: &Linked,
+        args: &[Arg],
+        launch: impl FnOnce(&mut Params) -> R,
+    ) -> R {
         let mut params = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default();
-        params.gather(link, linked, args);
+        params.gather(instance, linked, args);
         let result = launch(&mut params);
         params.memory.clear();
         params.pending.clear();
@@ -40,13 +45,13 @@ impl Params {
         result
     }
 
-    fn gather(&mut self, link: &Link, linked: &Linked, args: &[Arg]) {
+    fn gather(&mut self, instance: &Instance, linked: &Linked, args: &[Arg]) {
         self.leaves.clear();
         self.starts.clear();
-        for (capture, arg) in link.captures.iter().zip(args) {
+        for (capture, arg) in instance.captures.iter().zip(args) {
             self.starts.push(self.leaves.len());
             if capture.by_value {
-                flatten(arg, &mut self.leaves);
+                arg.flatten(&mut self.leaves);
             }
         }
         self.values.clear();
@@ -67,28 +72,17 @@ impl Params {
     }
 
     /// Stores `reductions` in the captures.
-    pub fn store(&mut self, link: &Link, linked: &Linked, args: &[Arg]) {
+    pub fn store(&mut self, instance: &Instance, linked: &Linked, args: &[Arg]) {
         for (reduction, result) in linked.kernel.reductions.iter().zip(&self.reductions) {
             self.leaves[self.starts[reduction.capture.index()] + reduction.leaf] = *result;
         }
-        for ((capture, arg), start) in link.captures.iter().zip(args).zip(&self.starts) {
+        for ((capture, arg), start) in instance.captures.iter().zip(args).zip(&self.starts) {
             if capture.by_value && arg.access == Access::Write {
                 let mut leaves = self.leaves[*start..].iter().copied();
                 // SAFETY: each address is that of an element, which is borrowed mutably.
-                elements(arg).for_each(|address| unsafe { (arg.kind.rebuild)(address, &mut leaves) });
+                arg.element_addresses()
+                    .for_each(|address| unsafe { (arg.kind.rebuild)(address, &mut leaves) });
             }
         }
     }
-}
-
-/// Appends the leaves of a capture that is passed by value.
-pub(super) fn flatten(arg: &Arg, leaves: &mut Vec<u64>) {
-    // SAFETY: each address is that of an element, which the host may read.
-    elements(arg).for_each(|address| unsafe { (arg.kind.flatten)(address, leaves) });
-}
-
-/// The addresses of the elements of a capture that is passed by value.
-fn elements(arg: &Arg) -> impl Iterator<Item = *mut u8> + use<> {
-    let (first, size) = (arg.on_host(), arg.kind.size);
-    (0..arg.layout.dim(0)).map(move |index| first.wrapping_add(index * size))
 }

@@ -1,33 +1,32 @@
 //! A kernel's place in the user's program, and what has been worked out for each of its instantiations.
 
 use super::Arg;
-use super::auto::History;
-use super::params::flatten;
-use super::split::Splitter;
+use super::history::History;
 use crate::error::warn;
 use crate::opencl::exec::Executor;
 use kernels_gen::ir::{self, Role};
 use kernels_gen::low::{self, Expr, Space, Stmt};
 use kernels_gen::prove::Verifier;
 use kernels_gen::types::{Description, Scalar, Shape, Type};
+use std::any::Any;
 use std::fmt;
 use std::sync::{Arc, Once, OnceLock};
 
 /// A fixed array of up to this many scalars is passed by value, unless its elements are assigned.
 const MAX_LEAVES: usize = 32;
 
-/// After this many values of a `constant` clause, one more link serves all others.
+/// After this many values of a `constant` clause, one more instance serves all others.
 const MAX_SPECIALISED: usize = 128;
 
 pub struct Site {
     /// The [`ir::Kernel`].
     encoded: &'static [u8],
     /// Generic code shares one static among its instantiations, so they form a list.
-    first: OnceLock<Box<Link>>,
+    first: OnceLock<Box<Instance>>,
 }
 
-/// One instantiation of a kernel.
-pub(super) struct Link {
+/// A kernel for one set of generic arguments, and one set of values of its `constant` clause.
+pub(crate) struct Instance {
     /// Addresses of functions that depend on the types. Neither kind would do alone, since the compiler merges
     /// functions whose code is the same.
     key: (usize, Vec<usize>),
@@ -42,10 +41,10 @@ pub(super) struct Link {
     pub history: History,
     warned: Once,
     pub mismatched: Once,
-    next: OnceLock<Box<Link>>,
+    next: OnceLock<Box<Instance>>,
 }
 
-pub(super) struct Captured {
+pub(crate) struct Captured {
     pub name: String,
     pub role: Role,
     pub by_value: bool,
@@ -53,7 +52,7 @@ pub(super) struct Captured {
     pub is_plain: bool,
 }
 
-pub(super) struct Linked {
+pub(crate) struct Linked {
     pub kernel: Arc<low::Kernel>,
     pub verifier: Verifier,
     pub executor: Executor,
@@ -63,7 +62,8 @@ pub(super) struct Linked {
     pub uses_f64: bool,
     /// Whether the outermost loop's bounds are read from an array.
     pub head_loads: bool,
-    splitter: OnceLock<Box<Splitter>>,
+    /// What `split` keeps from one launch of the kernel to the next.
+    pub split_state: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
 impl Site {
@@ -71,28 +71,31 @@ impl Site {
         Site { encoded, first: OnceLock::new() }
     }
 
-    pub(super) fn link(
+    pub(crate) fn instance(
         &'static self,
-        instance: usize,
+        thunk_address: usize,
         describe: &dyn Fn() -> Description,
         args: &[Arg],
-    ) -> &'static Link {
+    ) -> &'static Instance {
         let (mut slot, mut specialised, mut leaves) = (&self.first, 0, Vec::new());
         loop {
-            let link = slot
-                .get_or_init(|| Box::new(Link::new(self.encoded, instance, describe(), args, specialised)));
-            if link.key.0 == instance && link.key.1.iter().copied().eq(args.iter().map(fingerprint)) {
+            let instance = slot.get_or_init(|| {
+                Box::new(Instance::new(self.encoded, thunk_address, describe(), args, specialised))
+            });
+            if instance.key.0 == thunk_address
+                && instance.key.1.iter().copied().eq(args.iter().map(fingerprint))
+            {
                 let still_holds = |(capture, known): &(usize, Vec<u64>)| {
                     leaves.clear();
-                    flatten(&args[*capture], &mut leaves);
+                    args[*capture].flatten(&mut leaves);
                     leaves == *known
                 };
-                if link.constants.iter().all(still_holds) {
-                    return link;
+                if instance.constants.iter().all(still_holds) {
+                    return instance;
                 }
                 specialised += 1;
             }
-            slot = &link.next;
+            slot = &instance.next;
         }
     }
 }
@@ -102,15 +105,15 @@ fn fingerprint(arg: &Arg) -> usize {
     arg.kind.shape as usize ^ arg.layout.rank().rotate_right(8)
 }
 
-impl Link {
-    /// `specialised` counts the earlier links of this instantiation.
+impl Instance {
+    /// `specialised` counts the earlier instances of this instantiation.
     fn new(
         encoded: &[u8],
-        instance: usize,
+        thunk_address: usize,
         mut description: Description,
         args: &[Arg],
         specialised: usize,
-    ) -> Link {
+    ) -> Instance {
         let kernel: ir::Kernel = ir::decode(encoded);
         description.captures =
             kernel.captures.iter().zip(args).map(|(capture, arg)| shape(capture.role, arg)).collect();
@@ -119,7 +122,7 @@ impl Link {
             named.partition(|&index| matches!(description.captures[index], Shape::Value(_)));
         for &index in values.iter().filter(|_| specialised < MAX_SPECIALISED) {
             let mut leaves = Vec::new();
-            flatten(&args[index], &mut leaves);
+            args[index].flatten(&mut leaves);
             description.constants.push((index, leaves));
         }
         let captured = |((capture, shape), arg): ((&ir::Capture, &Shape), &Arg)| Captured {
@@ -129,8 +132,8 @@ impl Link {
             is_plain: (arg.kind.is_plain)(),
         };
         let (line, _) = kernel.names.positions[kernel.nest.at.index()];
-        let link = Link {
-            key: (instance, args.iter().map(fingerprint).collect()),
+        let instance = Instance {
+            key: (thunk_address, args.iter().map(fingerprint).collect()),
             position: format!("{}:{line}", description.file),
             captures: kernel.captures.iter().zip(&description.captures).zip(args).map(captured).collect(),
             linked: kernels_gen::link::link(&kernel, &description).map(Linked::new),
@@ -143,16 +146,17 @@ impl Link {
             next: OnceLock::new(),
         };
         if specialised == MAX_SPECIALISED {
-            link.warn(format_args!(
+            instance.warn(format_args!(
                 "has had {specialised} sets of `constant` values; others run as variables"
             ));
         } else if let Some(&array) = arrays.first() {
-            link.warn(format_args!("cannot make the array `{}` a `constant`", link.captures[array].name));
+            instance
+                .warn(format_args!("cannot make the array `{}` a `constant`", instance.captures[array].name));
         }
-        link
+        instance
     }
 
-    /// Only a link's first warning is shown.
+    /// Only an instance's first warning is shown.
     pub fn warn(&self, predicate: fmt::Arguments) {
         self.warned.call_once(|| warn(format_args!("{self} {predicate}")));
     }
@@ -162,7 +166,7 @@ impl Link {
     }
 }
 
-impl fmt::Display for Link {
+impl fmt::Display for Instance {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "kernel `{}` ({})", self.name, self.position)
     }
@@ -206,12 +210,8 @@ impl Linked {
             uses_f32,
             uses_f64,
             head_loads: kernel.body.iter().any(|stmt| matches!(stmt, Stmt::Let(_, Expr::Load(_)))),
-            splitter: OnceLock::new(),
+            split_state: OnceLock::new(),
             kernel,
         }
-    }
-
-    pub fn splitter(&self) -> &Splitter {
-        self.splitter.get_or_init(|| Box::new(Splitter::new(&self.kernel)))
     }
 }

@@ -1,7 +1,7 @@
 //! What a slice parameter of an `#[offload]` function is widened to, and the guards that give the body a
 //! [`Slice`] of whatever was passed.
 
-use super::{Buffer, Local, Owner, Slice};
+use super::{Buffer, Local, Slice, StoreOwner};
 use std::borrow::Cow;
 use std::cell::{Ref, RefMut};
 use std::marker::PhantomData;
@@ -37,14 +37,14 @@ pub trait ArrayMut<T>: Array<T> {
 /// Keeps a store for borrowed memory that had none.
 pub struct Lent<'a, T> {
     slice: *const Slice<T>,
-    _owner: Option<Owner>,
+    _owner: Option<StoreOwner>,
     _borrow: PhantomData<&'a [T]>,
 }
 
 /// Like [`Lent`]. Dropping it writes back what a device changed, so generated code must not forget it.
 pub struct LentMut<'a, T> {
     slice: *mut Slice<T>,
-    _owner: Option<Owner>,
+    _owner: Option<StoreOwner>,
     _borrow: PhantomData<&'a mut [T]>,
 }
 
@@ -77,7 +77,8 @@ impl<T> LentMut<'_, T> {
 impl<T> Array<T> for [T] {
     fn lend(&self) -> Lent<'_, T> {
         // SAFETY: the guard borrows the memory, and gives only a shared `Slice`, through which nothing is written.
-        let owner = unsafe { Owner::new(self.as_ptr().cast_mut().cast(), size_of::<T>(), self.len(), false) };
+        let owner =
+            unsafe { StoreOwner::new(self.as_ptr().cast_mut().cast(), size_of::<T>(), self.len(), false) };
         Lent { slice: Slice::of(&owner, self.len()), _owner: Some(owner), _borrow: PhantomData }
     }
 
@@ -90,7 +91,7 @@ impl<T> ArrayMut<T> for [T] {
     fn lend_mut(&mut self) -> LentMut<'_, T> {
         let len = self.len();
         // SAFETY: the guard borrows the memory mutably.
-        let owner = unsafe { Owner::new(self.as_mut_ptr().cast(), size_of::<T>(), len, true) };
+        let owner = unsafe { StoreOwner::new(self.as_mut_ptr().cast(), size_of::<T>(), len, true) };
         LentMut { slice: Slice::of(&owner, len), _owner: Some(owner), _borrow: PhantomData }
     }
 

@@ -1,7 +1,7 @@
 //! An owned array that stays on the device between calls.
 #![deny(missing_docs)]
 
-use super::{Access, Owner, Slice};
+use super::{Access, Slice, StoreOwner};
 use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
 
@@ -35,7 +35,7 @@ const MIN_ALIGNED: usize = 1024;
 /// ```
 pub struct Buffer<T> {
     /// Dropped first, since it uses the memory.
-    pub(super) owner: Owner,
+    pub(super) owner: StoreOwner,
     /// Its elements are reached only through the store, and may be uninitialised if `T` needs no drop.
     pub(super) memory: Vec<T>,
     /// How many of `memory`'s first elements are there only to align the rest.
@@ -46,7 +46,7 @@ impl<T> Buffer<T> {
     fn new(mut memory: Vec<T>, padding: usize) -> Buffer<T> {
         let (base, len) = (memory.as_mut_ptr().wrapping_add(padding), memory.len() - padding);
         // SAFETY: the buffer owns the memory, and drops the owner before it.
-        Buffer { owner: unsafe { Owner::new(base.cast(), size_of::<T>(), len, false) }, memory, padding }
+        Buffer { owner: unsafe { StoreOwner::new(base.cast(), size_of::<T>(), len, false) }, memory, padding }
     }
 
     /// `len` copies of `value`. They are written where they are first used, so nothing is transferred, and the
@@ -79,7 +79,7 @@ impl<T> Buffer<T> {
         let memory = unsafe { Vec::from_raw_parts(room.as_mut_ptr(), padding + len, room.capacity()) };
         let buffer = Buffer::new(memory, padding);
         // SAFETY: the elements are `T`s, which need no drop.
-        unsafe { buffer.whole().part().fill(value) };
+        unsafe { buffer.whole().section().fill(value) };
         buffer
     }
 
@@ -120,7 +120,7 @@ impl<T> From<Buffer<T>> for Vec<T> {
     #[track_caller]
     fn from(buffer: Buffer<T>) -> Vec<T> {
         let len = buffer.len();
-        buffer.whole().part().touch(0..len, Access::Read);
+        buffer.whole().section().touch(0..len, Access::Read);
         let Buffer { owner, mut memory, padding } = buffer;
         drop(owner);
         if padding > 0 {

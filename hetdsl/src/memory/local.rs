@@ -70,7 +70,9 @@ impl<T> Local<T> {
             let base = self.buffer.memory.as_ptr().cast_mut();
             // SAFETY: the host holds everything. The pointer is the vector's own, which it wrote through, and
             // elements are written through it only after a mutable borrow of `self`.
-            unsafe { self.buffer.whole().part().store.bind(base.cast(), size_of::<T>(), self.len(), false) };
+            unsafe {
+                self.buffer.whole().section().store.bind(base.cast(), size_of::<T>(), self.len(), false)
+            };
             self.detached.store(false, Release);
         }
     }
@@ -83,7 +85,7 @@ impl<T> Deref for Local<T> {
     #[track_caller]
     fn deref(&self) -> &Vec<T> {
         if !self.detached.load(Acquire) {
-            self.buffer.whole().part().touch(0..self.len(), Access::Read);
+            self.buffer.whole().section().touch(0..self.len(), Access::Read);
         }
         &self.buffer.memory
     }
@@ -94,7 +96,7 @@ impl<T> DerefMut for Local<T> {
     #[track_caller]
     fn deref_mut(&mut self) -> &mut Vec<T> {
         if !*self.detached.get_mut() {
-            self.buffer.whole().part().touch(0..self.len(), Access::Write);
+            self.buffer.whole().section().touch(0..self.len(), Access::Write);
             *self.detached.get_mut() = true;
         }
         &mut self.buffer.memory

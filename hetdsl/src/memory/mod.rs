@@ -5,31 +5,29 @@
 
 mod array;
 mod buffer;
-mod bulk;
+pub(crate) mod bulk;
 mod copy;
 mod index;
-mod indices;
+mod index_set;
 mod local;
+mod read_ahead;
 mod replica;
 mod residency;
-mod scan;
-mod slab;
 mod slice;
-mod spread;
 mod store;
 mod table;
 mod traits;
 
 pub use array::{Array, ArrayMut, Lent, LentMut};
 pub use buffer::Buffer;
-pub(crate) use indices::Indices;
+pub(crate) use index_set::IndexSet;
 pub use local::Local;
-pub(crate) use replica::Room;
-pub(crate) use residency::{Holder, Upload};
-pub(crate) use slab::Delivery;
+pub(crate) use read_ahead::ReadAhead;
+pub(crate) use replica::Segment;
+pub(crate) use residency::{Holder, Residency, Upload};
 pub use slice::Slice;
-pub(crate) use store::{IS_PREPARED, Part, Standing};
-pub(crate) use table::Owner;
+pub(crate) use store::{Distribution, IS_IN_SPLIT_BLOCK, Section, StoreState, TransferCost};
+pub(crate) use table::StoreOwner;
 
 /// How the host is about to use some elements.
 #[derive(Clone, Copy, PartialEq, Eq)]

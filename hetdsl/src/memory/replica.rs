@@ -1,35 +1,35 @@
 //! One device's copy of some of an array, and the memory that it lies in.
 //!
-//! A device that runs whole loops has one room for the whole array. One that shares its loops has room only for
+//! A device that runs whole loops has one segment for the whole array. One that shares its loops allocates only
 //! the elements that its iterations reach.
 
-use super::Indices;
+use super::IndexSet;
 use crate::Error;
 use crate::opencl::{Allocation, Gpu};
 use ocl::core::Mem;
 use std::ops::Range;
 use std::sync::Arc;
 
-/// Rooms begin at a multiple of this many elements, so that an element's alignment is the same in any.
+/// Segments begin at a multiple of this many elements, so that an element's alignment is the same in any.
 const ALIGNMENT: usize = 256;
 
-pub(super) struct Replica {
+pub(crate) struct Replica {
     pub gpu: &'static Gpu,
-    /// All of these have room.
-    pub held: Indices,
-    /// They do not overlap.
-    rooms: Vec<Room>,
+    /// The elements that are up to date here. Each lies in a segment.
+    pub held: IndexSet,
+    /// No two overlap.
+    segments: Vec<Segment>,
 }
 
 /// Device memory for consecutive elements.
 #[derive(Clone)]
-pub(crate) struct Room {
+pub(crate) struct Segment {
     elements: Range<usize>,
-    /// Shared, because another thread may outgrow the room between a launch's providing and its start.
+    /// Shared, because another thread may outgrow the segment between a launch's providing and its start.
     memory: Arc<Allocation>,
 }
 
-impl Room {
+impl Segment {
     pub fn mem(&self) -> &Mem {
         self.memory.mem()
     }
@@ -47,48 +47,51 @@ impl Room {
 
 impl Replica {
     pub fn new(gpu: &'static Gpu) -> Replica {
-        Replica { gpu, held: Indices::default(), rooms: Vec::new() }
+        Replica { gpu, held: IndexSet::default(), segments: Vec::new() }
     }
 
-    /// The one room that has all of `range`.
+    /// The one segment that has all of `range`.
     #[inline]
-    pub fn room(&self, range: &Range<usize>) -> Option<&Room> {
-        let has = |room: &&Room| room.elements.start <= range.start && range.end <= room.elements.end;
-        if range.is_empty() { self.rooms.first() } else { self.rooms.iter().find(has) }
+    pub fn segment(&self, range: &Range<usize>) -> Option<&Segment> {
+        let has =
+            |segment: &&Segment| segment.elements.start <= range.start && range.end <= segment.elements.end;
+        if range.is_empty() { self.segments.first() } else { self.segments.iter().find(has) }
     }
 
-    /// The room of the first element of `run`, which is held, and as much of `run` as lies in it.
-    pub fn locate(&self, run: Range<usize>) -> (&Room, Range<usize>) {
-        let room = self.room(&(run.start..run.start + 1)).expect("a held element has room");
-        (room, run.start..run.end.min(room.elements.end))
+    /// The segment of the first element of `run`, which is held, and as much of `run` as lies in it.
+    pub fn locate(&self, run: Range<usize>) -> (&Segment, Range<usize>) {
+        let segment = self.segment(&(run.start..run.start + 1)).expect("a held element has room");
+        (segment, run.start..run.end.min(segment.elements.end))
     }
 
-    /// Gives `range` one room. If none has it, a new one is made for `ample`, which holds it, and takes the
+    /// Gives `range` one segment. If none has it, a new one is made for `ample`, which holds it, and takes the
     /// place of those that it overlaps.
-    pub fn make_room(
+    pub fn reserve(
         &mut self,
         range: &Range<usize>,
         ample: Range<usize>,
         size: usize,
-    ) -> Result<Room, Error> {
-        if let Some(room) = self.room(range) {
-            return Ok(room.clone());
+    ) -> Result<Segment, Error> {
+        if let Some(segment) = self.segment(range) {
+            return Ok(segment.clone());
         }
         let mut elements = ample.start - ample.start % ALIGNMENT..ample.end;
-        let overlaps =
-            |room: &Room, new: &Range<usize>| room.elements.start < new.end && new.start < room.elements.end;
-        let outgrown: Vec<_> = self.rooms.iter().filter(|room| overlaps(room, &elements)).cloned().collect();
-        for room in &outgrown {
-            elements = elements.start.min(room.elements.start)..elements.end.max(room.elements.end);
+        let overlaps = |segment: &Segment, new: &Range<usize>| {
+            segment.elements.start < new.end && new.start < segment.elements.end
+        };
+        let outgrown: Vec<_> =
+            self.segments.iter().filter(|segment| overlaps(segment, &elements)).cloned().collect();
+        for segment in &outgrown {
+            elements = elements.start.min(segment.elements.start)..elements.end.max(segment.elements.end);
         }
-        let new = Room { memory: Arc::new(self.gpu.allocate(elements.len() * size)?), elements };
+        let new = Segment { memory: Arc::new(self.gpu.pool.allocate(elements.len() * size)?), elements };
         // Not only what is held: a split launch's results count as held only once it ends.
         for old in &outgrown {
-            let [bytes, target] = [old, &new].map(|room| room.bytes(&old.elements, size));
+            let [bytes, target] = [old, &new].map(|segment| segment.bytes(&old.elements, size));
             self.gpu.copy(old.mem(), bytes, new.mem(), target.start)?;
         }
-        self.rooms.retain(|room| !overlaps(room, &new.elements) && !room.elements.is_empty());
-        self.rooms.push(new.clone());
+        self.segments.retain(|segment| !overlaps(segment, &new.elements) && !segment.elements.is_empty());
+        self.segments.push(new.clone());
         Ok(new)
     }
 }

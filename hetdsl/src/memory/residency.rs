@@ -6,11 +6,11 @@
 //! The host's references only ever cover elements that it holds, and transfers only write those that it does
 //! not, so neither needs to know of the other.
 
-use super::replica::{Replica, Room};
-use super::scan::Scan;
-use super::{Access, Indices, bulk};
-use crate::opencl::{Arrival, Gpu};
-use crate::{Error, profile};
+use super::read_ahead::ReadAhead;
+use super::replica::{Replica, Segment};
+use super::{Access, IndexSet, bulk};
+use crate::Error;
+use crate::opencl::{Event, Gpu};
 use std::ops::Range;
 
 /// A value that stands for many elements.
@@ -32,12 +32,12 @@ impl<T: Clone> Pattern for Repeated<T> {
 
     unsafe fn write(&self, to: *mut u8, count: usize) {
         // SAFETY: by the caller's promise.
-        let room = unsafe { std::slice::from_raw_parts_mut(to.cast::<std::mem::MaybeUninit<T>>(), count) };
-        room.fill_with(|| std::mem::MaybeUninit::new(self.0.clone()));
+        let slots = unsafe { std::slice::from_raw_parts_mut(to.cast::<std::mem::MaybeUninit<T>>(), count) };
+        slots.fill_with(|| std::mem::MaybeUninit::new(self.0.clone()));
     }
 }
 
-/// Who has some elements.
+/// A place where elements can be up to date.
 #[derive(Clone, Copy)]
 pub(crate) enum Holder {
     Host,
@@ -55,19 +55,19 @@ pub(crate) enum Upload {
 }
 
 #[derive(Default)]
-pub(super) struct Residency {
+pub(crate) struct Residency {
     /// The host's memory: `len` elements of `size` bytes. It is written only if the array was lent mutably.
     pub base: *mut u8,
     pub size: usize,
     len: usize,
     /// Set once a kernel has used the array.
     pub is_device_type: bool,
-    host: Indices,
+    host: IndexSet,
     replicas: Vec<Replica>,
     pattern: Option<Box<dyn Pattern>>,
     /// The elements that equal `pattern`.
-    filled: Indices,
-    scan: Scan,
+    filled: IndexSet,
+    read_ahead: ReadAhead,
 }
 
 // SAFETY: the memory and the pattern are reached only through the array's owner and its `Slice`s, which are
@@ -80,7 +80,8 @@ impl Residency {
     /// # Safety
     /// The memory must stay valid, and be used only as this type allows, until the next `reset`.
     pub unsafe fn reset(&mut self, base: *mut u8, size: usize, len: usize) {
-        (self.base, self.size, self.len, self.pattern, self.scan) = (base, size, len, None, Scan::default());
+        (self.base, self.size, self.len, self.pattern, self.read_ahead) =
+            (base, size, len, None, ReadAhead::default());
         self.is_device_type = false;
         self.replicas.clear();
         self.filled.clear();
@@ -102,12 +103,12 @@ impl Residency {
     }
 
     /// Those of `wanted` that are not on the host, and cannot be made there.
-    pub fn away(&self, wanted: &Indices) -> Indices {
+    pub fn away(&self, wanted: &IndexSet) -> IndexSet {
         wanted.without(&self.host).without(&self.filled)
     }
 
     /// Those of `wanted` that would cross a bus to reach the device with an index, or the host.
-    pub fn lacking(&self, device: Option<usize>, wanted: &Indices) -> Indices {
+    pub fn lacking(&self, device: Option<usize>, wanted: &IndexSet) -> IndexSet {
         match device.map(|device| self.replica(device)) {
             None => self.away(wanted),
             Some(Some(at)) => wanted.without(&self.replicas[at].held).without(&self.filled),
@@ -123,7 +124,7 @@ impl Residency {
     /// How many elements, from the first, the host holds, and how many it alone holds.
     pub fn host_prefixes(&self) -> (usize, usize) {
         let others = self.replicas.iter().map(|replica| &replica.held).chain([&self.filled]);
-        (self.host.prefix(), others.filter_map(Indices::first).fold(self.host.prefix(), usize::min))
+        (self.host.prefix(), others.filter_map(IndexSet::first).fold(self.host.prefix(), usize::min))
     }
 
     fn replica(&self, device: usize) -> Option<usize> {
@@ -132,7 +133,7 @@ impl Residency {
 
     /// The bytes that would cross a bus to bring `range` to the device with an index, or to the host.
     pub fn distance(&self, to: Option<usize>, mut range: Range<usize>) -> usize {
-        let nothing = Indices::default();
+        let nothing = IndexSet::default();
         let held = to
             .map_or(&self.host, |device| self.replica(device).map_or(&nothing, |at| &self.replicas[at].held));
         let mut missing = 0;
@@ -145,7 +146,7 @@ impl Residency {
 
     /// A device that holds some of `range`; with `alone`, some that the host does not hold.
     pub fn holder(&self, range: Range<usize>, alone: bool) -> Option<&'static Gpu> {
-        let nothing = Indices::default();
+        let nothing = IndexSet::default();
         let host = if alone { &self.host } else { &nothing };
         let holds = |replica: &&Replica| host.next_wanted(&replica.held, range.clone()).is_some();
         self.devices().find(holds).map(|replica| replica.gpu)
@@ -156,7 +157,7 @@ impl Residency {
         let is_shared =
             || self.holder(range.clone(), false).is_some() || self.filled.next_held(range.clone()).is_some();
         if self.host.next_gap(range.clone()).is_some() || (access == Access::Write && is_shared()) {
-            range = self.scan.widen(range, self.len, self.size);
+            range = self.read_ahead.widen(range, self.len, self.size);
             self.fetch(range.clone())?;
             if access == Access::Write {
                 self.wrote(Holder::Host, range);
@@ -186,10 +187,10 @@ impl Residency {
         for lost in [false, true] {
             for replica in self.replicas.iter().filter(|replica| replica.gpu.is_lost() == lost) {
                 while let Some(run) = self.host.next_wanted(&replica.held, range.clone()) {
-                    let (room, run) = replica.locate(run);
-                    let (bytes, to) = (room.bytes(&run, self.size), self.address(run.start));
+                    let (segment, run) = replica.locate(run);
+                    let (bytes, to) = (segment.bytes(&run, self.size), self.address(run.start));
                     // SAFETY: as above.
-                    unsafe { replica.gpu.download(room.mem(), bytes, to) }?;
+                    unsafe { replica.gpu.download(segment.mem(), bytes, to) }?;
                     self.host.insert(run);
                 }
             }
@@ -198,22 +199,26 @@ impl Residency {
     }
 
     /// Starts to bring `wanted` from devices to the host. Long runs are fetched at once. The others are in
-    /// `arrivals`, and the caller reports them with [`Residency::arrived`].
+    /// `events`, and the caller reports them with [`Residency::arrived`].
     ///
     /// # Safety
-    /// The array must stay borrowed, and those elements unused on the host, until the arrivals are dropped.
-    pub unsafe fn summon(&mut self, wanted: &Indices, arrivals: &mut Vec<Arrival>) -> Result<Indices, Error> {
-        let (mut away, mut coming, size) = (self.away(wanted), Indices::default(), self.size);
-        for run in away.runs().filter(|run| run.len() * size > Arrival::MOST_BYTES) {
+    /// The array must stay borrowed, and those elements unused on the host, until the events are dropped.
+    pub unsafe fn start_fetch(
+        &mut self,
+        wanted: &IndexSet,
+        events: &mut Vec<Event>,
+    ) -> Result<IndexSet, Error> {
+        let (mut away, mut coming, size) = (self.away(wanted), IndexSet::default(), self.size);
+        for run in away.runs().filter(|run| run.len() * size > Gpu::MAX_STARTED_BYTES) {
             self.fetch(run)?;
         }
         away = self.away(&away);
         for replica in self.devices() {
             while let Some(run) = away.and(&replica.held).runs().next() {
-                let (room, run) = replica.locate(run);
-                let (bytes, to) = (room.bytes(&run, self.size), self.address(run.start));
+                let (segment, run) = replica.locate(run);
+                let (bytes, to) = (segment.bytes(&run, self.size), self.address(run.start));
                 // SAFETY: by the caller's promise.
-                arrivals.push(unsafe { replica.gpu.start_download(room.mem(), bytes, to) }?);
+                events.push(unsafe { replica.gpu.start_download(segment.mem(), bytes, to) }?);
                 away.remove(run.clone());
                 coming.insert(run);
             }
@@ -222,49 +227,60 @@ impl Residency {
     }
 
     /// Notes that the present values of `elements` have been written to the host's memory.
-    pub fn arrived(&mut self, elements: &Indices) {
+    pub fn arrived(&mut self, elements: &IndexSet) {
         self.host.extend(elements.runs());
     }
 
-    /// The room of a device that already has room for all elements and holds `ranges`, as at most launches.
-    pub fn resident(&mut self, gpu: &Gpu, ranges: [&Range<usize>; 2]) -> Option<&Room> {
-        self.scan = Scan::default();
+    /// The segment of a device that already has one for all elements and holds `ranges`, as at most launches.
+    pub fn resident(&mut self, gpu: &Gpu, ranges: [&Range<usize>; 2]) -> Option<&Segment> {
+        self.read_ahead = ReadAhead::default();
         let replica = &self.replicas[self.replica(gpu.index)?];
-        replica.room(&self.all()).filter(|_| ranges.iter().all(|range| replica.held.contains(range)))
+        replica.segment(&self.all()).filter(|_| ranges.iter().all(|range| replica.held.contains(range)))
     }
 
-    /// Gives `reach` one room on a device. A new room also has up to `spare` elements at each end.
-    pub fn room(&mut self, gpu: &'static Gpu, reach: Range<usize>, spare: usize) -> Result<Room, Error> {
-        self.scan = Scan::default();
+    /// Gives `reach` one segment on a device. A new one also has up to `spare` elements at each end.
+    pub fn reserve(
+        &mut self,
+        gpu: &'static Gpu,
+        reach: Range<usize>,
+        spare: usize,
+    ) -> Result<Segment, Error> {
+        self.read_ahead = ReadAhead::default();
         let at = self.replica(gpu.index).unwrap_or_else(|| {
             self.replicas.push(Replica::new(gpu));
             self.replicas.len() - 1
         });
         let ample = reach.start.saturating_sub(spare)..self.len.min(reach.end.saturating_add(spare));
         let fits = ample.len() * self.size <= gpu.info.max_alloc;
-        self.replicas[at].make_room(&reach, if fits { ample } else { reach.clone() }, self.size)
+        self.replicas[at].reserve(&reach, if fits { ample } else { reach.clone() }, self.size)
     }
 
-    /// Brings `range` to a device, into the room that it has just been given there.
-    pub fn provide(&mut self, gpu: &Gpu, room: &Room, range: Range<usize>, how: Upload) -> Result<(), Error> {
+    /// Brings `range` to a device, into the segment that has just been reserved there.
+    pub fn provide(
+        &mut self,
+        gpu: &Gpu,
+        segment: &Segment,
+        range: Range<usize>,
+        how: Upload,
+    ) -> Result<(), Error> {
         let at = self.replica(gpu.index).expect("a device with room has a replica");
         while let Some(gap) = self.replicas[at].held.next_gap(range.clone()) {
             let run = match (&self.pattern, self.filled.next_held(gap.clone())) {
                 (Some(pattern), Some(run)) => {
-                    let bytes = room.bytes(&run, self.size);
+                    let bytes = segment.bytes(&run, self.size);
                     // SAFETY: the pattern is one element.
                     let fill =
-                        || unsafe { gpu.fill(pattern.address(), self.size, room.mem(), bytes.clone()) };
-                    profile::time(gpu, "fill", bytes.len(), fill)?;
+                        || unsafe { gpu.fill(pattern.address(), self.size, segment.mem(), bytes.clone()) };
+                    gpu.profiled("fill", bytes.len(), fill)?;
                     run
                 }
                 _ => {
                     self.fetch(gap.clone())?;
-                    let (from, bytes) = (self.address(gap.start), room.bytes(&gap, self.size));
+                    let (from, bytes) = (self.address(gap.start), segment.bytes(&gap, self.size));
                     // SAFETY: the host now holds the gap, and the caller has borrowed it.
                     match how {
-                        Upload::Waiting => unsafe { gpu.upload(from, room.mem(), bytes) }?,
-                        Upload::Queued => unsafe { gpu.start_upload(from, room.mem(), bytes) }?,
+                        Upload::Waiting => unsafe { gpu.upload(from, segment.mem(), bytes) }?,
+                        Upload::Queued => unsafe { gpu.start_upload(from, segment.mem(), bytes) }?,
                     }
                     gap
                 }
@@ -289,14 +305,14 @@ impl Residency {
     }
 
     /// Makes `pattern` the value of `range` without writing it anywhere yet.
-    pub fn fill(&mut self, range: Range<usize>, pattern: Box<dyn Pattern>) -> Result<(), Error> {
+    pub(super) fn fill(&mut self, range: Range<usize>, pattern: Box<dyn Pattern>) -> Result<(), Error> {
         // There is room for one pattern, so what is left of the last is written out.
         for rest in [0..range.start, range.end..self.len] {
             while let Some(run) = self.filled.next_held(rest.clone()) {
                 let device =
-                    self.devices().find_map(|replica| Some((replica.gpu, replica.room(&run)?.clone())));
+                    self.devices().find_map(|replica| Some((replica.gpu, replica.segment(&run)?.clone())));
                 match device {
-                    Some((gpu, room)) => self.provide(gpu, &room, run.clone(), Upload::Waiting)?,
+                    Some((gpu, segment)) => self.provide(gpu, &segment, run.clone(), Upload::Waiting)?,
                     None => self.fetch(run.clone())?,
                 }
                 self.filled.remove(run);

@@ -6,7 +6,7 @@
 
 use super::index::{Pick, checked};
 use super::table::{self, ID_BITS};
-use super::{Access, Array, Owner, Part, bulk};
+use super::{Access, Section, StoreOwner};
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut, Index, IndexMut, Range, RangeBounds};
 use std::ptr::{slice_from_raw_parts_mut, without_provenance_mut};
@@ -31,7 +31,7 @@ pub struct Slice<T>(PhantomData<T>, [()]);
 impl<T> Slice<T> {
     /// Elements of an owner's store. The pointer may be dereferenced as the elements themselves could be.
     #[inline]
-    pub(super) fn of(owner: &Owner, len: usize) -> *mut Slice<T> {
+    pub(super) fn of(owner: &StoreOwner, len: usize) -> *mut Slice<T> {
         assert!(
             size_of::<T>() == 0 || len >> START_BITS == 0,
             "hetdsl: an array must be shorter than 2^{START_BITS}"
@@ -50,9 +50,9 @@ impl<T> Slice<T> {
     }
 
     #[inline]
-    pub(crate) fn part(&self) -> Part {
+    pub(crate) fn section(&self) -> Section {
         let (id, start) = (self.address() >> START_BITS, self.address() % (1 << START_BITS));
-        Part { store: table::store(id as u32), start, len: self.len() }
+        Section { store: table::store(id as u32), start, len: self.len() }
     }
 
     #[inline]
@@ -65,9 +65,9 @@ impl<T> Slice<T> {
     #[inline]
     #[track_caller]
     fn touch(&self, range: Range<usize>, access: Access) -> *mut [T] {
-        let part = self.part();
-        let base = part.touch(range.clone(), access).cast::<T>();
-        slice_from_raw_parts_mut(base.wrapping_add(part.start + range.start), range.len())
+        let section = self.section();
+        let base = section.touch(range.clone(), access).cast::<T>();
+        slice_from_raw_parts_mut(base.wrapping_add(section.start + range.start), range.len())
     }
 
     /// The number of elements. Nothing moves.
@@ -121,37 +121,15 @@ impl<T> Slice<T> {
     where
         T: Clone,
     {
-        let (part, bytes) = (self.part(), self.len() * size_of::<T>());
+        let (section, bytes) = (self.section(), self.len() * size_of::<T>());
         if std::mem::needs_drop::<T>()
             || bytes == 0
-            || (bytes <= SMALL_FILL && part.is_ready(part.len, Access::Write))
+            || (bytes <= SMALL_FILL && section.is_ready(section.len, Access::Write))
         {
             return (**self).fill(value);
         }
         // SAFETY: the elements are `T`s, which need no drop.
-        unsafe { part.fill(value) }
-    }
-
-    /// Copies `source`'s elements: on a device if they are there, and otherwise on the host.
-    ///
-    /// # Panics
-    /// If the lengths differ.
-    #[track_caller]
-    pub fn copy_from_slice(&mut self, source: &(impl Array<T> + ?Sized))
-    where
-        T: Copy,
-    {
-        let lent = source.lend();
-        let (source, part) = (lent.slice(), self.part());
-        if source.len() != part.len || size_of::<T>() == 0 {
-            // Rust's own panic, or nothing to do.
-            return vec![(); part.len].copy_from_slice(&source.1);
-        }
-        if !part.copy_in_place(source.part()).unwrap_or_else(|error| error.raise()) {
-            let (from, to) = (source.as_ptr(), part.overwrite().cast::<T>().wrapping_add(part.start));
-            // SAFETY: both have these elements, and `self` is borrowed mutably, so they do not overlap.
-            unsafe { bulk::copy(from.cast(), to.cast(), part.len * size_of::<T>()) };
-        }
+        unsafe { section.fill(value) }
     }
 }
 

@@ -1,17 +1,16 @@
-//! One array's [`Residency`] and pending faults behind a lock, with a way round the lock for the host.
+//! One array's [`Residency`] and pending faults behind a lock, and two counters that spare the host the lock.
 
 use super::residency::{Pattern, Repeated, Residency};
-use super::spread::Spread;
-use super::{Access, Holder, Room, Upload};
-use crate::fault::{Fault, Pending};
+use super::{Access, Holder, Segment, Upload};
 use crate::opencl::Gpu;
-use crate::schedule::Balance;
+use crate::opencl::fault::{DeviceFault, PendingFaults};
 use crate::{Error, cpu, lock};
+use std::any::Any;
 use std::cell::Cell;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 #[derive(Default)]
 #[repr(align(64))]
@@ -21,25 +20,59 @@ pub(crate) struct Store {
     /// while the array is borrowed mutably, and `writable` is only used then.
     readable: AtomicUsize,
     writable: AtomicUsize,
-    pub(super) state: Mutex<State>,
+    state: Mutex<StoreState>,
 }
 
 #[derive(Default)]
-pub(super) struct State {
+pub(crate) struct StoreState {
     pub residency: Residency,
-    /// Which ranks have which elements, unless every rank has all of them.
-    pub spread: Option<Box<Spread>>,
-    /// How the last loop that used the array was shared among devices.
-    pub balance: Option<Arc<Balance>>,
-    pub pending: Pending,
+    /// Present once a split loop has used the array.
+    pub distribution: Option<Box<dyn Distribution>>,
+    pub pending: PendingFaults,
     /// Whether what a device writes must come back before the call ends.
     writes_back: bool,
     /// The seconds that `auto` would have saved so far, had the array been on the other side of the bus.
     regret: f64,
 }
 
+/// How an array is divided among a group's devices and a cluster's ranks. `split` implements it.
+///
+/// An element is *common* if every rank has its value. Without a distribution, all are.
+pub(crate) trait Distribution: Any + Send {
+    /// How many elements, from the first, are common. `usize::MAX` means all.
+    fn common_prefix(&self) -> usize;
+
+    /// [`Residency::touch`], on every rank at once.
+    fn touch(&mut self, residency: &mut Residency, range: Range<usize>, access: Access) -> Result<(), Error>;
+
+    /// Makes `range` common, by sending it to every rank.
+    fn broadcast(&mut self, residency: &mut Residency, range: Range<usize>) -> Result<(), Error>;
+
+    /// Notes that every rank has, or is about to write, the same values for `range`.
+    fn mark_common(&mut self, range: Range<usize>);
+
+    /// What copies a section of this array to one of another, each slab where it is. It locks both stores.
+    fn copier(&self) -> fn(source: Section, target: Section) -> Result<(), Error>;
+}
+
+impl StoreState {
+    fn common_prefix(&self) -> usize {
+        self.distribution.as_ref().map_or(usize::MAX, |distribution| distribution.common_prefix())
+    }
+
+    fn broadcast(&mut self, range: Range<usize>) -> Result<(), Error> {
+        self.distribution.as_mut().map_or(Ok(()), |ranks| ranks.broadcast(&mut self.residency, range))
+    }
+
+    pub fn mark_common(&mut self, range: Range<usize>) {
+        if let Some(distribution) = &mut self.distribution {
+            distribution.mark_common(range);
+        }
+    }
+}
+
 /// What `auto` weighs. The distances are in bytes that would cross a bus.
-pub(crate) struct Standing {
+pub(crate) struct TransferCost {
     pub to_device: usize,
     pub to_host: usize,
     pub writes_back: bool,
@@ -49,45 +82,44 @@ pub(crate) struct Standing {
 thread_local! {
     /// Set while this thread runs its share of a split loop. The CPU's code borrows whole arrays, but uses only
     /// elements that have been made ready for it, so the borrows must move nothing.
-    pub(crate) static IS_PREPARED: Cell<bool> = const { Cell::new(false) };
+    pub(crate) static IS_IN_SPLIT_BLOCK: Cell<bool> = const { Cell::new(false) };
 }
 
 impl Store {
-    /// Changes the state, and then tells the host's fast path.
-    pub(super) fn update<R>(&self, change: impl FnOnce(&mut State) -> R) -> R {
+    /// Changes the state, and then updates `readable` and `writable`.
+    fn update<R>(&self, change: impl FnOnce(&mut StoreState) -> R) -> R {
         let mut state = lock(&self.state);
         let result = change(&mut state);
         let (readable, writable) =
             if state.pending.is_empty() { state.residency.host_prefixes() } else { (0, 0) };
-        let common = state.spread.as_ref().map_or(usize::MAX, |spread| spread.common_prefix());
+        let common = state.common_prefix();
         self.readable.store(readable.min(common), Release);
         self.writable.store(writable.min(common), Release);
         result
     }
 
     /// # Safety
-    /// As for [`Owner::new`](super::Owner::new). Whatever only a device held is forgotten.
+    /// As for [`StoreOwner::new`](super::Owner::new). Whatever only a device held is forgotten.
     pub(super) unsafe fn bind(&self, base: *mut u8, size: usize, len: usize, writes_back: bool) {
         self.base.store(base, Relaxed);
         self.update(|state| {
-            (state.writes_back, state.regret) = (writes_back, 0.0);
-            (state.spread, state.balance) = (None, None);
+            (state.writes_back, state.regret, state.distribution) = (writes_back, 0.0, None);
             // SAFETY: by the caller's promise.
             unsafe { state.residency.reset(base, size, len) };
         });
     }
 
     /// Lets go of the host's memory, having brought it up to date if asked to, and gives the fault to raise.
-    pub(super) fn release(&self, write_back: bool) -> Result<Option<Arc<Fault>>, Error> {
+    pub(super) fn release(&self, write_back: bool) -> Result<Option<Arc<DeviceFault>>, Error> {
         let state = &mut *lock(&self.state);
         let all = state.residency.all();
         let fetched = if write_back {
-            state.share(all.clone()).and_then(|()| state.residency.fetch(all))
+            state.broadcast(all.clone()).and_then(|()| state.residency.fetch(all))
         } else {
             Ok(())
         };
-        let State { residency, pending, spread, balance, .. } = state;
-        (*spread, *balance) = (None, None);
+        let StoreState { residency, pending, distribution, .. } = state;
+        *distribution = None;
         let fault = pending.take();
         pending.clear();
         // SAFETY: there are no elements.
@@ -98,12 +130,15 @@ impl Store {
     #[cold]
     #[track_caller]
     fn touch(&self, range: Range<usize>, access: Access) {
-        if IS_PREPARED.get() || cpu::is_in_kernel() {
+        if IS_IN_SPLIT_BLOCK.get() || cpu::is_in_kernel() {
             return;
         }
         let touched = self.update(|state| {
             let fault = state.pending.take()?;
-            state.touch(range, access)?;
+            match &mut state.distribution {
+                Some(distribution) => distribution.touch(&mut state.residency, range, access)?,
+                None => state.residency.touch(range, access)?,
+            }
             Ok::<_, Error>(fault)
         });
         if let Some(fault) = touched.unwrap_or_else(|error| error.raise()) {
@@ -115,19 +150,31 @@ impl Store {
 /// Consecutive elements of a store. Its methods count from its first element, and trust the caller to have
 /// borrowed it: mutably, for those that write.
 #[derive(Clone, Copy)]
-pub(crate) struct Part {
+pub(crate) struct Section {
     pub(super) store: &'static Store,
     pub start: usize,
     pub len: usize,
 }
 
-impl Part {
+impl Section {
+    /// The whole store's state, which counts from the store's first element. Use [`Section::update`] to change
+    /// where elements are.
     #[inline]
-    pub(super) fn absolute(&self, range: Range<usize>) -> Range<usize> {
+    pub fn state(&self) -> MutexGuard<'static, StoreState> {
+        lock(&self.store.state)
+    }
+
+    #[inline]
+    pub fn update<R>(&self, change: impl FnOnce(&mut StoreState) -> R) -> R {
+        self.store.update(change)
+    }
+
+    #[inline]
+    pub fn absolute(&self, range: Range<usize>) -> Range<usize> {
         self.start + range.start..self.start + range.end
     }
 
-    pub(super) fn all(&self) -> Range<usize> {
+    pub fn all(&self) -> Range<usize> {
         self.absolute(0..self.len)
     }
 
@@ -141,20 +188,20 @@ impl Part {
         self.store.base.load(Relaxed)
     }
 
-    /// [`Part::touch`] for all elements, which must be of a `DeviceType`.
+    /// [`Section::touch`] for all elements, which must be of a `DeviceType`.
     #[inline]
     #[track_caller]
     pub fn touch_for_kernel(&self, access: Access) -> *mut u8 {
         if !self.is_ready(self.len, access) {
-            lock(&self.store.state).residency.is_device_type = true;
+            self.state().residency.is_device_type = true;
         }
         self.touch(0..self.len, access)
     }
 
     /// Waits for the launches that may have faulted while they wrote the array, and raises the fault.
     #[track_caller]
-    pub fn settle(&self) {
-        if !lock(&self.store.state).pending.is_empty() {
+    pub fn raise_pending(&self) {
+        if !self.state().pending.is_empty() {
             self.store.touch(0..0, Access::Read);
         }
     }
@@ -166,45 +213,45 @@ impl Part {
         self.start + end <= ready.load(Acquire)
     }
 
-    /// Brings `ranges` to a device, and adds the faults that they may carry to `inputs`. The room is for all of
-    /// the store, or for this part if the store is too large.
+    /// Brings `ranges` to a device, and adds the faults that they may carry to `inputs`. The segment covers all of
+    /// the store, or this section if the store is too large.
     pub fn provide(
         &self,
         gpu: &'static Gpu,
         ranges: [Range<usize>; 2],
-        inputs: &mut Pending,
-    ) -> Result<Room, Error> {
+        inputs: &mut PendingFaults,
+    ) -> Result<Segment, Error> {
         let [first, second] = ranges.map(|range| self.absolute(range));
         {
-            let state = &mut *lock(&self.store.state);
+            let state = &mut *self.state();
             inputs.merge(&state.pending);
-            if let Some(room) =
-                state.residency.resident(gpu, [&first, &second]).filter(|_| state.spread.is_none())
+            if state.common_prefix() == usize::MAX
+                && let Some(segment) = state.residency.resident(gpu, [&first, &second])
             {
-                return Ok(room.clone());
+                return Ok(segment.clone());
             }
         }
-        self.store.update(|state| {
-            state.share(self.all())?;
-            let room = state.residency.room(gpu, self.all(), usize::MAX)?;
-            state.residency.provide(gpu, &room, first, Upload::Waiting)?;
-            state.residency.provide(gpu, &room, second, Upload::Waiting)?;
-            Ok(room)
+        self.update(|state| {
+            state.broadcast(self.all())?;
+            let segment = state.residency.reserve(gpu, self.all(), usize::MAX)?;
+            state.residency.provide(gpu, &segment, first, Upload::Waiting)?;
+            state.residency.provide(gpu, &segment, second, Upload::Waiting)?;
+            Ok(segment)
         })
     }
 
     /// Notes that a device that has been provided for is writing `range`, from data that carries `inputs`.
-    pub fn wrote(&self, gpu: &'static Gpu, range: Range<usize>, inputs: &Pending) {
-        self.store.update(|state| {
+    pub fn wrote(&self, gpu: &'static Gpu, range: Range<usize>, inputs: &PendingFaults) {
+        self.update(|state| {
             state.pending.merge(inputs);
             state.residency.wrote(Holder::Device(gpu), self.absolute(range));
         });
     }
 
-    /// How far `range` is from the device with this index, and the whole part from the host.
-    pub fn standing(&self, device: usize, range: Range<usize>) -> Standing {
-        let state = lock(&self.store.state);
-        Standing {
+    /// How far `range` is from the device with this index, and the whole section from the host.
+    pub fn transfer_cost(&self, device: usize, range: Range<usize>) -> TransferCost {
+        let state = self.state();
+        TransferCost {
             to_device: state.residency.distance(Some(device), self.absolute(range)),
             to_host: state.residency.distance(None, self.all()),
             writes_back: state.writes_back,
@@ -213,14 +260,14 @@ impl Part {
     }
 
     pub fn set_regret(&self, regret: f64) {
-        lock(&self.store.state).regret = regret;
+        self.state().regret = regret;
     }
 
     /// # Safety
     /// `base` must have the address that the store was bound to, and serve from now on as that pointer did.
     pub unsafe fn rebase(&self, base: *mut u8) {
         self.store.base.store(base, Relaxed);
-        lock(&self.store.state).residency.base = base;
+        self.state().residency.base = base;
     }
 
     /// Sets every element to `value`, which is written out when and where it is first needed.
@@ -233,20 +280,20 @@ impl Part {
         let pattern = unsafe {
             std::mem::transmute::<Box<dyn Pattern + '_>, Box<dyn Pattern>>(Box::new(Repeated(value)))
         };
-        let filled = self.store.update(|state| {
-            state.make_common(self.all());
+        let filled = self.update(|state| {
+            state.mark_common(self.all());
             state.residency.fill(self.all(), pattern)
         });
         filled.unwrap_or_else(|error| error.raise());
     }
 
-    /// Like [`Part::touch`] for all elements, when the host is about to overwrite them unread.
+    /// Like [`Section::touch`] for all elements, when the host is about to overwrite them unread.
     #[track_caller]
     pub(super) fn overwrite(&self) -> *mut u8 {
         if !self.is_ready(self.len, Access::Write) {
             self.store.touch(0..0, Access::Read);
-            self.store.update(|state| {
-                state.make_common(self.all());
+            self.update(|state| {
+                state.mark_common(self.all());
                 state.residency.wrote(Holder::Host, self.all());
             });
         }

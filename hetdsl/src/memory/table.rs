@@ -2,8 +2,8 @@
 //!
 //! Stores are reused and never freed, so looking one up takes no lock.
 
-use super::store::{Part, Store};
-use crate::fault::{self, Fault};
+use super::store::{Section, Store};
+use crate::opencl::fault::{self, DeviceFault};
 use crate::{Error, lock};
 use std::cell::RefCell;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -62,18 +62,18 @@ fn give_back(id: u32) {
 }
 
 /// Has a store to itself. Dropping it raises any fault of the launches that wrote the array.
-pub(crate) struct Owner {
+pub(crate) struct StoreOwner {
     id: u32,
     /// Whether the host's memory outlives this, and so must be brought up to date at the end.
     writes_back: bool,
 }
 
-impl Owner {
+impl StoreOwner {
     /// # Safety
     /// `base` must point to `len` elements of `size` bytes, valid until this is dropped or rebound, and used
     /// meanwhile only through the store. If the array is ever written, `base` must allow that.
-    pub unsafe fn new(base: *mut u8, size: usize, len: usize, writes_back: bool) -> Owner {
-        let owner = Owner { id: take_id(), writes_back };
+    pub unsafe fn new(base: *mut u8, size: usize, len: usize, writes_back: bool) -> StoreOwner {
+        let owner = StoreOwner { id: take_id(), writes_back };
         // SAFETY: by the caller's promise.
         unsafe { store(owner.id).bind(base, size, len, writes_back) };
         owner
@@ -85,20 +85,20 @@ impl Owner {
     }
 
     /// The array, which is `len` long.
-    pub fn part(&self, len: usize) -> Part {
-        Part { store: store(self.id), start: 0, len }
+    pub fn section(&self, len: usize) -> Section {
+        Section { store: store(self.id), start: 0, len }
     }
 }
 
-impl Drop for Owner {
+impl Drop for StoreOwner {
     fn drop(&mut self) {
-        let outcome: Result<Option<Arc<Fault>>, Error> = store(self.id).release(self.writes_back);
+        let outcome: Result<Option<Arc<DeviceFault>>, Error> = store(self.id).release(self.writes_back);
         give_back(self.id);
         match outcome {
             Ok(None) => {}
             Ok(Some(fault)) if self.writes_back => fault::thread::earliest(fault).raise(),
             Ok(Some(fault)) => fault.raise(),
-            Err(error) => error.raise_or_tell(),
+            Err(error) => error.raise_or_warn(),
         }
     }
 }

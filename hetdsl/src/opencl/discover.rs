@@ -1,40 +1,21 @@
 //! Lists the machine's OpenCL devices, once, without opening any; and says why if there are none.
 
+use super::info::{Info, Query};
+use super::queue::Queue;
 use super::{Gpu, drivers};
 use crate::Error;
 use ocl::ffi;
 use std::ptr::null_mut;
 use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// A device that has been found. Opening one takes a GPU's driver a good part of a second.
 pub(crate) struct Adapter {
     pub index: usize,
     pub info: Info,
-    pub(super) platform: ocl::Platform,
-    pub(super) device: ocl::Device,
+    platform: ocl::Platform,
+    device: ocl::Device,
     opened: OnceLock<Result<Gpu, Error>>,
-}
-
-#[cfg_attr(test, derive(Default))]
-pub(crate) struct Info {
-    pub name: String,
-    pub is_gpu: bool,
-    pub has_f64: bool,
-    /// Whether `f32` division and square root can be correctly rounded.
-    pub rounds_correctly: bool,
-    /// Whether `f32` keeps subnormal numbers.
-    pub has_subnormals: bool,
-    pub compute_units: usize,
-    pub megahertz: usize,
-    /// The most items in a work-group, whatever its shape.
-    pub max_group: usize,
-    pub local_bytes: usize,
-    pub max_alloc: usize,
-    pub memory: usize,
-    pub max_param_bytes: usize,
-    pub extensions: String,
-    /// Names the device and its driver, for the keys of the cache.
-    pub identity: String,
 }
 
 #[derive(Default)]
@@ -73,9 +54,18 @@ pub(crate) fn why_none() -> String {
     [&FOUND.get_or_init(discover).obstacles[..], &[drivers::advice()]].concat().join("; ")
 }
 
+/// Makes `opencl:index` fail at the end of its `block`-th block of a split loop from now, counting from 1.
+pub fn inject_failure(index: usize, block: usize) -> Result<(), Error> {
+    adapters()[index].open().map(|gpu| gpu.blocks_until_failure.store(block, Relaxed))
+}
+
 impl Adapter {
     pub fn open(&'static self) -> Result<&'static Gpu, Error> {
-        self.opened.get_or_init(|| Gpu::open(self)).as_ref().map_err(|error| {
+        let open = || {
+            let context = ocl::Context::builder().platform(self.platform).devices(self.device).build()?;
+            Ok(Gpu::new(Queue::new(self.index, &self.info, ocl::Queue::new(&context, self.device, None)?)))
+        };
+        self.opened.get_or_init(open).as_ref().map_err(|error| {
             Error::new(format!("opencl:{} ({}) could not be opened: {error}", self.index, self.info.name))
         })
     }
@@ -92,11 +82,11 @@ fn discover() -> Found {
             found.obstacles.push(format!("the OpenCL driver `{driver}` found no hardware"));
         }
         for device in devices {
-            let (index, facts) = (found.adapters.len(), Facts(device));
-            match facts.lack() {
-                Some(lack) => found.obstacles.push(format!("{} {lack}", facts.text(ffi::CL_DEVICE_NAME))),
+            let (index, query) = (found.adapters.len(), Query(device));
+            match query.lack() {
+                Some(lack) => found.obstacles.push(format!("{} {lack}", query.text(ffi::CL_DEVICE_NAME))),
                 None => {
-                    let info = facts.info(platform);
+                    let info = query.info(platform);
                     found.adapters.push(Adapter { index, info, platform, device, opened: OnceLock::new() });
                 }
             }
@@ -118,74 +108,28 @@ fn platforms() -> Result<Vec<ocl::Platform>, String> {
     Ok(platforms.into_iter().map(ocl::Platform::new).collect())
 }
 
-/// A device's answers. One that it refuses is empty, or 0.
-struct Facts(ocl::Device);
+#[cfg(test)]
+mod tests {
+    use crate::opencl::staging::CHUNK;
 
-impl Facts {
-    fn raw(&self, name: u32) -> Vec<u8> {
-        self.0.info_raw(name).unwrap_or_default()
-    }
-
-    fn text(&self, name: u32) -> String {
-        String::from_utf8_lossy(&self.raw(name)).trim_end_matches('\0').trim().to_owned()
-    }
-
-    fn number(&self, name: u32) -> u64 {
-        match *self.raw(name) {
-            [a, b, c, d] => u32::from_ne_bytes([a, b, c, d]).into(),
-            ref bytes => bytes.try_into().map_or(0, u64::from_ne_bytes),
-        }
-    }
-
-    /// Why the device cannot be used, if it cannot.
-    fn lack(&self) -> Option<&'static str> {
-        let version = self.text(ffi::CL_DEVICE_VERSION);
-        let has_long = self.text(ffi::CL_DEVICE_PROFILE) != "EMBEDDED_PROFILE"
-            || self.text(ffi::CL_DEVICE_EXTENSIONS).contains("cles_khr_int64");
-        let lacks = [
-            (self.number(ffi::CL_DEVICE_AVAILABLE) == 0, "is switched off"),
-            (["OpenCL 1.0", "OpenCL 1.1"].iter().any(|old| version.starts_with(old)), "lacks OpenCL 1.2"),
-            (self.number(ffi::CL_DEVICE_COMPILER_AVAILABLE) == 0, "has no OpenCL compiler"),
-            (self.number(ffi::CL_DEVICE_ENDIAN_LITTLE) == 0, "is big-endian"),
-            (!has_long, "has no 64-bit integers"),
-        ];
-        lacks.into_iter().find_map(|(holds, lack)| holds.then_some(lack))
-    }
-
-    /// Each dimension has a limit of its own, which may be far below that of the whole group.
-    fn max_group(&self) -> usize {
-        /// Schedules put no more items than this along the third dimension.
-        const DEEPEST: usize = 64;
-        let sides = self.raw(ffi::CL_DEVICE_MAX_WORK_ITEM_SIZES);
-        let sides = sides.as_chunks().0.iter().map(|side| usize::from_ne_bytes(*side)).take(3).enumerate();
-        let binding = sides.filter_map(|(axis, side)| (axis < 2 || side < DEEPEST).then_some(side));
-        binding.fold(self.number(ffi::CL_DEVICE_MAX_WORK_GROUP_SIZE) as usize, usize::min).max(1)
-    }
-
-    fn info(&self, platform: ocl::Platform) -> Info {
-        const EXACT: u64 =
-            ffi::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT | ffi::CL_FP_ROUND_TO_NEAREST | ffi::CL_FP_INF_NAN;
-        let size = |name| self.number(name) as usize;
-        let (name, single) = (self.text(ffi::CL_DEVICE_NAME), self.number(ffi::CL_DEVICE_SINGLE_FP_CONFIG));
-        let driver = [platform.name(), platform.version()].map(Result::unwrap_or_default);
-        let versions = [ffi::CL_DEVICE_VERSION, ffi::CL_DRIVER_VERSION].map(|name| self.text(name));
-        Info {
-            identity: format!("{name}; {}; {}", driver.join("; "), versions.join("; ")),
-            name,
-            // Simulators claim to be of every kind.
-            is_gpu: self.number(ffi::CL_DEVICE_TYPE) & (ffi::CL_DEVICE_TYPE_GPU | ffi::CL_DEVICE_TYPE_CPU)
-                == ffi::CL_DEVICE_TYPE_GPU,
-            has_f64: self.number(ffi::CL_DEVICE_DOUBLE_FP_CONFIG) != 0,
-            rounds_correctly: single & EXACT == EXACT,
-            has_subnormals: single & ffi::CL_FP_DENORM != 0,
-            compute_units: size(ffi::CL_DEVICE_MAX_COMPUTE_UNITS).max(1),
-            megahertz: size(ffi::CL_DEVICE_MAX_CLOCK_FREQUENCY),
-            max_group: self.max_group(),
-            local_bytes: size(ffi::CL_DEVICE_LOCAL_MEM_SIZE),
-            max_alloc: size(ffi::CL_DEVICE_MAX_MEM_ALLOC_SIZE),
-            memory: size(ffi::CL_DEVICE_GLOBAL_MEM_SIZE),
-            max_param_bytes: size(ffi::CL_DEVICE_MAX_PARAMETER_SIZE),
-            extensions: self.text(ffi::CL_DEVICE_EXTENSIONS),
+    #[test]
+    fn a_staged_round_trip_keeps_every_byte_and_touches_no_other() {
+        let Some(adapter) = super::best() else {
+            assert!(std::env::var_os("CI").is_none(), "CI needs an OpenCL device");
+            return eprintln!("skipped: no OpenCL device");
+        };
+        let gpu = adapter.open().unwrap();
+        for len in [CHUNK, 3 * CHUNK + 1, 9 * CHUNK - 5] {
+            let sent: Vec<u8> = (0..=250).collect::<Vec<_>>().repeat(len / 251 + 1);
+            let mut received = vec![255; len + 2];
+            let block = gpu.pool.allocate(len + 7).unwrap();
+            // SAFETY: both vectors hold `len` bytes at these addresses.
+            unsafe {
+                gpu.staging.upload(sent.as_ptr(), block.mem(), 7..len + 7).unwrap();
+                gpu.staging.download(block.mem(), 7..len + 7, received.as_mut_ptr().add(1)).unwrap();
+            }
+            assert!(received[1..=len] == sent[..len]);
+            assert_eq!((received[0], received[len + 1]), (255, 255));
         }
     }
 }

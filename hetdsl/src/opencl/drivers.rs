@@ -2,9 +2,9 @@
 //!
 //! Only files are looked at. Loading a driver runs its code, and two that each bring an LLVM can abort.
 
-use std::env;
-use std::fs;
+use crate::variable;
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 /// The libraries that vendors install on the search path, each with the usual name of its registration.
 const KNOWN: [(&str, &str); 4] = [
@@ -20,7 +20,6 @@ pub(super) fn advice() -> String {
     if !cfg!(target_os = "linux") {
         return INSTALL.into();
     }
-    let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
     let folder = variable("OCL_ICD_VENDORS").map_or("/etc/OpenCL/vendors".into(), PathBuf::from);
     // Loaders also take the name of one registration or library there.
     if folder.extension().is_some() && !folder.is_dir() {

@@ -1,6 +1,6 @@
 //! Waits for one command of a device.
 
-use super::{Gpu, check, staging};
+use super::queue::{Queue, check};
 use crate::Error;
 use ocl::ffi;
 use std::ffi::c_void;
@@ -12,22 +12,19 @@ use std::time::{Duration, Instant};
 const NAP: Duration = Duration::from_micros(20);
 
 /// A command under way. Dropping it waits, so a transfer has finished with the host's memory by then.
-pub(crate) struct Arrival(ffi::cl_event);
+pub(crate) struct Event(ffi::cl_event);
 
 // SAFETY: any thread may wait for an event and release it.
-unsafe impl Send for Arrival {}
+unsafe impl Send for Event {}
 
-impl Arrival {
-    /// A longer transfer is better staged.
-    pub const MOST_BYTES: usize = staging::CHUNK;
-
+impl Event {
     pub(super) fn start(
-        gpu: &Gpu,
-        enqueue: impl FnOnce(&mut ffi::cl_event) -> i32,
-    ) -> Result<Arrival, Error> {
+        gpu: &Queue,
+        enqueue: impl FnOnce(*mut ffi::cl_event) -> Result<(), Error>,
+    ) -> Result<Event, Error> {
         let mut event = null_mut();
-        check(enqueue(&mut event), "starting a transfer")?;
-        let transfer = Arrival(event);
+        enqueue(&raw mut event)?;
+        let transfer = Event(event);
         gpu.queue.flush()?;
         Ok(transfer)
     }
@@ -48,7 +45,7 @@ impl Arrival {
     }
 }
 
-impl Drop for Arrival {
+impl Drop for Event {
     fn drop(&mut self) {
         // A failure has been reported by an earlier `wait`, or another error is on its way.
         let _ = self.wait();
@@ -57,9 +54,9 @@ impl Drop for Arrival {
     }
 }
 
-impl Gpu {
-    /// [`Gpu::finish`] that leaves its core to others, where NVIDIA's driver would spin.
-    pub fn finish_asleep(&self) -> Result<(), Error> {
+impl Queue {
+    /// [`Queue::finish`] that leaves its core to others, where NVIDIA's driver would spin.
+    pub fn finish_without_spinning(&self) -> Result<(), Error> {
         extern "C" fn wake(_: ffi::cl_event, _: i32, sleeper: *mut c_void) {
             // SAFETY: it is the box below, and a callback is called once.
             unsafe { Box::from_raw(sleeper.cast::<Thread>()) }.unpark();
@@ -67,9 +64,8 @@ impl Gpu {
 
         let (since, queue) = (Instant::now(), self.queue.as_ptr());
         // SAFETY: the queue is live.
-        let marker = Arrival::start(self, |event| unsafe {
-            ffi::clEnqueueMarkerWithWaitList(queue, 0, null(), event)
-        })?;
+        let mark = |event| unsafe { ffi::clEnqueueMarkerWithWaitList(queue, 0, null(), event) };
+        let marker = Event::start(self, |event| check(mark(event), "enqueueing a marker"))?;
         let sleeper = Box::into_raw(Box::new(thread::current()));
         // SAFETY: the event is live, and the box is the callback's unless it is refused.
         unsafe {

@@ -1,24 +1,30 @@
 //! Device memory, pooled, because drivers take longer to allocate and free it than to run most kernels.
 
-use super::{Gpu, check};
+use super::queue::{Queue, check};
 use crate::{Error, lock};
 use ocl::core::Mem;
 use ocl::ffi;
 use std::collections::VecDeque;
 use std::ptr::null_mut;
+use std::sync::Mutex;
 
 /// The most blocks that lie idle. They also fill at most a quarter of the device.
 const MAX_IDLE: usize = 64;
 
+pub(crate) struct Pool {
+    pub(super) queue: &'static Queue,
+    blocks: Mutex<Blocks>,
+}
+
 #[derive(Default)]
-pub(super) struct Pool {
+struct Blocks {
     /// Sizes and blocks, oldest first.
     idle: VecDeque<(usize, Mem)>,
     idle_bytes: usize,
     used_bytes: usize,
 }
 
-impl Pool {
+impl Blocks {
     fn trim(&mut self, max_bytes: usize) {
         while (self.idle_bytes > max_bytes || self.idle.len() > MAX_IDLE)
             && let Some((size, _)) = self.idle.pop_front()
@@ -31,7 +37,7 @@ impl Pool {
 /// A block of device memory, which goes back to the pool when dropped. Commands that are already enqueued may
 /// still use it then.
 pub(crate) struct Allocation {
-    gpu: &'static Gpu,
+    pool: &'static Pool,
     size: usize,
     /// Taken on drop.
     mem: Option<Mem>,
@@ -45,52 +51,58 @@ impl Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        let mut pool = lock(&self.gpu.pool);
-        pool.used_bytes -= self.size;
-        pool.idle_bytes += self.size;
-        pool.idle.extend(self.mem.take().map(|mem| (self.size, mem)));
-        pool.trim(self.gpu.info.memory / 4);
+        let mut blocks = lock(&self.pool.blocks);
+        blocks.used_bytes -= self.size;
+        blocks.idle_bytes += self.size;
+        blocks.idle.extend(self.mem.take().map(|mem| (self.size, mem)));
+        blocks.trim(self.pool.queue.info.memory / 4);
     }
 }
 
-impl Gpu {
+impl Pool {
+    pub(super) fn new(queue: &'static Queue) -> Pool {
+        Pool { queue, blocks: Mutex::default() }
+    }
+
     /// At least `bytes` bytes, with any contents.
     pub fn allocate(&'static self, bytes: usize) -> Result<Allocation, Error> {
-        let info = self.info;
+        let info = self.queue.info;
         let refuse = |cause| Error::new(format!("cannot allocate {bytes} bytes on {}: {cause}", info.name));
         if bytes > info.max_alloc {
             return Err(refuse(format!("one allocation there holds at most {} bytes", info.max_alloc)));
         }
         let size = size_class(bytes).min(info.max_alloc);
-        let mut pool = lock(&self.pool);
-        let place = pool.idle.iter().rposition(|(idle, _)| *idle == size);
-        let mem = if let Some((_, mem)) = place.and_then(|place| pool.idle.remove(place)) {
-            pool.idle_bytes -= size;
+        let mut blocks = lock(&self.blocks);
+        let place = blocks.idle.iter().rposition(|(idle, _)| *idle == size);
+        let mem = if let Some((_, mem)) = place.and_then(|place| blocks.idle.remove(place)) {
+            blocks.idle_bytes -= size;
             mem
         } else {
-            let Some(room) = info.memory.checked_sub(pool.used_bytes + size) else {
-                return Err(refuse(format!("{} of its {} bytes are in use", pool.used_bytes, info.memory)));
+            let Some(room) = info.memory.checked_sub(blocks.used_bytes + size) else {
+                return Err(refuse(format!("{} of its {} bytes are in use", blocks.used_bytes, info.memory)));
             };
-            pool.trim(room);
+            blocks.trim(room);
             let retry = |_| {
-                pool.trim(0);
-                self.finish()?;
+                blocks.trim(0);
+                self.queue.finish()?;
                 self.commit(size)
             };
             self.commit(size).or_else(retry).map_err(|error| refuse(error.to_string()))?
         };
-        pool.used_bytes += size;
-        Ok(Allocation { gpu: self, size, mem: Some(mem) })
+        blocks.used_bytes += size;
+        Ok(Allocation { pool: self, size, mem: Some(mem) })
     }
 
     /// Drivers allocate at first use. Using the block here makes them fail now, before any data depends on it.
     fn commit(&self, size: usize) -> Result<Mem, Error> {
-        let mem = self.create(ffi::CL_MEM_READ_WRITE, size)?;
-        self.zero(&mem, 0..size.min(4))?;
+        let mem = self.queue.create_buffer(ffi::CL_MEM_READ_WRITE, size)?;
+        self.queue.zero(&mem, 0..size.min(4))?;
         Ok(mem)
     }
+}
 
-    pub(super) fn create(&self, flags: ffi::cl_mem_flags, size: usize) -> Result<Mem, Error> {
+impl Queue {
+    pub(super) fn create_buffer(&self, flags: ffi::cl_mem_flags, size: usize) -> Result<Mem, Error> {
         let mut status = 0;
         // SAFETY: the context is live and no host memory is given.
         let raw = unsafe { ffi::clCreateBuffer(self.context.as_ptr(), flags, size, null_mut(), &mut status) };

@@ -1,12 +1,12 @@
 //! Builds OpenCL C into a program, by way of the disk cache.
 
-use super::{Gpu, check};
-use crate::{Error, cache, profile};
+use super::queue::{Queue, check};
+use crate::{Error, cache};
 use ocl::core::{self, ProgramBuildInfo, ProgramInfo, ProgramInfoResult};
 use std::ffi::{CStr, CString};
 use std::ptr::{null, null_mut};
 
-impl Gpu {
+impl Queue {
     /// The error of a failed build holds the driver's log.
     pub fn build(&self, source: &str, options: &str) -> Result<ocl::Program, Error> {
         let key = ["program", &self.info.identity, options, source];
@@ -16,12 +16,12 @@ impl Gpu {
         if let Some(binary) = cache::load(&key)
             && let Ok(program) =
                 core::create_program_with_binary(&self.context, &[self.queue.device()], &[&binary])
-            && profile::time(self, "cached build", 0, || self.compile(&program, &options)).is_ok()
+            && self.profiled("cached build", 0, || self.compile(&program, &options)).is_ok()
         {
             return Ok(program.into());
         }
         let program = core::create_program_with_source(&self.context, &[c_string(source)?])?;
-        profile::time(self, "build", 0, || self.compile(&program, &options))?;
+        self.profiled("build", 0, || self.compile(&program, &options))?;
         if let Ok(ProgramInfoResult::Binaries(binaries)) =
             core::get_program_info(&program, ProgramInfo::Binaries)
             && let [binary] = &binaries[..]

@@ -4,43 +4,62 @@
 
 mod compare;
 
+use super::Arg;
 use super::layout::Direction;
-use super::site::Link;
-use super::{Arg, Step};
-use crate::Device;
+use super::site::Instance;
 use crate::memory::Access;
+use crate::{Device, variable};
 use compare::Tolerance;
 use kernels_gen::range::Ranges;
 use std::mem::MaybeUninit;
 use std::sync::LazyLock;
 
-static IS_ON: LazyLock<bool> = LazyLock::new(|| {
-    std::env::var_os("HETDSL_VERIFY").is_some_and(|value| !value.is_empty() && value != "0")
-});
+static IS_ON: LazyLock<bool> = LazyLock::new(|| variable("HETDSL_VERIFY").is_some_and(|value| value != "0"));
 
 /// The packed elements of a capture. Padding makes some of the bytes uninitialised.
 type Snapshot = Box<[MaybeUninit<u8>]>;
 
-pub(super) struct Trial {
-    link: &'static Link,
+pub(crate) struct Verification {
+    instance: &'static Instance,
     iterations: f64,
     /// Of each capture that is written: its input until the serial body is run, and then the kernel's output.
     saved: Vec<Snapshot>,
     serial_has_run: bool,
 }
 
-impl Trial {
+impl Verification {
     #[inline]
-    pub fn begin(link: &'static Link, ranges: Option<&Ranges>, args: &[Arg]) -> Option<Box<Trial>> {
+    pub fn begin(
+        instance: &'static Instance,
+        ranges: Option<&Ranges>,
+        args: &[Arg],
+    ) -> Option<Box<Verification>> {
         IS_ON.then(|| {
             let iterations = ranges.map_or(0.0, |ranges| ranges.work as f64);
-            Box::new(Trial {
-                link,
+            Box::new(Verification {
+                instance,
                 iterations,
                 saved: outputs(args).map(snapshot).collect(),
                 serial_has_run: false,
             })
         })
+    }
+
+    /// Called once the kernel has run, which readies the captures for the serial body; and again once that has
+    /// run, which reports any difference.
+    pub fn needs_serial_run(&mut self, args: &[Arg]) -> bool {
+        self.exchange(args);
+        if !std::mem::replace(&mut self.serial_has_run, true) {
+            args.iter().for_each(|arg| _ = arg.on_host());
+            return true;
+        }
+        if let Some(difference) = self.difference(args) {
+            let (instance, device) = (self.instance, Device::default());
+            instance.mismatched.call_once(|| {
+                eprintln!("hetdsl: HETDSL_VERIFY: {instance} differs on {device}: {difference}")
+            });
+        }
+        false
     }
 
     /// Swaps what is saved with what is in the captures.
@@ -56,8 +75,8 @@ impl Trial {
 
     /// With the kernel's output in the captures and the serial body's saved, describes the first difference.
     fn difference(&self, args: &[Arg]) -> Option<String> {
-        let tolerance = Tolerance::new(&self.link.linked.as_ref().ok()?.kernel, self.iterations);
-        let captures = self.link.captures.iter().zip(args).filter(|(_, arg)| arg.access == Access::Write);
+        let tolerance = Tolerance::new(&self.instance.linked.as_ref().ok()?.kernel, self.iterations);
+        let captures = self.instance.captures.iter().zip(args).filter(|(_, arg)| arg.access == Access::Write);
         captures.zip(&self.saved).find_map(|((capture, arg), serial)| {
             let (got, expected) = (leaves(arg, &snapshot(arg)), leaves(arg, serial));
             let types = arg.element().leaves();
@@ -75,27 +94,10 @@ impl Trial {
             let scalar =
                 if types.len() > 1 { format!("scalar {} of ", at % types.len()) } else { String::new() };
             let [got, expected] =
-                [got[at], expected[at]].map(|leaf| crate::fault::format("{0:?}", &[ty], &[leaf]));
+                [got[at], expected[at]].map(|leaf| crate::opencl::fault::format("{0:?}", &[ty], &[leaf]));
             Some(format!("{scalar}`{}{index}` is {got}, and the serial body gives {expected}", capture.name))
         })
     }
-}
-
-/// What follows once the kernel, or the serial body after it, has run.
-#[inline]
-pub(super) fn proceed(trial: &mut Option<Box<Trial>>, args: &[Arg]) -> Step {
-    let Some(trial) = trial else { return Step::Done };
-    trial.exchange(args);
-    if !std::mem::replace(&mut trial.serial_has_run, true) {
-        args.iter().for_each(|arg| _ = arg.on_host());
-        return Step::Serial;
-    }
-    if let Some(difference) = trial.difference(args) {
-        let (link, device) = (trial.link, Device::default());
-        link.mismatched
-            .call_once(|| eprintln!("hetdsl: HETDSL_VERIFY: {link} differs on {device}: {difference}"));
-    }
-    Step::Done
 }
 
 fn outputs<'a, 'b>(args: &'a [Arg<'b>]) -> impl Iterator<Item = &'a Arg<'b>> {

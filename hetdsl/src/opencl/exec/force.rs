@@ -15,13 +15,7 @@ thread_local! {
 /// Runs `body` with each of this thread's OpenCL launches under its `index`-th legal schedule, or its first if
 /// it has too few. Also describes the last schedule so picked, unless every launch had too few.
 pub fn with_variant<R>(index: usize, body: impl FnOnce() -> R) -> (R, Option<String>) {
-    struct Restore(Option<usize>);
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            WANTED.set(self.0);
-        }
-    }
-    let _restore = Restore(WANTED.replace(Some(index)));
+    let _outer = scopeguard::guard(WANTED.replace(Some(index)), |outer| WANTED.set(outer));
     LAST.take();
     (body(), LAST.take())
 }

@@ -9,30 +9,30 @@ mod variant;
 
 pub use force::with_variant;
 
-use super::{Gpu, Ticket};
+use super::Gpu;
+use super::fault::Ticket;
 use crate::{Error, error, lock};
 use kernels_gen::gpu::{self, Effort, InnerLoops, Machine, Nest, Schedule, Sizes, Verdicts};
 use kernels_gen::ir::CaptureId;
 use kernels_gen::low::Kernel;
-
 use kernels_gen::range::{Analyser, Facts, Ranges};
 use ocl::core::Mem;
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 use tune::Tuner;
-use variant::{Launch, Partials, Variant};
+use variant::{LaunchInputs, Partials, Variant};
 
 pub(crate) struct Executor {
     kernel: Arc<Kernel>,
     analyser: Analyser,
     inner_loops: InnerLoops,
     /// Held while a launch is enqueued, since an OpenCL kernel's arguments are shared.
-    state: Mutex<State>,
+    state: Mutex<Compiled>,
 }
 
 #[derive(Default)]
-struct State {
+struct Compiled {
     classes: Vec<Class>,
     by_key: HashMap<Key, usize>,
     /// The last few launches, one of which the next is most often like.
@@ -148,7 +148,7 @@ impl Executor {
             let class = &mut state.classes[class];
             let schedule = &class.schedules[choice].0;
             let (params, part) = window.unwrap_or((params, ranges));
-            let launch = Launch { gpu, params, extents: &part.extents, ranges: part, arrays, schedule };
+            let launch = LaunchInputs { gpu, params, extents: &part.extents, ranges: part, arrays, schedule };
             let start = timed.then(|| gpu.finish().map(|()| Instant::now())).transpose()?;
             match variant.enqueue(&launch) {
                 Err(error) if is_too_large(&error) && is_optional => class.tuner.reject(choice),
@@ -177,7 +177,7 @@ impl Executor {
 
     fn classify(
         &self,
-        state: &mut State,
+        state: &mut Compiled,
         gpu: &Gpu,
         params: &[u64],
         ranges: &Arc<Ranges>,
@@ -244,7 +244,7 @@ impl Executor {
 
     fn variant(
         &self,
-        state: &mut State,
+        state: &mut Compiled,
         gpu: &'static Gpu,
         class: usize,
         choice: usize,
@@ -284,7 +284,7 @@ impl Executor {
             }
         };
         let (rows, arrays) = (&[many.rows as u64], &|_| (many.memory.mem(), 0, many.rows));
-        Ok(variant.enqueue(&Launch { gpu, params: rows, extents: rows, ranges, arrays, schedule })?.1)
+        Ok(variant.enqueue(&LaunchInputs { gpu, params: rows, extents: rows, ranges, arrays, schedule })?.1)
     }
 
     fn warn(&self, warned: &mut HashSet<String>, message: &str) {

@@ -1,8 +1,9 @@
 //! One compiled form of a kernel, and the setting of its arguments for a launch.
 
 use crate::Error;
-use crate::fault::Fault;
-use crate::opencl::{Allocation, Decode, Gpu, Info, Ticket, check};
+use crate::opencl::fault::{Decode, DeviceFault, Ticket};
+use crate::opencl::queue::check;
+use crate::opencl::{Allocation, Gpu, Info};
 use kernels_gen::gpu::{self, Argument, Input, Program, Schedule};
 use kernels_gen::ir::CaptureId;
 use kernels_gen::low::Kernel;
@@ -14,7 +15,7 @@ use std::sync::{Arc, Mutex};
 
 pub(super) struct Variant {
     pub source: Program,
-    faults: Arc<Faults>,
+    faults: Arc<FaultDecoder>,
     handle: Mutex<Handle>,
     /// The buffers of the `Table` arguments, in order.
     tables: Vec<Mem>,
@@ -29,18 +30,18 @@ struct Handle {
 // SAFETY: OpenCL lets any thread use a kernel, as long as two do not set its arguments at once.
 unsafe impl Send for Handle {}
 
-struct Faults(Arc<Kernel>);
+struct FaultDecoder(Arc<Kernel>);
 
-impl Decode for Faults {
-    fn decode(&self, words: &[u64]) -> Option<Fault> {
+impl Decode for FaultDecoder {
+    fn decode(&self, words: &[u64]) -> Option<DeviceFault> {
         let (fault, leaves) = gpu::decode_fault(words)?;
         let fault = self.0.faults.get(fault.0)?;
-        Some(Fault::new(fault, leaves.get(..fault.values.len())?))
+        Some(DeviceFault::new(fault, leaves.get(..fault.values.len())?))
     }
 }
 
 /// What one launch is given.
-pub(super) struct Launch<'a, 'm> {
+pub(super) struct LaunchInputs<'a, 'm> {
     pub gpu: &'static Gpu,
     pub params: &'a [u64],
     /// Of the parallel levels.
@@ -50,7 +51,7 @@ pub(super) struct Launch<'a, 'm> {
     pub schedule: &'a Schedule,
 }
 
-impl Launch<'_, '_> {
+impl LaunchInputs<'_, '_> {
     fn input(&self, input: Input, groups: &[u64]) -> u64 {
         let (Ranges { footprints, head, .. }, extents) = (self.ranges, self.extents);
         match input {
@@ -105,13 +106,13 @@ impl Variant {
         }
         Ok(Self {
             source,
-            faults: Arc::new(Faults(kernel)),
+            faults: Arc::new(FaultDecoder(kernel)),
             handle: Mutex::new(Handle { kernel: handle, scalars }),
             tables,
         })
     }
 
-    pub fn enqueue(&self, launch: &Launch) -> Result<(Option<Ticket>, Option<Partials>), Error> {
+    pub fn enqueue(&self, launch: &LaunchInputs) -> Result<(Option<Ticket>, Option<Partials>), Error> {
         let (gpu, handle) = (launch.gpu, &mut *crate::lock(&self.handle));
         let groups = launch.schedule.groups(launch.extents);
         let group_count = groups.iter().product::<u64>() as usize;
@@ -132,15 +133,14 @@ impl Variant {
                 }
                 Argument::Table(_) => arguments.buffer(tables.next().expect("each table has a buffer"))?,
                 Argument::Scratch(bytes) => {
-                    scratch.push(gpu.allocate(bytes * group_count)?);
+                    scratch.push(gpu.pool.allocate(bytes * group_count)?);
                     arguments.buffer(scratch[scratch.len() - 1].mem())?;
                 }
                 Argument::Partials => {
                     let rows = group_count * stages as usize;
                     let len = rows * gpu::row_len(&self.faults.0);
-                    arguments.buffer(
-                        partials.insert(Partials { memory: gpu.allocate(8 * len)?, rows, len }).memory.mem(),
-                    )?;
+                    let memory = gpu.pool.allocate(8 * len)?;
+                    arguments.buffer(partials.insert(Partials { memory, rows, len }).memory.mem())?;
                 }
                 // It comes last, and is set below.
                 Argument::FaultLog => {}
@@ -150,21 +150,11 @@ impl Variant {
             (launch.schedule.local_size().map(|lanes| lanes as usize), Schedule::grid(&groups));
         let global: [usize; 3] = std::array::from_fn(|dimension| grid[dimension] as usize * local[dimension]);
         let start = || {
+            let (queue, global, local) = (gpu.queue.as_ptr(), global.as_ptr(), local.as_ptr());
             // SAFETY: every argument is set, and the text checks each index that the range analysis has not
             // shown to lie in the part of its array that is on the device.
             let status = unsafe {
-                let queue = gpu.queue.as_ptr();
-                ffi::clEnqueueNDRangeKernel(
-                    queue,
-                    kernel,
-                    3,
-                    null(),
-                    global.as_ptr(),
-                    local.as_ptr(),
-                    0,
-                    null(),
-                    null_mut(),
-                )
+                ffi::clEnqueueNDRangeKernel(queue, kernel, 3, null(), global, local, 0, null(), null_mut())
             };
             check(status, "starting a kernel")
         };
@@ -180,11 +170,12 @@ impl Variant {
         if self.source.fault_words == 0 {
             return run(&mut arguments).map(|()| (None, partials));
         }
-        let ticket = gpu.watch(self.source.fault_words, self.faults.clone(), |log, offset| {
-            arguments.buffer(log)?;
-            arguments.scalar(offset as u64, 8)?;
-            run(&mut arguments)
-        })?;
+        let ticket =
+            gpu.fault_log.with_record(self.source.fault_words, self.faults.clone(), |log, offset| {
+                arguments.buffer(log)?;
+                arguments.scalar(offset as u64, 8)?;
+                run(&mut arguments)
+            })?;
         Ok((Some(ticket), partials))
     }
 }
@@ -238,15 +229,9 @@ impl Arguments<'_> {
     /// Sets the argument to the first `bytes` bytes of `value`: of a leaf, its low ones.
     fn set<T>(&mut self, value: &T, bytes: usize) -> Result<(), Error> {
         assert!(bytes <= size_of::<T>());
+        let (kernel, value) = (self.handle.kernel.as_ptr(), std::ptr::from_ref(value).cast());
         // SAFETY: the kernel is live and locked, and the driver copies that many bytes of `value`.
-        let status = unsafe {
-            ffi::clSetKernelArg(
-                self.handle.kernel.as_ptr(),
-                self.next,
-                bytes,
-                std::ptr::from_ref(value).cast(),
-            )
-        };
+        let status = unsafe { ffi::clSetKernelArg(kernel, self.next, bytes, value) };
         self.next += 1;
         check(status, "setting a kernel's argument")
     }

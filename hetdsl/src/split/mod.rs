@@ -1,0 +1,27 @@
+//! One launch over the devices of a group, and over the ranks of a cluster.
+//!
+//! The outermost loop is cut into blocks, and the range analysis says what each reads and writes. Blocks must
+//! write apart, so that each device's results can be taken as they are. They are noted as written only when the
+//! launch ends, so until then a block can be run again elsewhere from the old values.
+//!
+//! Start at `route`, which decides how a launch is shared. `tasks` gives out its blocks, `device_thread` and
+//! `cpu_block` run them, and `session` begins and ends it.
+
+mod balance;
+mod block;
+pub mod cluster;
+mod cpu_block;
+mod device_thread;
+mod distribution;
+mod halo;
+mod job;
+mod kernel;
+pub(crate) mod ranks;
+mod route;
+pub mod schedule;
+mod session;
+mod shared;
+mod tasks;
+
+pub(crate) use route::{Route, route};
+pub(crate) use session::Session;

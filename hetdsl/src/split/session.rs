@@ -1,0 +1,221 @@
+//! A split launch as the thread that made it sees it: from fetching halos to combining the results.
+
+use super::balance::{Balance, Timing};
+use super::block::Block;
+use super::cpu_block::CpuBlock;
+use super::halo::Incoming;
+use super::job::Job;
+use super::shared::Shared;
+use super::tasks::{BlockFault, Tasks};
+use super::{device_thread, ranks};
+use crate::cpu::Plan;
+use crate::launch::{Arg, Instance, Keep, Linked, Params};
+use crate::memory::{Holder, IS_IN_SPLIT_BLOCK, IndexSet};
+use crate::opencl::fault;
+use crate::{Device, Error};
+use std::sync::Arc;
+
+/// What is known of a launch before any of it runs.
+pub(super) struct Context {
+    pub instance: &'static Instance,
+    pub linked: &'static Linked,
+    /// Every rank's block, in a cluster.
+    pub rank_blocks: Option<Vec<Option<Arc<Block>>>>,
+    /// The balance that learns from the launch's times, and the bytes that its slabs come to.
+    pub learner: Option<(Arc<Balance>, usize)>,
+    /// The stores of arrays that had none. They must outlast all work on them.
+    pub keep: Keep,
+}
+
+pub(crate) struct Session {
+    shared: Arc<Shared>,
+    /// The CPU's worker, and the block that it is on.
+    worker: Option<usize>,
+    cpu_block: Option<CpuBlock>,
+    is_closed: bool,
+    context: Context,
+}
+
+impl Session {
+    /// Starts to fetch what the blocks lack, and starts the OpenCL devices.
+    pub(super) fn open(job: Job, tasks: Tasks, context: Context) -> Result<Session, Error> {
+        let incoming = start_fetches(&job, &tasks, context.rank_blocks.as_deref())?;
+        let holders: Vec<_> = tasks.workers.iter().map(|worker| worker.holder).collect();
+        let shared = Arc::new(Shared::new(job, tasks, incoming));
+        let worker = holders.iter().position(|holder| matches!(holder, Holder::Host));
+        let session = Session { shared, worker, cpu_block: None, is_closed: false, context };
+        for (worker, holder) in holders.into_iter().enumerate() {
+            if let Holder::Device(gpu) = holder {
+                device_thread::start(&session.shared, worker, gpu)?;
+            }
+        }
+        Ok(session)
+    }
+
+    /// Gives the CPU's next plan, or ends the launch.
+    #[track_caller]
+    pub(crate) fn advance(&mut self, args: &[Arg]) -> Result<Option<Plan>, Error> {
+        IS_IN_SPLIT_BLOCK.set(false);
+        let Context { instance, linked, .. } = self.context;
+        // SAFETY: as when the arrays were first held. This borrow replaces that one.
+        unsafe { self.context.keep.hold_arrays(linked, args) };
+        let has_reductions = !self.shared.job.initial.is_empty();
+        let exchange = |new: &[u64]| {
+            let swap = |params: &mut Params| {
+                let old = std::mem::replace(&mut params.reductions, new.to_vec());
+                params.store(instance, linked, args);
+                old
+            };
+            if has_reductions { Params::with(instance, linked, args, swap) } else { Vec::new() }
+        };
+        // This also sets the reductions up for the next plan.
+        let reductions = exchange(&self.shared.job.identities());
+        if let Some(block) = &mut self.cpu_block {
+            block.ran(reductions);
+        }
+
+        let mut next = self.cpu_block.take().and_then(|cpu_block| cpu_block.plan(&self.shared));
+        while next.is_none()
+            && let (Some(block), Some(worker)) = (self.shared.claim(self.worker), self.worker)
+        {
+            next = CpuBlock::new(&self.shared, worker, block).plan(&self.shared);
+        }
+        if let Some((cpu_block, plan)) = next {
+            self.cpu_block = Some(cpu_block);
+            IS_IN_SPLIT_BLOCK.set(true);
+            return Ok(Some(plan));
+        }
+        exchange(&self.shared.job.initial);
+        let results = self.conclude()?;
+        exchange(&results);
+        Ok(None)
+    }
+
+    /// Raises the lowest fault, or gives the reductions.
+    #[track_caller]
+    fn conclude(&mut self) -> Result<Vec<u64>, Error> {
+        let arrived = self.close();
+        let (job, mut tasks) = (&self.shared.job, self.shared.tasks());
+        if let Some(error) = tasks.error.clone().or(arrived.err()) {
+            return Err(error);
+        }
+        self.learn(&tasks);
+        let (mut pieces, mut faults) = (Vec::new(), Vec::new());
+        for done in &mut tasks.done {
+            pieces.append(&mut done.outcome.reductions);
+            faults.extend(done.outcome.fault.take());
+        }
+        drop(tasks);
+        if let Some((_, fault)) = faults.into_iter().min_by_key(|(first, _)| *first) {
+            // The other ranks know nothing of it, so this one must not catch the panic and go on.
+            scopeguard::defer!(ranks::abort_if_panicking());
+            match fault {
+                BlockFault::Cpu(fault) => fault.raise(),
+                BlockFault::Device(fault) => fault.raise(),
+            }
+        }
+
+        pieces.sort_by_key(|(first, _)| *first);
+        let (mut own, mut results) = (job.identities(), job.initial.clone());
+        pieces.iter().for_each(|(_, piece)| job.combine(&mut own, piece));
+        if let Some(rank_blocks) = &self.context.rank_blocks {
+            for (n, array) in job.arrays.iter().enumerate() {
+                array.section.ranks_wrote(of_each(rank_blocks, |block| &block.uses[n].written));
+            }
+            if !own.is_empty() {
+                own = ranks::world()?.all_gather(&own);
+            }
+        }
+        own.chunks(results.len().max(1)).for_each(|share| job.combine(&mut results, share));
+        Ok(results)
+    }
+
+    fn learn(&self, tasks: &Tasks) {
+        let Context { instance, learner, .. } = &self.context;
+        for worker in &tasks.workers {
+            if let Some(error) = &worker.failure {
+                self.shared.job.kernel.exclude(instance, Device(worker.backend), error);
+            }
+        }
+        if let Some((balance, bytes)) = learner {
+            let mut timings = vec![Timing::default(); balance.group.members.len()];
+            tasks.workers.iter().for_each(|worker| timings[worker.member] = worker.timing);
+            if self.shared.is_in_slabs {
+                balance.learn_from_slabs(&timings, *bytes)
+            } else {
+                balance.learn_from_queue(&timings, self.shared.job.whole.work)
+            }
+        }
+    }
+
+    /// Once no device needs the arrays, notes who has written what.
+    fn close(&mut self) -> Result<(), Error> {
+        self.is_closed = true;
+        let arrived = self.shared.wait_for_incoming();
+        let tasks = self.shared.tasks();
+        for done in &tasks.done {
+            for (array, uses) in self.shared.job.arrays.iter().zip(&done.block.uses) {
+                array.section.commit(tasks.workers[done.worker].holder, &uses.written);
+            }
+        }
+        for worker in tasks.workers.iter().filter(|worker| worker.task.is_some()) {
+            if let Holder::Device(gpu) = worker.holder {
+                fault::thread::issued(gpu, None);
+            }
+        }
+        arrived
+    }
+}
+
+/// Only unwinding ends a launch early. Its devices must still be done with the arrays before those are given back.
+impl Drop for Session {
+    fn drop(&mut self) {
+        IS_IN_SPLIT_BLOCK.set(false);
+        if !self.is_closed {
+            self.shared.update(|tasks| {
+                self.worker.into_iter().for_each(|worker| tasks.workers[worker].task = None);
+                tasks.give_up(Error::new("the launch was abandoned"));
+            });
+            self.shared.claim(None);
+            // Whatever is unwinding says what went wrong.
+            let _ = self.close();
+        }
+    }
+}
+
+/// One of the sets of each rank's block.
+fn of_each<'a>(
+    rank_blocks: &'a [Option<Arc<Block>>],
+    set: impl Fn(&'a Block) -> &'a IndexSet,
+) -> impl Iterator<Item = IndexSet> {
+    rank_blocks.iter().map(move |block| block.as_deref().map(&set).cloned().unwrap_or_default())
+}
+
+/// Starts to bring to the host what the blocks need of other ranks and devices. That has to be asked of a device
+/// before it is busy, or it would wait behind the device's own block.
+fn start_fetches(
+    job: &Job,
+    tasks: &Tasks,
+    rank_blocks: Option<&[Option<Arc<Block>>]>,
+) -> Result<Vec<Incoming>, Error> {
+    let mut incoming = Vec::new();
+    let everything = (!tasks.is_in_slabs()).then(|| job.block(0..job.iterations()));
+    for (n, array) in job.arrays.iter().enumerate() {
+        if let Some(rank_blocks) = rank_blocks {
+            let needed = of_each(rank_blocks, |block| &block.uses[n].needed);
+            // SAFETY: the session waits for the elements before it ends, and no block uses them sooner.
+            incoming.push(unsafe { array.section.exchange(needed) }?);
+        }
+        let mut wanted = IndexSet::default();
+        for worker in &tasks.workers {
+            if let Some(block) = everything.as_ref().or(worker.task.as_ref().map(|task| &task.block)) {
+                wanted.extend(array.section.lacking(worker.holder, &block.uses[n].needed).runs());
+            }
+        }
+        if !wanted.is_empty() {
+            // SAFETY: as above.
+            incoming.push(unsafe { array.section.start_fetch(&wanted) }?);
+        }
+    }
+    Ok(incoming)
+}
