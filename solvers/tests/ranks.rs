@@ -192,3 +192,60 @@ fn a_rank_that_dies_or_panics_ends_the_job() {
         assert!(!output.status.success() && stderr(&output).contains(words), "{}", stderr(&output));
     }
 }
+
+/// What a program's own use of MPI comes to, in Open MPI's terms.
+fn send_or_receive(byte: &mut u8) {
+    type Handle = *const u8;
+    unsafe extern "C" {
+        static ompi_mpi_comm_world: u8;
+        static ompi_mpi_byte: u8;
+        fn MPI_Send(from: *const u8, count: i32, ty: Handle, peer: i32, tag: i32, ranks: Handle) -> i32;
+        fn MPI_Recv(
+            to: *mut u8,
+            count: i32,
+            ty: Handle,
+            peer: i32,
+            tag: i32,
+            ranks: Handle,
+            status: usize,
+        ) -> i32;
+    }
+    let (world, ty) = (&raw const ompi_mpi_comm_world, &raw const ompi_mpi_byte);
+    // SAFETY: MPI is running, and the message is one byte.
+    let status = unsafe {
+        if cluster::rank() == 0 {
+            MPI_Send(byte, 1, ty, 1, 0, world)
+        } else {
+            MPI_Recv(byte, 1, ty, 0, 0, world, 0)
+        }
+    };
+    assert_eq!(status, 0);
+}
+
+#[test]
+fn a_programs_own_message_is_not_taken_for_a_halo() {
+    let body = || {
+        let (mut a, mut b, mut message) = (Buffer::filled(0, 90), Buffer::filled(0, 90), 0);
+        start(&mut a);
+        if cluster::rank() == 0 {
+            message = 77;
+            send_or_receive(&mut message);
+        }
+        shift(&a, &mut b);
+        if cluster::rank() == 1 {
+            send_or_receive(&mut message);
+        }
+        assert_eq!((message, &b[1..]), (77, &a[..89]));
+    };
+    let output = job("a_programs_own_message_is_not_taken_for_a_halo", 2, "cpu", body);
+    assert!(output.status.success(), "{}", stderr(&output));
+}
+
+#[test]
+fn tasks_that_mpi_does_not_join_are_refused() {
+    let out = tempfile::tempdir().unwrap();
+    let mut command = Command::new(HETSOLVE);
+    command.args(["mandelbrot", "--width", "8", "--out"]).arg(out.path());
+    let output = command.env("SLURM_STEP_NUM_TASKS", "4").env("SLURM_PROCID", "0").output().unwrap();
+    assert!(!output.status.success() && stderr(&output).contains("MPI sees no other"), "{}", stderr(&output));
+}

@@ -30,7 +30,7 @@ use super::ranks;
 use crate::probe::DeviceType;
 use crate::{Buffer, Error};
 
-/// Joins the job that `mpirun` started, and calls `body` with this thread's kernels split over its ranks. A
+/// Joins the job that `mpirun` or `srun` started, and calls `body` with this thread's kernels split over its ranks. A
 /// process that was started alone only calls `body`.
 ///
 /// All ranks must launch the same kernels, and look at the same elements of what those wrote, in the same order:
@@ -38,7 +38,8 @@ use crate::{Buffer, Error};
 /// should call [`std::process::exit`], since returning waits for the others.
 ///
 /// # Errors
-/// If MPI cannot be started, has been started before, or was left out of the build.
+/// If MPI cannot be started, has been started before, does not see the other ranks that were started, or was
+/// left out of the build.
 pub fn run<R>(body: impl FnOnce() -> R) -> Result<R, Error> {
     ranks::join(body)
 }

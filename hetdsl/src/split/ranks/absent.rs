@@ -1,5 +1,6 @@
 //! Stands in for MPI in a build without it, in which there is never another rank.
 
+use super::launcher::Launcher;
 use crate::Error;
 use std::convert::Infallible;
 
@@ -9,14 +10,16 @@ pub(crate) struct World(Infallible);
 pub(crate) struct Message(Infallible);
 
 /// Refuses a job of several ranks, each of which would do all of the work.
-pub(super) fn join<R>(body: impl FnOnce(Option<World>, usize, usize) -> R) -> Result<R, Error> {
-    let ranks = |name| std::env::var(name).ok()?.parse::<usize>().ok();
-    match ranks("OMPI_COMM_WORLD_SIZE").or_else(|| ranks("PMI_SIZE")) {
-        Some(ranks @ 2..) => Err(Error::new(format!(
-            "this program was started as {ranks} ranks, but built without MPI; build it with the cargo feature `mpi`"
-        ))),
-        _ => Ok(body(None, 0, 1)),
+pub(super) fn join<R>(
+    launcher: Launcher,
+    body: impl FnOnce(Option<World>, usize, usize) -> R,
+) -> Result<R, Error> {
+    if launcher.has_others() {
+        return Err(Error::new(format!(
+            "{launcher}, but built without MPI; build it with the cargo feature `mpi`"
+        )));
     }
+    Ok(body(None, 0, 1))
 }
 
 impl World {

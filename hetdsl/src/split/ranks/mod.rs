@@ -1,5 +1,6 @@
 //! This process's place in an MPI job, and the way to the other ranks.
 
+mod launcher;
 #[cfg_attr(feature = "mpi", path = "mpi.rs")]
 #[cfg_attr(not(feature = "mpi"), path = "absent.rs")]
 mod network;
@@ -7,6 +8,7 @@ mod network;
 pub(super) use network::{Message, World};
 
 use crate::{Error, profile};
+use launcher::Launcher;
 use std::cell::Cell;
 use std::sync::OnceLock;
 
@@ -20,11 +22,8 @@ thread_local! {
 
 /// Calls `body` as a rank of the job that a launcher started, if one did.
 pub(super) fn join<R>(body: impl FnOnce() -> R) -> Result<R, Error> {
-    let launchers = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "PMIX_RANK"];
-    if is_joined() || !launchers.iter().any(|name| std::env::var_os(name).is_some()) {
-        return Ok(body());
-    }
-    network::join(|world, rank, size| {
+    let Some(launcher) = Launcher::detect().filter(|_| !is_joined()) else { return Ok(body()) };
+    network::join(launcher, |world, rank, size| {
         PLACE.get_or_init(|| (rank, size));
         profile::RANK.get_or_init(|| rank);
         JOINED.set(world.filter(|_| size > 1));

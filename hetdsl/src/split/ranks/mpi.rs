@@ -1,5 +1,6 @@
 //! The few calls of MPI that a cluster needs. Its default error handler ends the job, so none returns a failure.
 
+use super::launcher::Launcher;
 use crate::threads::CORES;
 use crate::{Error, lock};
 use mpi::Threading;
@@ -25,9 +26,9 @@ struct Posted(Request<'static, [u8]>, Vec<u8>);
 // SAFETY: as for `Message`.
 unsafe impl Send for Posted {}
 
-/// Shows that MPI is running.
+/// All ranks, through a communicator of hetdsl's own, so that its messages and the program's never meet.
 #[derive(Clone, Copy)]
-pub(crate) struct World(());
+pub(crate) struct World(&'static SimpleCommunicator);
 
 /// A message under way. Dropping it waits. Two ranks' messages arrive in the order in which they were started.
 pub(crate) struct Message(#[expect(dead_code, reason = "it is kept for its drop")] WaitGuard<'static, [u8]>);
@@ -35,16 +36,23 @@ pub(crate) struct Message(#[expect(dead_code, reason = "it is kept for its drop"
 // SAFETY: MPI was started for calls from any one thread at a time, and a launch's messages are behind one lock.
 unsafe impl Send for Message {}
 
-pub(super) fn join<R>(body: impl FnOnce(Option<World>, usize, usize) -> R) -> Result<R, Error> {
+pub(super) fn join<R>(
+    launcher: Launcher,
+    body: impl FnOnce(Option<World>, usize, usize) -> R,
+) -> Result<R, Error> {
     let (universe, threading) = mpi::initialize_with_threading(Threading::Serialized).ok_or_else(|| {
         Error::new("MPI has been started before; a process can call `cluster::run` only once")
     })?;
     if threading < Threading::Serialized {
         return Err(Error::new("this MPI library does not allow calls from several threads in turn"));
     }
-    let world = universe.world();
-    share_cores(&world);
-    let result = body(Some(World(())), world.rank() as usize, world.size() as usize);
+    let world = &*Box::leak(Box::new(universe.world().duplicate()));
+    if world.size() == 1 && launcher.has_others() {
+        let remedy = "start it with this MPI library's own `mpirun`, or with `srun --mpi=pmix`";
+        return Err(Error::new(format!("{launcher}, but MPI sees no other; {remedy}")));
+    }
+    share_cores(world);
+    let result = body(Some(World(world)), world.rank() as usize, world.size() as usize);
     lock(&POSTED).drain(..).for_each(|Posted(request, _copy)| request.wait_without_status());
     Ok(result)
 }
@@ -73,7 +81,7 @@ impl World {
     /// # Safety
     /// The bytes must stay readable until the messages are dropped.
     pub unsafe fn send(self, peer: usize, from: *const u8, bytes: usize, messages: &mut Vec<Message>) {
-        let world = SimpleCommunicator::world();
+        let World(world) = self;
         if (1..=MOST_COPIED).contains(&bytes) {
             let mut copy = Vec::<u8>::with_capacity(bytes);
             // SAFETY: by the caller's promise, and the copy stays where it is until its request is complete.
@@ -95,7 +103,7 @@ impl World {
     /// # Safety
     /// The bytes must stay writable, and unused, until the messages are dropped.
     pub unsafe fn receive(self, peer: usize, to: *mut u8, bytes: usize, messages: &mut Vec<Message>) {
-        let world = SimpleCommunicator::world();
+        let World(world) = self;
         for (start, len) in pieces(bytes) {
             // SAFETY: by the caller's promise.
             let piece = unsafe { from_raw_parts_mut(to.add(start), len) };
@@ -113,13 +121,13 @@ impl World {
 
     /// Every rank's values, which are equally many, in the order of the ranks.
     pub fn all_gather(self, own: &[u64]) -> Vec<u64> {
-        let world = SimpleCommunicator::world();
+        let World(world) = self;
         let mut all = vec![0; own.len() * world.size() as usize];
         world.all_gather_into(own, &mut all[..]);
         all
     }
 
     pub fn abort(self, status: i32) {
-        SimpleCommunicator::world().abort(status)
+        self.0.abort(status)
     }
 }
