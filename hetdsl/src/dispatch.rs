@@ -7,7 +7,7 @@ use crate::launch::verify::Verification;
 use crate::launch::{Arg, Instance, Linked, Params, Request, Site, advice, auto, inspect, offload};
 use crate::probe::{Describer, describe};
 use crate::split::{self, Route, Session, ranks};
-use crate::{Error, profile, stats};
+use crate::{Error, opencl, profile, stats};
 use kernels_gen::types::Description;
 use std::time::Instant;
 
@@ -166,7 +166,7 @@ impl Dispatcher {
         advice::note_size(instance, &ranges);
         let (executor, name) = (&linked.executor, &*instance.name);
         let request = Request { instance, linked, executor, name, ranges: &ranges, args };
-        let route = match splitting_group(backend) {
+        let route = match splitting_group(backend, linked) {
             Some(group) => split::route(group, request, params),
             None => try_offload(backend, request, params),
         };
@@ -189,11 +189,13 @@ impl Dispatcher {
 
 /// The group that shares a launch, if that has to be split. A rank's one device is a group too.
 #[inline]
-fn splitting_group(backend: Backend) -> Option<&'static Group> {
+fn splitting_group(backend: Backend, linked: &Linked) -> Option<&'static Group> {
     let member = match backend {
         Backend::Group(index) => return Some(Group::get(index)),
         _ if !ranks::is_joined() => return None,
-        Backend::Auto => auto::gpu().map_or(Backend::Cpu, |gpu| Backend::OpenCl(gpu.index)),
+        Backend::Auto => {
+            opencl::best_gpu(linked.uses_f64).map_or(Backend::Cpu, |gpu| Backend::OpenCl(gpu.index))
+        }
         named => named,
     };
     Some(Group::get(Group::intern(vec![member])))
@@ -213,14 +215,9 @@ fn start_clock(args: &[Arg]) -> Instant {
 
 /// Runs the kernel on an OpenCL device, if that is where it belongs.
 fn try_offload(backend: Backend, request: Request, params: &mut Params) -> Result<Route, Error> {
-    let adapter = if backend == Backend::Auto { auto::choose(request) } else { backend.adapter() };
-    let Some(adapter) = adapter else { return Ok(Route::Cpu(request.name)) };
-    match adapter.open().and_then(|gpu| offload::run(gpu, request, params)) {
-        Err(error) if backend == Backend::Auto => {
-            request.instance.history.give_up_on_gpu();
-            request.instance.warn(format_args!("stays on the CPU: {error}"));
-            Ok(Route::Cpu(request.name))
-        }
-        started => started.map(|()| Route::Done),
+    match backend.adapter() {
+        Some(adapter) => offload::run(adapter.open()?, request, params).map(|()| Route::Done),
+        None if backend == Backend::Auto && auto::try_offload(request, params) => Ok(Route::Done),
+        None => Ok(Route::Cpu(request.name)),
     }
 }

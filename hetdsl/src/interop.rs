@@ -53,7 +53,7 @@ pub struct Scope {
 pub unsafe fn with<R>(body: impl FnOnce(&Scope) -> Result<R, Error>) -> Result<R, Error> {
     let adapter = match Backend::current()? {
         Backend::OpenCl(index) => &opencl::adapters()[index],
-        Backend::Auto => opencl::best()
+        Backend::Auto => opencl::best(false)
             .ok_or_else(|| Error::new(format!("interop needs an OpenCL device: {}", opencl::why_none())))?,
         Backend::Cpu | Backend::Seq | Backend::Group(_) => {
             let device = crate::Device::default();
@@ -63,8 +63,8 @@ pub unsafe fn with<R>(body: impl FnOnce(&Scope) -> Result<R, Error>) -> Result<R
         }
     };
     let gpu = adapter.open()?;
-    fault::thread::issued(gpu, None);
     gpu.throttle()?;
+    scopeguard::defer!(fault::thread::issued(gpu, None));
     body(&Scope { gpu, inputs: RefCell::default() })
 }
 

@@ -68,6 +68,11 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+unsafe extern "C" {
+    #[link_name = "atexit"]
+    safe fn at_exit(handler: extern "C" fn()) -> std::ffi::c_int;
+}
+
 /// An environment variable. One that is empty counts as unset.
 fn variable(name: &str) -> Option<std::ffi::OsString> {
     std::env::var_os(name).filter(|value| !value.is_empty())

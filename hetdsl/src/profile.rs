@@ -4,9 +4,8 @@
 //! The blocks of a split launch do.
 
 use crate::error::warn;
-use crate::{lock, variable};
+use crate::{at_exit, lock, variable};
 use std::collections::BTreeMap;
-use std::ffi::c_int;
 use std::fmt::Display;
 use std::io::Write;
 use std::ops::Range;
@@ -41,13 +40,9 @@ struct Total {
     bytes: usize,
 }
 
-unsafe extern "C" {
-    safe fn atexit(handler: extern "C" fn()) -> c_int;
-}
-
 static PROFILE: LazyLock<Option<Profile>> = LazyLock::new(|| {
     let value = variable("HETDSL_PROFILE").filter(|value| value != "0")?;
-    atexit(report);
+    at_exit(report);
     Some(Profile {
         began: Instant::now(),
         trace: (value != "1").then(|| value.into()),

@@ -18,8 +18,9 @@ use std::str::FromStr;
 /// | `auto` | A GPU where it pays for its transfers, else `cpu` |
 /// | `seq` | The original Rust, on one thread |
 /// | `cpu` | rayon and SIMD; needs nothing installed |
-/// | `gpu` | The first OpenCL GPU |
+/// | `gpu` | The best OpenCL GPU; a discrete one comes first |
 /// | `opencl` | The best OpenCL device of any kind |
+/// | `gpu:f64`, `opencl:f64` | The same, among those that have `f64` |
 /// | `opencl:N` | The N-th OpenCL device, from 0 |
 /// | `cpu,opencl:0` | A group, which shares each loop as its [`schedule`](crate::schedule) says |
 /// | `all` | The group of the CPU and each GPU |

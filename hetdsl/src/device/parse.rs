@@ -20,13 +20,13 @@ pub(super) fn parse(text: &str) -> Result<Backend, Error> {
         ("auto", _) => Ok(Backend::Auto),
         ("seq", _) => Ok(Backend::Seq),
         ("cpu", _) => Ok(Backend::Cpu),
-        ("gpu", _) => found(opencl::adapters().iter().find(|adapter| adapter.info.is_gpu)),
-        ("opencl", _) => found(opencl::best()),
+        ("gpu" | "gpu:f64", _) => found(opencl::best_gpu(name.ends_with("f64"))),
+        ("opencl" | "opencl:f64", _) => found(opencl::best(name.ends_with("f64"))),
         ("all", _) => Ok(cpu_and_gpus()),
         (_, Some(Ok(index))) => found(opencl::adapters().get(index)),
         _ if name.contains(',') => parse_group(&name),
         _ => {
-            let known = "auto, seq, cpu, gpu, opencl, opencl:N, all, or a list such as cpu,opencl:0";
+            let known = "auto, seq, cpu, gpu, opencl, opencl:N, all, gpu:f64, opencl:f64, or a list such as cpu,opencl:0";
             Err(Error::new(format!("`{text}` is not the name of a device: expected {known}")))
         }
     }

@@ -3,14 +3,19 @@
 //! One launch seldom pays, and whether more will follow is unknown. So each array remembers what staying put has
 //! cost so far, and moves once that equals the cost of moving: at worst twice the cost of the best choice.
 
-use super::offload::{Request, clamp, needed};
+use super::Params;
+use super::history::CPU_BYTES;
+use super::offload::{self, Request, clamp, needed};
 use crate::memory::TransferCost;
-use crate::{lock, opencl};
+use crate::opencl::{self, Gpu};
+use crate::{Error, lock};
 use kernels_gen::range::Ranges;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
 
-// Round figures for a workstation, in seconds and per second. Only their ratios matter, and only roughly.
+// Round figures for a workstation, in seconds and per second. Those of the GPU serve until a kernel has
+// been timed there.
 const LAUNCH: f64 = 5e-6;
 const ROUND_TRIP: f64 = 10e-6;
 const BUS_BYTES: f64 = 10e9;
@@ -22,29 +27,48 @@ const START_UP: f64 = 0.02;
 /// A launch with less work takes a CPU less time than it takes to send to a GPU.
 const MIN_WORK: u64 = 20_000;
 
-/// The GPU that `auto` uses. The outer `None` means that devices have not been looked for.
-fn known_gpu() -> Option<Option<&'static opencl::Adapter>> {
-    opencl::is_discovered().then(gpu)
-}
-
-pub(crate) fn gpu() -> Option<&'static opencl::Adapter> {
-    opencl::best().filter(|adapter| adapter.info.is_gpu)
-}
-
 pub(crate) fn is_worth_timing(ranges: &Ranges) -> bool {
-    ranges.work >= MIN_WORK && !matches!(known_gpu(), Some(None))
+    ranges.work >= MIN_WORK && (!opencl::is_discovered() || opencl::best_gpu(false).is_some())
 }
 
-pub(crate) fn choose(
-    Request { instance, linked, ranges, args, .. }: Request,
-) -> Option<&'static opencl::Adapter> {
+/// Runs the launch on the GPU if it belongs there, and says whether it has.
+pub(crate) fn try_offload(request: Request, params: &mut Params) -> bool {
+    let Some(adapter) = choose(request) else { return false };
+    let started = adapter.open().and_then(|gpu| run_and_learn(gpu, request, params));
+    if let Err(error) = &started {
+        request.instance.history.failed_on_gpu.store(true, Relaxed);
+        request.instance.warn(format_args!("stays on the CPU: {error}"));
+    }
+    started.is_ok()
+}
+
+/// Runs the launch, and times it if its history lacks a sample.
+fn run_and_learn(gpu: &'static Gpu, request: Request, params: &mut Params) -> Result<(), Error> {
+    let (history, work) = (&request.instance.history, request.ranges.work);
+    if work < MIN_WORK || history.gpu_seconds(work).is_some() {
+        return offload::run(gpu, request, params);
+    }
+    gpu.finish()?;
+    let (start, transfers) = (Instant::now(), opencl::transfer_time());
+    offload::run(gpu, request, params)?;
+    // An error that was returned would say that nothing has run.
+    gpu.finish().unwrap_or_else(|error| error.raise());
+    let time = start.elapsed().saturating_sub(opencl::transfer_time() - transfers);
+    history.record_gpu(work, (time.as_secs_f64() - LAUNCH - ROUND_TRIP).max(0.0));
+    Ok(())
+}
+
+fn choose(Request { instance, linked, ranges, args, .. }: Request) -> Option<&'static opencl::Adapter> {
     static MISSED_SAVINGS: Mutex<f64> = Mutex::new(0.0);
-    let index = match known_gpu() {
+    let (index, bandwidth) = match opencl::is_discovered() {
         _ if instance.history.failed_on_gpu.load(Relaxed) => return None,
-        Some(adapter) => adapter.filter(|adapter| adapter.info.has_f64 || !linked.uses_f64)?.index,
-        None if ranges.work < MIN_WORK => return None,
+        true => {
+            let gpu = opencl::best_gpu(linked.uses_f64)?;
+            (gpu.index, if gpu.info.is_discrete { GPU_BYTES } else { CPU_BYTES })
+        }
+        false if ranges.work < MIN_WORK => return None,
         // No device holds anything yet, so all are as far away.
-        None => 0,
+        false => (0, GPU_BYTES),
     };
     let mut bytes = 0;
     let mut arrays = Vec::with_capacity(linked.globals.len());
@@ -63,7 +87,8 @@ pub(crate) fn choose(
     let (work, bytes) = (ranges.work as f64, bytes as f64);
     let items = ranges.extents.iter().map(|extent| *extent as f64).product::<f64>().clamp(1.0, GPU_ITEMS);
     let overhead = if linked.kernel.reductions.is_empty() { LAUNCH } else { LAUNCH + ROUND_TRIP };
-    let gpu_seconds = overhead + (work / (items * GPU_ITEM_OPERATIONS)).max(bytes / GPU_BYTES);
+    let guess = (work / (items * GPU_ITEM_OPERATIONS)).max(bytes / bandwidth);
+    let gpu_seconds = overhead + instance.history.gpu_seconds(ranges.work).unwrap_or(guess);
     let saving = instance.history.cpu_seconds(work, bytes) - gpu_seconds;
 
     let to_gpu = decide(saving, &mut arrays);
@@ -77,7 +102,7 @@ pub(crate) fn choose(
     for (&(_, capture), array) in linked.globals.iter().zip(arrays) {
         args[capture].section().inspect(|section| section.set_regret(array.regret));
     }
-    to_gpu.then(gpu)?.filter(|adapter| adapter.info.has_f64 || !linked.uses_f64)
+    to_gpu.then(|| opencl::best_gpu(linked.uses_f64))?
 }
 
 #[derive(Clone, Copy)]
@@ -89,12 +114,11 @@ struct Placement {
 }
 
 impl Placement {
-    fn new(transfer_cost: TransferCost, written: usize) -> Placement {
+    fn new(bytes: TransferCost, written: usize) -> Placement {
         let seconds = |bytes| if bytes == 0 { 0.0 } else { ROUND_TRIP + bytes as f64 / BUS_BYTES };
-        let comes_back = if transfer_cost.writes_back && transfer_cost.to_host == 0 { written } else { 0 };
-        let transfer =
-            seconds(transfer_cost.to_device) + seconds(comes_back) - seconds(transfer_cost.to_host);
-        Placement { transfer, regret: transfer_cost.regret }
+        let comes_back = if bytes.writes_back && bytes.to_host == 0 { written } else { 0 };
+        let transfer = seconds(bytes.to_device) + seconds(comes_back) - seconds(bytes.to_host);
+        Placement { transfer, regret: bytes.regret }
     }
 }
 

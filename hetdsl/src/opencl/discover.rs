@@ -41,17 +41,20 @@ pub(crate) fn opened() -> impl Iterator<Item = &'static Gpu> {
     adapters.filter_map(|adapter| adapter.opened.get()?.as_ref().ok())
 }
 
-/// The fastest GPU, going by its units and clock, or else the fastest device of another kind.
-pub(crate) fn best() -> Option<&'static Adapter> {
-    adapters()
-        .iter()
-        .rev()
-        .max_by_key(|Adapter { info, .. }| (info.is_gpu, info.compute_units * info.megahertz))
+/// The device of the highest [`Info::rank`] among those that have the precision. Of equals, it is the first.
+pub(crate) fn best(needs_f64: bool) -> Option<&'static Adapter> {
+    let able = adapters().iter().filter(|adapter| adapter.info.has_f64 || !needs_f64);
+    able.rev().max_by_key(|adapter| adapter.info.rank())
+}
+
+pub(crate) fn best_gpu(needs_f64: bool) -> Option<&'static Adapter> {
+    best(needs_f64).filter(|adapter| adapter.info.is_gpu)
 }
 
 /// Why a device that the user expects may not have been found.
 pub(crate) fn why_none() -> String {
-    [&FOUND.get_or_init(discover).obstacles[..], &[drivers::advice()]].concat().join("; ")
+    let has_nvidia_device = adapters().iter().any(|adapter| adapter.info.identity.contains("NVIDIA"));
+    [&FOUND.get_or_init(discover).obstacles[..], &[drivers::advice(has_nvidia_device)]].concat().join("; ")
 }
 
 /// Makes `opencl:index` fail at the end of its `block`-th block of a split loop from now, counting from 1.
@@ -82,11 +85,13 @@ fn discover() -> Found {
             found.obstacles.push(format!("the OpenCL driver `{driver}` found no hardware"));
         }
         for device in devices {
-            let (index, query) = (found.adapters.len(), Query(device));
+            let ask = |name| device.info_raw(name).unwrap_or_default();
+            let (index, query) = (found.adapters.len(), Query(&ask));
             match query.lack() {
                 Some(lack) => found.obstacles.push(format!("{} {lack}", query.text(ffi::CL_DEVICE_NAME))),
                 None => {
-                    let info = query.info(platform);
+                    let info =
+                        query.info([platform.name(), platform.version()].map(Result::unwrap_or_default));
                     found.adapters.push(Adapter { index, info, platform, device, opened: OnceLock::new() });
                 }
             }
@@ -96,13 +101,11 @@ fn discover() -> Found {
 }
 
 fn platforms() -> Result<Vec<ocl::Platform>, String> {
-    #[cfg(not(target_os = "macos"))]
-    super::loader::load()?;
     // `ocl` would retry for ten seconds where there is no platform.
     let mut count = 0;
     // SAFETY: only the count is asked for.
     if unsafe { ffi::clGetPlatformIDs(0, null_mut(), &mut count) } != ffi::CL_SUCCESS || count == 0 {
-        return Err("the OpenCL loader found no driver".into());
+        return Err(drivers::why_no_platform());
     }
     let platforms = ocl::core::get_platform_ids().map_err(|error| Error::from(error).to_string())?;
     Ok(platforms.into_iter().map(ocl::Platform::new).collect())
@@ -114,7 +117,7 @@ mod tests {
 
     #[test]
     fn a_staged_round_trip_keeps_every_byte_and_touches_no_other() {
-        let Some(adapter) = super::best() else {
+        let Some(adapter) = super::best(false) else {
             assert!(std::env::var_os("CI").is_none(), "CI needs an OpenCL device");
             return eprintln!("skipped: no OpenCL device");
         };

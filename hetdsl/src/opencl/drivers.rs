@@ -1,21 +1,32 @@
-//! Says what keeps a driver from being found on Linux: it is not installed, or not registered with the loader.
+//! Says what keeps a driver from being found: there is no loader, or the driver is not installed or not registered.
 //!
-//! Only files are looked at. Loading a driver runs its code, and two that each bring an LLVM can abort.
+//! No driver is loaded to find out. That runs its code, and two that each bring an LLVM can abort.
 
 use crate::variable;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 /// The libraries that vendors install on the search path, each with the usual name of its registration.
-const KNOWN: [(&str, &str); 4] = [
-    ("libnvidia-opencl.so.1", "nvidia"),
-    ("libamdocl64.so", "amdocl64"),
-    ("libRusticlOpenCL.so.1", "rusticl"),
-    ("libpocl.so.2", "pocl"),
-];
+/// NVIDIA's needs none, since `libopencl` finds it.
+const KNOWN: [(&str, &str); 3] =
+    [("libamdocl64.so", "amdocl64"), ("libRusticlOpenCL.so.1", "rusticl"), ("libpocl.so.2", "pocl")];
+
+pub(super) fn why_no_platform() -> String {
+    let (name, supplier) = match env::consts::OS {
+        "macos" => return "OpenCL has no driver".into(),
+        "windows" => ("OpenCL.dll", "a graphics driver, which brings OpenCL.dll"),
+        _ => ("libOpenCL.so.1", "ocl-icd (`ocl-icd-libopencl1` on Debian and Ubuntu)"),
+    };
+    // SAFETY: a loader runs only its own initialisers, and `libopencl` has opened it already if it can be.
+    let Err(error) = (unsafe { libloading::Library::new(name) }) else {
+        return "the OpenCL loader found no driver".into();
+    };
+    let cause = std::error::Error::source(&error).unwrap_or(&error);
+    format!("the OpenCL loader could not be loaded ({cause}): install {supplier}")
+}
 
 /// What to do about it, if a device that the user expects is missing.
-pub(super) fn advice() -> String {
+pub(super) fn advice(has_nvidia_device: bool) -> String {
     const INSTALL: &str = "a GPU needs its vendor's OpenCL driver";
     if !cfg!(target_os = "linux") {
         return INSTALL.into();
@@ -41,6 +52,9 @@ pub(super) fn advice() -> String {
                 file.display()
             ));
         }
+    }
+    if libraries.has("libnvidia-opencl.so.1") && !has_nvidia_device {
+        faults.push("NVIDIA's driver is installed, and found no hardware".into());
     }
     if faults.is_empty() {
         format!("{INSTALL}, registered in {}", folder.display())

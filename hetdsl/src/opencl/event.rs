@@ -1,5 +1,6 @@
 //! Waits for one command of a device.
 
+use super::exit;
 use super::queue::{Queue, check};
 use crate::Error;
 use ocl::ffi;
@@ -79,6 +80,7 @@ impl Queue {
         while !marker.is_over() {
             thread::park_timeout(NAP.max(since.elapsed() / 64));
         }
+        exit::end_compiling(self);
         marker.wait().and_then(|()| self.finish())
     }
 }

@@ -1,5 +1,6 @@
 //! An open device: its queue, and the state that is built on the queue.
 
+use super::exit;
 use super::fault::FaultLog;
 use super::pool::Pool;
 use super::queue::Queue;
@@ -17,6 +18,7 @@ pub(crate) struct Gpu {
 impl Gpu {
     pub(super) fn new(queue: Queue) -> Gpu {
         let commands = &*Box::leak(Box::new(queue));
+        exit::note_opened(commands);
         let pool = &*Box::leak(Box::new(Pool::new(commands)));
         Gpu { commands, pool, staging: Staging::new(commands), fault_log: FaultLog::new(pool) }
     }

@@ -2,17 +2,27 @@
 
 use ocl::ffi;
 
+const INTEL: u64 = 0x8086;
+/// A question of the extension `cl_nv_device_attribute_query`.
+const KERNEL_EXEC_TIMEOUT_NV: u32 = 0x4005;
+
 #[cfg_attr(test, derive(Default))]
 pub(crate) struct Info {
     pub name: String,
     pub is_gpu: bool,
+    /// Whether it is a GPU with memory of its own.
+    pub is_discrete: bool,
+    /// Whether the system may end a launch that runs for more than about 2 s, as it does on a display's GPU.
+    #[cfg_attr(not(test), expect(dead_code, reason = "long launches are not cut yet"))]
+    pub has_watchdog: bool,
     pub has_f64: bool,
     /// Whether `f32` division and square root can be correctly rounded.
     pub rounds_correctly: bool,
     /// Whether `f32` keeps subnormal numbers.
     pub has_subnormals: bool,
     pub compute_units: usize,
-    pub megahertz: usize,
+    /// Rough operations a second, from the units and the clock. Only ratios between devices mean anything.
+    pub guessed_speed: f64,
     /// The most items in a work-group, whatever its shape.
     pub max_group: usize,
     pub local_bytes: usize,
@@ -24,20 +34,23 @@ pub(crate) struct Info {
     pub identity: String,
 }
 
-/// Asks a device about itself. An answer that it refuses is empty, or 0.
-pub(super) struct Query(pub ocl::Device);
-
-impl Query {
-    fn raw(&self, name: u32) -> Vec<u8> {
-        self.0.info_raw(name).unwrap_or_default()
+impl Info {
+    /// The better device has the greater rank.
+    pub fn rank(&self) -> impl Ord + use<> {
+        (self.is_gpu, self.is_discrete, self.has_f64, self.guessed_speed as u64)
     }
+}
 
+/// Asks a device about itself. An answer that it refuses is empty, or 0.
+pub(super) struct Query<'a>(pub &'a dyn Fn(u32) -> Vec<u8>);
+
+impl Query<'_> {
     pub fn text(&self, name: u32) -> String {
-        String::from_utf8_lossy(&self.raw(name)).trim_end_matches('\0').trim().to_owned()
+        String::from_utf8_lossy(&self.0(name)).trim_end_matches('\0').trim().to_owned()
     }
 
     fn number(&self, name: u32) -> u64 {
-        match *self.raw(name) {
+        match *self.0(name) {
             [a, b, c, d] => u32::from_ne_bytes([a, b, c, d]).into(),
             ref bytes => bytes.try_into().map_or(0, u64::from_ne_bytes),
         }
@@ -62,36 +75,82 @@ impl Query {
     fn max_group(&self) -> usize {
         /// Schedules put no more items than this along the third dimension.
         const DEEPEST: usize = 64;
-        let sides = self.raw(ffi::CL_DEVICE_MAX_WORK_ITEM_SIZES);
+        let sides = self.0(ffi::CL_DEVICE_MAX_WORK_ITEM_SIZES);
         let sides = sides.as_chunks().0.iter().map(|side| usize::from_ne_bytes(*side)).take(3).enumerate();
         let binding = sides.filter_map(|(axis, side)| (axis < 2 || side < DEEPEST).then_some(side));
         binding.fold(self.number(ffi::CL_DEVICE_MAX_WORK_GROUP_SIZE) as usize, usize::min).max(1)
     }
 
-    pub fn info(&self, platform: ocl::Platform) -> Info {
+    /// `driver` is the name and the version of the device's platform.
+    pub fn info(&self, driver: [String; 2]) -> Info {
         const EXACT: u64 =
             ffi::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT | ffi::CL_FP_ROUND_TO_NEAREST | ffi::CL_FP_INF_NAN;
         let size = |name| self.number(name) as usize;
         let (name, single) = (self.text(ffi::CL_DEVICE_NAME), self.number(ffi::CL_DEVICE_SINGLE_FP_CONFIG));
-        let driver = [platform.name(), platform.version()].map(Result::unwrap_or_default);
         let versions = [ffi::CL_DEVICE_VERSION, ffi::CL_DRIVER_VERSION].map(|name| self.text(name));
+        let (units, extensions) =
+            (size(ffi::CL_DEVICE_MAX_COMPUTE_UNITS).max(1), self.text(ffi::CL_DEVICE_EXTENSIONS));
+        // Simulators claim to be of every kind.
+        let is_gpu = self.number(ffi::CL_DEVICE_TYPE) & (ffi::CL_DEVICE_TYPE_GPU | ffi::CL_DEVICE_TYPE_CPU)
+            == ffi::CL_DEVICE_TYPE_GPU;
+        let hertz = 1e6 * size(ffi::CL_DEVICE_MAX_CLOCK_FREQUENCY).max(1) as f64;
+        let unit_speed = match self.number(ffi::CL_DEVICE_VENDOR_ID) {
+            _ if !is_gpu => 4e9,
+            // Intel counts much smaller units than the others do.
+            INTEL => 2.0 * hertz,
+            _ => 32.0 * hertz,
+        };
         Info {
             identity: format!("{name}; {}; {}", driver.join("; "), versions.join("; ")),
             name,
-            // Simulators claim to be of every kind.
-            is_gpu: self.number(ffi::CL_DEVICE_TYPE) & (ffi::CL_DEVICE_TYPE_GPU | ffi::CL_DEVICE_TYPE_CPU)
-                == ffi::CL_DEVICE_TYPE_GPU,
+            is_gpu,
+            is_discrete: is_gpu && self.number(ffi::CL_DEVICE_HOST_UNIFIED_MEMORY) == 0,
+            // Only NVIDIA's driver tells. The others' kernel modules all time out a GPU that seems to hang.
+            has_watchdog: is_gpu
+                && (!extensions.contains("cl_nv_device_attribute_query")
+                    || self.number(KERNEL_EXEC_TIMEOUT_NV) != 0),
             has_f64: self.number(ffi::CL_DEVICE_DOUBLE_FP_CONFIG) != 0,
             rounds_correctly: single & EXACT == EXACT,
             has_subnormals: single & ffi::CL_FP_DENORM != 0,
-            compute_units: size(ffi::CL_DEVICE_MAX_COMPUTE_UNITS).max(1),
-            megahertz: size(ffi::CL_DEVICE_MAX_CLOCK_FREQUENCY),
+            compute_units: units,
+            guessed_speed: units as f64 * unit_speed,
             max_group: self.max_group(),
             local_bytes: size(ffi::CL_DEVICE_LOCAL_MEM_SIZE),
             max_alloc: size(ffi::CL_DEVICE_MAX_MEM_ALLOC_SIZE),
             memory: size(ffi::CL_DEVICE_GLOBAL_MEM_SIZE),
             max_param_bytes: size(ffi::CL_DEVICE_MAX_PARAMETER_SIZE),
-            extensions: self.text(ffi::CL_DEVICE_EXTENSIONS),
+            extensions,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn gpu(extensions: &str, answers: &[(u32, u64)]) -> Info {
+        let answer = |name| match answers.iter().find(|(known, _)| *known == name) {
+            Some((_, number)) => number.to_ne_bytes().into(),
+            None if name == ffi::CL_DEVICE_TYPE => ffi::CL_DEVICE_TYPE_GPU.to_ne_bytes().into(),
+            None if name == ffi::CL_DEVICE_EXTENSIONS => extensions.into(),
+            None => Vec::new(),
+        };
+        Query(&answer).info(Default::default())
+    }
+
+    #[test]
+    fn a_gpu_may_be_watched_unless_its_driver_denies_it() {
+        let nvidia =
+            |is_limited| gpu("cl_nv_device_attribute_query", &[(KERNEL_EXEC_TIMEOUT_NV, is_limited)]);
+        assert!(nvidia(1).has_watchdog && !nvidia(0).has_watchdog && gpu("", &[]).has_watchdog);
+        assert!(!gpu("", &[(ffi::CL_DEVICE_TYPE, ffi::CL_DEVICE_TYPE_CPU)]).has_watchdog);
+    }
+
+    #[test]
+    fn intels_many_small_units_do_not_outrank_a_faster_card() {
+        let card = |vendor, units| {
+            gpu("", &[(ffi::CL_DEVICE_VENDOR_ID, vendor), (ffi::CL_DEVICE_MAX_COMPUTE_UNITS, units)])
+        };
+        assert!(card(0x10de, 30).rank() > card(INTEL, 128).rank());
     }
 }

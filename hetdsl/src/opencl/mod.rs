@@ -5,11 +5,10 @@ mod discover;
 mod drivers;
 mod event;
 pub(crate) mod exec;
+mod exit;
 pub(crate) mod fault;
 mod gpu;
 mod info;
-#[cfg(not(target_os = "macos"))]
-mod loader;
 mod pool;
 mod program;
 mod queue;
@@ -17,8 +16,9 @@ mod staging;
 mod transfer;
 
 pub use discover::inject_failure;
-pub(crate) use discover::{Adapter, adapters, best, is_discovered, opened, why_none};
+pub(crate) use discover::{Adapter, adapters, best, best_gpu, is_discovered, opened, why_none};
 pub(crate) use event::Event;
 pub(crate) use gpu::Gpu;
 pub(crate) use info::Info;
 pub(crate) use pool::Allocation;
+pub(crate) use transfer::transfer_time;

@@ -1,5 +1,6 @@
 //! Builds OpenCL C into a program, by way of the disk cache.
 
+use super::exit;
 use super::queue::{Queue, check};
 use crate::{Error, cache};
 use ocl::core::{self, ProgramBuildInfo, ProgramInfo, ProgramInfoResult};
@@ -9,6 +10,11 @@ use std::ptr::{null, null_mut};
 impl Queue {
     /// The error of a failed build holds the driver's log.
     pub fn build(&self, source: &str, options: &str) -> Result<ocl::Program, Error> {
+        exit::begin_compiling();
+        self.load_or_compile(source, options).inspect_err(|_| exit::end_compiling(self))
+    }
+
+    fn load_or_compile(&self, source: &str, options: &str) -> Result<ocl::Program, Error> {
         let key = ["program", &self.info.identity, options, source];
         let c_string =
             |text| CString::new(text).map_err(|_| Error::new("OpenCL text cannot hold a NUL byte"));

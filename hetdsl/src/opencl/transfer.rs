@@ -6,9 +6,19 @@
 use super::{Event, Gpu, staging};
 use crate::{Error, profile, stats};
 use ocl::core::Mem;
+use std::cell::Cell;
 use std::ops::Range;
 use std::ptr::null_mut;
-use std::time::Instant;
+use std::time::{Duration, Instant};
+
+thread_local! {
+    static TIME: Cell<Duration> = const { Cell::new(Duration::ZERO) };
+}
+
+/// How long this thread has waited in [`Gpu::upload`] and [`Gpu::download`].
+pub(crate) fn transfer_time() -> Duration {
+    TIME.get()
+}
 
 impl Gpu {
     /// A longer download is better staged than started with [`Gpu::start_download`].
@@ -22,7 +32,7 @@ impl Gpu {
         }
         stats::count_to_device(bytes.len());
         // SAFETY: by the caller's promise; both ways return only once `from` has been read.
-        self.profiled("to device", bytes.len(), || unsafe {
+        self.timed("to device", bytes.len(), || unsafe {
             if self.stages(&bytes) {
                 return self.staging.upload(from, to, bytes);
             }
@@ -39,7 +49,7 @@ impl Gpu {
         self.require_not_lost()?;
         stats::count_to_host(bytes.len());
         // SAFETY: by the caller's promise; both ways return only once `to` has been written.
-        self.profiled("to host", bytes.len(), || unsafe {
+        self.timed("to host", bytes.len(), || unsafe {
             if self.stages(&bytes) {
                 self.staging.download(from, bytes, to)
             } else {
@@ -73,6 +83,16 @@ impl Gpu {
         profile::record(&**self, "halo to host", bytes.len(), None, Instant::now());
         // SAFETY: by the caller's promise.
         unsafe { self.start_read(from, bytes, to) }
+    }
+
+    fn timed(
+        &self,
+        name: &str,
+        bytes: usize,
+        transfer: impl FnOnce() -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let start = Instant::now();
+        self.profiled(name, bytes, transfer).inspect(|()| TIME.set(TIME.get() + start.elapsed()))
     }
 
     /// Whether a transfer crosses a bus and is long enough to gain from pinned memory.

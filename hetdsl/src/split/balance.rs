@@ -25,9 +25,8 @@ const WORTHWHILE: f64 = 0.05;
 const MOVING_RATE: f64 = 1e9;
 /// How long a device is left out before it is tried again. Each wait is eight times the last.
 const FIRST_WAIT: Duration = Duration::from_secs(1);
-/// Rough operations a second of a core with SIMD, and of one that runs OpenCL.
+/// Rough operations a second of a core with SIMD.
 const CORE: f64 = 8e9;
-const OPENCL_CORE: f64 = 4e9;
 
 pub(super) struct Balance {
     pub group: &'static Group,
@@ -79,15 +78,8 @@ impl Timing {
 
 /// By member, operations a second. Only their ratios matter, and only until they are measured.
 fn guess_speeds(group: &Group) -> Vec<f64> {
-    let guess = |member: &Backend| match member.adapter().map(|adapter| &adapter.info) {
-        None => CORE * rayon::current_num_threads() as f64,
-        Some(info) if info.is_gpu => {
-            // Intel counts much smaller units than the others do.
-            let lanes = if info.identity.contains("Intel") { 2.0 } else { 32.0 };
-            lanes * 1e6 * (info.compute_units * info.megahertz).max(1) as f64
-        }
-        Some(info) => OPENCL_CORE * info.compute_units.max(1) as f64,
-    };
+    let cpu = CORE * rayon::current_num_threads() as f64;
+    let guess = |member: &Backend| member.adapter().map_or(cpu, |adapter| adapter.info.guessed_speed);
     group.members.iter().map(guess).collect()
 }
 

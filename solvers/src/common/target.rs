@@ -47,17 +47,22 @@ pub fn choose(spec: Option<&str>, precision: Precision, kernels: Kernels) -> Res
         precision == Precision::F32 || device.run(OpenCl::named).is_none_or(|facts| facts.has_f64)
     };
     let from_environment = variable("HETDSL_DEVICE");
-    let mut device = named(spec.or(from_environment.as_deref()).unwrap_or("auto"))?;
-    if device == named("auto")? {
-        device = match kernels {
-            Kernels::SingleSource => {
-                named("gpu").ok().filter(has_precision).map_or_else(|| named("cpu"), Ok)?
-            }
-            Kernels::HandWritten => {
-                named("opencl").map_err(|error| error.about("the hand-written kernels"))?
-            }
-        };
-    }
+    // Among several GPUs, one that has the precision is better than one that is faster.
+    let best = |kind: &str| match precision {
+        Precision::F64 => named(&format!("{kind}:f64")).or_else(|_| named(kind)),
+        Precision::F32 => named(kind),
+    };
+    let spec = spec.or(from_environment.as_deref()).unwrap_or("auto");
+    let device = match (&*spec.trim().to_ascii_lowercase(), kernels) {
+        ("auto", Kernels::SingleSource) => {
+            best("gpu").ok().filter(has_precision).map_or_else(|| named("cpu"), Ok)?
+        }
+        ("auto", Kernels::HandWritten) => {
+            best("opencl").map_err(|error| error.about("the hand-written kernels"))?
+        }
+        (kind @ ("gpu" | "opencl"), _) => best(kind)?,
+        _ => named(spec)?,
+    };
     require!(has_precision(&device), "{} has no f64; use --precision f32 or --device cpu", device.name());
     require!(
         kernels == Kernels::SingleSource || device.run(OpenCl::named).is_some(),

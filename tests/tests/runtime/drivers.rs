@@ -2,20 +2,9 @@
 #![expect(clippy::redundant_closure, reason = "`Process` finds the test by its closure's name")]
 
 use crate::kernels::{bump, ramp, total};
-use crate::support::{Process, device, folder, has_opencl};
+use crate::support::{FLAWED, Process, device, folder, has_opencl, is_on_pocl};
 use hetdsl::{Buffer, Device, offload};
 use std::fs;
-use std::process::Command;
-use std::sync::LazyLock;
-
-/// The path of `flawed.c` as a library.
-static FLAWED: LazyLock<String> = LazyLock::new(|| {
-    let library = folder("flawed").join("flawed.so").into_os_string().into_string().unwrap();
-    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/runtime/flawed.c");
-    let flags = ["-shared", "-fPIC", "-o", &library, source, "-Wl,--no-as-needed", "-l:libOpenCL.so.1"];
-    assert!(Command::new("cc").args(flags).status().unwrap().success());
-    library
-});
 
 fn run_flawed(process: &Process, flaw: &str, value: &str) -> String {
     process.run(&[("LD_PRELOAD", &FLAWED), (flaw, value)])
@@ -32,6 +21,8 @@ fn a_program_runs_without_a_loader_or_a_driver_and_says_what_is_missing() {
     let process = Process::of(|| without_opencl());
     let scratch = folder("no-drivers");
     let path = scratch.to_str().unwrap();
+    // Files that are not libraries hide the real ones.
+    fs::write(scratch.join("libnvidia-opencl.so.1"), "").unwrap();
     let says = |words: &str| {
         let printed =
             process.run(&[("OCL_ICD_VENDORS", path), ("OCL_ICD_FILENAMES", ""), ("LD_LIBRARY_PATH", path)]);
@@ -44,7 +35,7 @@ fn a_program_runs_without_a_loader_or_a_driver_and_says_what_is_missing() {
     says("gone.icd names the driver libgone.so, which is not installed");
     fs::write(scratch.join("libamdocl64.so"), "").unwrap();
     says(&format!("libamdocl64.so is installed but not registered: write its name to {path}/amdocl64.icd"));
-    // Files that are not libraries hide the real ones.
+    says("NVIDIA's driver is installed, and found no hardware");
     for name in ["libOpenCL.so.1", "libOpenCL.so"] {
         fs::write(scratch.join(name), "").unwrap();
     }
@@ -53,7 +44,7 @@ fn a_program_runs_without_a_loader_or_a_driver_and_says_what_is_missing() {
 
 #[test]
 fn a_driver_that_works_is_not_said_to_be_missing() {
-    if has_opencl() && device("opencl").name().starts_with("pthread") {
+    if is_on_pocl() {
         let refusal = "opencl:99".parse::<Device>().unwrap_err().to_string();
         assert!(!refusal.contains("libpocl"), "{refusal}");
     }
@@ -127,5 +118,29 @@ fn a_work_group_that_the_driver_refuses_is_made_smaller() {
     let process = Process::of(|| two_kernels());
     if has_opencl() {
         assert_eq!(run_flawed(&process, "FLAW_GROUP", "100"), "");
+    }
+}
+
+#[test]
+fn a_discrete_gpu_comes_first_unless_it_lacks_the_precision() {
+    let process = Process::of(|| {
+        let names = ["gpu", "opencl", "gpu:f64", "opencl:f64"].map(|name| device(name).to_string());
+        assert_eq!(names, ["opencl:1", "opencl:1", "opencl:0", "opencl:0"]);
+    });
+    if is_on_pocl() {
+        process.run(&[("LD_PRELOAD", &FLAWED), ("FLAW_LAPTOP", "1"), ("POCL_DEVICES", "pthread pthread")]);
+    }
+}
+
+#[test]
+fn auto_leaves_a_gpu_that_proves_slow() {
+    let process = Process::of(|| {
+        let mut a = Buffer::filled(0, 1 << 18);
+        (0..100).for_each(|_| bump(&mut a));
+        assert!(a.iter().all(|count| *count == 100));
+    });
+    if has_opencl() {
+        let tried = run_flawed(&process, "FLAW_DELAY_MS", "500").matches("delayed a launch").count();
+        assert!((2..=4).contains(&tried), "{tried} launches went to the GPU");
     }
 }

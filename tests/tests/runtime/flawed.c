@@ -3,8 +3,10 @@
 #include <dlfcn.h>
 #include <stdatomic.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     MEM_OBJECT_ALLOCATION_FAILURE = -4,
@@ -15,6 +17,8 @@ enum {
     DEVICE_MAX_COMPUTE_UNITS = 0x1002,
     DEVICE_MAX_WORK_ITEM_SIZES = 0x1005,
     DEVICE_VERSION = 0x102f,
+    DEVICE_DOUBLE_FP_CONFIG = 0x1032,
+    DEVICE_HOST_UNIFIED_MEMORY = 0x1035,
 };
 
 #define REAL(name) ((__typeof__(&name))dlsym(RTLD_NEXT, #name))
@@ -22,6 +26,24 @@ enum {
 static size_t limit(const char *flaw) {
     const char *text = getenv(flaw);
     return text ? strtoul(text, NULL, 10) : SIZE_MAX;
+}
+
+/* FLAW_CUT splits the list of drivers in place, as CUDA's loader does. */
+int32_t clGetPlatformIDs(uint32_t room, void **list, uint32_t *count) {
+    static atomic_flag has_started;
+    char *drivers = getenv("OCL_ICD_FILENAMES");
+    if (getenv("FLAW_CUT") && !atomic_flag_test_and_set(&has_started))
+        while ((drivers = strchr(drivers, ':'))) *drivers++ = 0;
+    return REAL(clGetPlatformIDs)(room, list, count);
+}
+
+/* FLAW_LAPTOP makes the first device an integrated GPU with many units, and the others discrete and without f64. */
+static void answer_as_laptop(void *device, uint32_t name, void *value) {
+    static void *first;
+    if (!first) first = device;
+    if (name == DEVICE_HOST_UNIFIED_MEMORY) *(uint32_t *)value = device == first;
+    if (name == DEVICE_MAX_COMPUTE_UNITS && device == first) *(uint32_t *)value = 96;
+    if (name == DEVICE_DOUBLE_FP_CONFIG && device != first) *(uint64_t *)value = 0;
 }
 
 /* It is always a GPU of one compute unit, so that small arrays get a GPU's schedules and transfers. */
@@ -32,6 +54,7 @@ int32_t clGetDeviceInfo(void *device, uint32_t name, size_t size, void *value, s
     if (name == DEVICE_MAX_COMPUTE_UNITS) *(uint32_t *)value = 1;
     if (name == DEVICE_MAX_WORK_ITEM_SIZES && getenv("FLAW_HEIGHT")) ((size_t *)value)[1] = limit("FLAW_HEIGHT");
     if (name == DEVICE_VERSION && getenv("FLAW_OLD")) memcpy(value, "OpenCL 1.1", 10);
+    if (getenv("FLAW_LAPTOP")) answer_as_laptop(device, name, value);
     return status;
 }
 
@@ -47,5 +70,9 @@ int32_t clEnqueueNDRangeKernel(void *queue, void *kernel, uint32_t rank, const s
                                const size_t *local, uint32_t waits, const void *events, void *event) {
     if (local[1] > limit("FLAW_HEIGHT")) return INVALID_WORK_ITEM_SIZE;
     if (local[0] * local[1] * local[2] > limit("FLAW_GROUP")) return INVALID_WORK_GROUP_SIZE;
+    if (getenv("FLAW_DELAY_MS")) {
+        fputs("delayed a launch\n", stderr);
+        usleep(1000 * limit("FLAW_DELAY_MS"));
+    }
     return REAL(clEnqueueNDRangeKernel)(queue, kernel, rank, offset, global, local, waits, events, event);
 }

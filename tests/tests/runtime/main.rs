@@ -10,7 +10,10 @@ mod drivers;
 mod faults;
 mod interop;
 mod kernels;
+mod launchers;
 mod limits;
+#[cfg(target_os = "linux")]
+mod loader;
 mod reports;
 mod residency;
 #[cfg(target_os = "linux")]

@@ -19,6 +19,14 @@ pub fn has_opencl() -> bool {
     hetdsl_tests::opencl().is_some()
 }
 
+/// Whether there are OpenCL devices, and all are PoCL's.
+#[cfg(target_os = "linux")]
+pub fn is_on_pocl() -> bool {
+    let is_pocls =
+        |device: &Device| ["pthread-", "cpu-"].iter().any(|start| device.name().starts_with(start));
+    has_opencl() && hetdsl::devices()[1..].iter().all(is_pocls)
+}
+
 pub fn on(name: &str, body: impl FnOnce()) {
     let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
     device(name).run(body);
@@ -98,3 +106,13 @@ pub fn folder(name: &str) -> PathBuf {
     fs::create_dir_all(&path).unwrap();
     path
 }
+
+/// The path of `flawed.c` as a library.
+#[cfg(target_os = "linux")]
+pub static FLAWED: std::sync::LazyLock<String> = std::sync::LazyLock::new(|| {
+    let library = folder("flawed").join("flawed.so").into_os_string().into_string().unwrap();
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/runtime/flawed.c");
+    let flags = ["-shared", "-fPIC", "-o", &library, source, "-Wl,--no-as-needed", "-l:libOpenCL.so.1"];
+    assert!(Command::new("cc").args(flags).status().unwrap().success());
+    library
+});

@@ -1,8 +1,8 @@
 //! Many threads at once, from start-up on.
 
 use crate::kernels::{add, bump, ramp, total};
-use crate::support::{Process, device, has_opencl, on_opencl};
-use hetdsl::{Buffer, Device};
+use crate::support::{Process, device, folder, has_opencl, on_opencl};
+use hetdsl::{Buffer, Device, offload};
 use std::sync::Barrier;
 use std::thread;
 
@@ -59,4 +59,47 @@ fn run_is_for_one_thread_and_set_default_for_all() {
         assert_eq!(Device::default(), device("cpu"));
     });
     process.run(&[]);
+}
+
+#[offload]
+fn waves(a: &mut [f32]) {
+    for i in 0..a.len() {
+        a[i] = (i as f32).sin().exp();
+    }
+}
+
+#[offload]
+fn logarithms(a: &mut [f32]) {
+    for x in a {
+        *x = x.ln().cos();
+    }
+}
+
+#[test]
+fn a_program_may_end_while_a_rayon_threads_launches_are_under_way() {
+    unsafe extern "C" {
+        safe fn atexit(handler: extern "C" fn()) -> i32;
+    }
+    /// It runs after the driver's own handlers, and gives the driver's threads the time to trip over what those did.
+    extern "C" fn linger() {
+        thread::sleep(std::time::Duration::from_millis(500));
+    }
+    let process = Process::of(|| {
+        atexit(linger);
+        let launch = || {
+            let mut a = Buffer::filled(0.0, 1 << 20);
+            waves(&mut a);
+            (0..20).for_each(|_| logarithms(&mut a));
+        };
+        rayon::join(launch, || ());
+    });
+    if has_opencl() {
+        // A driver has most left to do when nothing is cached.
+        let cache = folder("exit");
+        let cache = cache.to_str().unwrap();
+        let variables = [("HETDSL_DEVICE", "opencl"), ("HETDSL_CACHE_DIR", cache), ("POCL_CACHE_DIR", cache)];
+        for _ in ["cold", "warm"] {
+            assert_eq!(process.run(&variables), "");
+        }
+    }
 }

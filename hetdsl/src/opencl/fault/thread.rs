@@ -2,6 +2,7 @@
 
 use super::{DeviceFault, PendingFaults, Ticket};
 use crate::Error;
+use crate::opencl::exit;
 use crate::opencl::queue::Queue;
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -26,6 +27,7 @@ fn with<R>(action: impl FnOnce(&mut Issued) -> R) -> Option<R> {
 
 /// Notes that this thread has enqueued work, which may fault if it has a ticket.
 pub(crate) fn issued(gpu: &'static Queue, ticket: Option<&Ticket>) {
+    exit::end_compiling(gpu);
     with(|issued| {
         if !issued.devices.iter().any(|used| used.index == gpu.index) {
             issued.devices.push(gpu);
