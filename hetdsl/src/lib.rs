@@ -22,6 +22,9 @@
 #[cfg(not(all(target_pointer_width = "64", target_endian = "little")))]
 compile_error!("hetdsl needs a 64-bit, little-endian target");
 
+// `#[offload]` names this crate as its users do.
+extern crate self as hetdsl;
+
 mod cache;
 // These modules hold what `__private` exports. Their files with promised items deny the lint again.
 #[allow(missing_docs)]
@@ -39,6 +42,7 @@ mod opencl;
 #[allow(missing_docs)]
 mod probe;
 mod profile;
+pub mod random;
 mod real;
 mod split;
 mod stats;

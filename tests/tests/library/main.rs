@@ -1,0 +1,3 @@
+//! The modules of hetdsl that are themselves written in `#[offload]` Rust.
+
+mod random;
