@@ -33,6 +33,8 @@ mod device;
 #[allow(missing_docs)]
 mod dispatch;
 mod error;
+#[cfg(feature = "fft")]
+pub mod fft;
 pub mod interop;
 #[allow(missing_docs)]
 mod launch;

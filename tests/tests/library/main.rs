@@ -1,3 +1,4 @@
 //! The modules of hetdsl that are themselves written in `#[offload]` Rust.
 
+mod fft;
 mod random;
