@@ -36,5 +36,5 @@ pub mod water;
 
 pub use common::{Error, Kernels, Options, Precision, Result, Solver, Summary, run};
 #[doc(hidden)]
-pub use common::{Float, Run};
+pub use common::{Float, Run, signals};
 pub use io::checkpoint::Checkpoints;

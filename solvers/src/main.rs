@@ -84,6 +84,10 @@ struct Solve<P: Args> {
 
 impl<P: Args + Solver> Solve<P> {
     fn run(self) -> Result<Summary> {
+        if self.params.saves_checkpoints() {
+            let deaf = |cause| Error::Run(format!("cannot listen for Ctrl-C: {cause}"));
+            hetsolve::signals::listen().map_err(deaf)?;
+        }
         hetsolve::run(&self.params, &self.options, &self.out.folder(P::NAME))
     }
 }

@@ -27,10 +27,10 @@ type State = Option<Tissue<f32>>;
 
 pub fn versions(setup: &Setup) -> Result<Versions> {
     let (n, cells) = (setup.size, (setup.size as f64).powi(2));
-    // The case is in f64. A version has seven fields and a table, and three spectra in one array.
+    // The case is in f64. A version has eight fields and a table, and three spectra in one array.
     setup.require_memory(
         &[8.0 * cells; Treatment::HEAD_FIELDS],
-        &[16.0 * cells, 14.0 * cells, 12.0 * cells],
+        &[20.0 * cells, 14.0 * cells, 12.0 * cells],
     )?;
     let treatment = std::rc::Rc::new(Treatment::head(&[n, n], 1));
     let (shape, operations) = (format!("{n}² f32"), 7.0 * 2.5 * cells * cells.log2());
@@ -39,11 +39,12 @@ pub fn versions(setup: &Setup) -> Result<Versions> {
         amount: (cells, "cell"),
         operations,
         tolerance: 1e-5,
-        extra_runs: 2,
+        extra_runs: 1,
         ..Work::default()
     };
-    let differ =
-        |a: &State, b: &State| a.iter().zip(b).map(|(a, b)| difference(a.excess(), b.excess())).sum();
+    let differ = |a: &State, b: &State| {
+        a.iter().zip(b).map(|(a, b)| difference(&a.fields.excess, &b.fields.excess)).sum()
+    };
     let mut case = Case::new(setup, work, || Ok(None), differ);
 
     let count = |sources: &[&str]| sources.iter().copied().map(lines::file).sum();
@@ -58,8 +59,8 @@ pub fn versions(setup: &Setup) -> Result<Versions> {
         let kernels = if kind == Kind::HandWritten { Kernels::HandWritten } else { Kernels::SingleSource };
         let treatment = treatment.clone();
         let step = move |state: &mut State| match state {
-            Some(tissue) => tissue.step(),
-            None => state.insert(Tissue::new(&treatment, kernels)?).begin(treatment.phases[0]),
+            Some(tissue) => tissue.step(treatment.phases[0], 1),
+            None => state.insert(Tissue::new(&treatment, kernels, Some(1))?).step(treatment.phases[0], 1),
         };
         case.add(kind, variant, lines, || Ok(move |state: &mut State| Device::run(&device, || step(state))))?;
     }

@@ -4,10 +4,19 @@
 //! field and its negated mirror image. So the other boundaries need no transforms of their own, at the price of
 //! twice the cells along each axis.
 
-use super::case::{Boundary, cell, indices};
+use super::case::{Boundary, Field, cell, indices};
 use crate::Float;
+use hetdsl::Buffer;
 use rayon::prelude::*;
 use std::borrow::Cow;
+
+/// The lines of a grid along one axis. Point i of line (j, k) is cell `(j * length + i) * inner + k`.
+#[derive(Clone, Copy)]
+pub struct Lines {
+    pub outer: usize,
+    pub length: usize,
+    pub inner: usize,
+}
 
 pub struct Domain {
     /// The case's shape.
@@ -48,23 +57,54 @@ impl Domain {
         cell(indices(inner, &self.inner), &self.outer)
     }
 
-    /// A field over the whole domain, from its `value` in each of the case's cells.
-    pub fn extend<T: Float>(&self, value: impl Fn(usize) -> f64 + Sync) -> Vec<T> {
-        let extended = |outer: usize| {
-            let (mut indices, mut sign) = (indices(outer, &self.outer), 1.0);
-            for ((index, &n), period) in indices.iter_mut().zip(&self.inner).zip(&self.outer) {
-                match self.boundary {
-                    _ if *index < n => {}
-                    Boundary::Conducting if *index == n || *index == period - 1 => return 0.0,
-                    Boundary::Conducting => (*index, sign) = (2 * n - *index, -sign),
-                    _ => *index = period - *index,
-                }
-            }
-            sign * value(cell(indices, &self.inner))
+    /// The lines along each of those axes.
+    pub fn lines(&self) -> Vec<Lines> {
+        let shape = self.shape();
+        let product = |lengths: &[usize]| lengths.iter().product();
+        let along = |axis: usize| Lines {
+            outer: product(&shape[..axis]),
+            length: shape[axis],
+            inner: product(&shape[axis + 1..]),
         };
-        let same = self.inner == self.outer;
+        (0..shape.len()).map(along).collect()
+    }
+
+    /// The case's cell that a cell of the domain is an image of, and the sign of a temperature there. A cell in a
+    /// conducting wall has the sign 0, and the medium of the cell beside it.
+    pub fn original(&self, outer: usize) -> (usize, f64) {
+        if self.inner == self.outer {
+            return (outer, 1.0);
+        }
+        let (mut indices, mut sign) = (indices(outer, &self.outer), 1.0);
+        for ((index, &n), period) in indices.iter_mut().zip(&self.inner).zip(&self.outer) {
+            match self.boundary {
+                _ if *index < n => {}
+                Boundary::Conducting if *index == n => (*index, sign) = (n - 1, 0.0),
+                Boundary::Conducting if *index == period - 1 => (*index, sign) = (0, 0.0),
+                Boundary::Conducting => (*index, sign) = (2 * n - *index, -sign),
+                _ => *index = period - *index,
+            }
+        }
+        (cell(indices, &self.inner), sign)
+    }
+
+    /// A temperature or a source over the whole domain, less a constant.
+    pub fn extend<T: Float>(&self, field: &Field, less: f64) -> Buffer<T> {
+        self.fill(&|(cell, sign)| sign * (field.at(cell) - less))
+    }
+
+    /// A property of the medium, whose mirror images keep their sign. A uniform one stays one number.
+    pub fn extend_medium<T: Float>(&self, field: &Field) -> Buffer<T> {
+        if field.is_uniform() {
+            vec![T::of(field.at(0))].into()
+        } else {
+            self.fill(&|(cell, _)| field.at(cell))
+        }
+    }
+
+    fn fill<T: Float>(&self, value: &(dyn Fn((usize, f64)) -> f64 + Sync)) -> Buffer<T> {
         let cells = (0..self.outer.iter().product()).into_par_iter();
-        cells.map(|cell| T::of(if same { value(cell) } else { extended(cell) })).collect()
+        cells.map(|cell| T::of(value(self.original(cell)))).collect::<Vec<_>>().into()
     }
 
     /// The case's part of a field.

@@ -5,17 +5,21 @@ use crate::{Float, Result};
 use hetdsl::Buffer;
 use std::f64::consts::TAU;
 
-/// A precision that rustfft and HDF5 take. It is apart from [`Float`], whose methods it would make ambiguous.
-pub trait Sample: Float + rustfft::FftNum + hdf5_pure::H5Element {}
+/// A precision that rustfft takes. It is apart from [`Float`], whose methods it would make ambiguous.
+pub trait Sample: Float + rustfft::FftNum {}
 
 impl Sample for f32 {}
 impl Sample for f64 {}
 
-/// The arrays of a step, in C order. All but the first two may have one element, for a uniform field.
+/// The arrays of a step, in C order. All but the first three may have one element, for a uniform field.
 pub struct Fields<T> {
-    /// The temperature less `base`, which leaves more digits for what changes.
+    /// The temperature less `base` and `settled`, which leaves more digits for what changes.
     pub excess: Buffer<T>,
     pub dose: Buffer<T>,
+    /// The highest temperature so far, in °C.
+    pub peak: Buffer<T>,
+    /// The part of the temperature that steps leave alone. What it does to the rest is in `source`.
+    pub settled: Buffer<T>,
     pub p1: Buffer<T>,
     pub p2: Buffer<T>,
     pub perfusion: Buffer<T>,
@@ -23,6 +27,8 @@ pub struct Fields<T> {
     pub source: Buffer<T>,
     pub base: T,
     pub dt: T,
+    /// The time for which the new temperature counts towards the dose. If it is 0, the dose and the peak stay.
+    pub minutes: T,
 }
 
 /// What multiplies each wave of a spectrum.

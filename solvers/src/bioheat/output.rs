@@ -12,30 +12,59 @@ use crate::io::{Folder, hdf5, npy};
 use rayon::prelude::*;
 use std::ops::Range;
 
+/// A run without sensors lists its steps' times only if they are no more than this.
+const MOST_TIMES: usize = 1 << 24;
+
 pub fn write<T: Sample>(folder: &mut Folder, case: &Case, results: &Results<T>) -> Result<()> {
-    let Results { temperature, dose, record } = results;
+    let Results { temperature, peak, dose, record } = results;
     let readings = [case.sensors.len(), case.steps()];
     let arrays = [
-        ("T", &case.shape[..], &temperature[..]),
-        ("cem43", &case.shape, dose),
-        ("sensor_data", &readings, record),
+        ("T", "degC", &case.shape[..], &temperature[..]),
+        ("T_peak", "degC", &case.shape, peak),
+        ("cem43", "min", &case.shape, dose),
+        ("sensor_data", "degC", &readings, record),
     ];
-    for (name, shape, values) in arrays {
+    for (name, _, shape, values) in arrays {
         folder.write(&format!("{name}.npy"), |out| npy::write(out, shape, values))?;
     }
-    folder.write("result.h5", |out| hdf5::write(out, &arrays))?;
+    folder.write("result.h5", |out| {
+        let mut file = hdf5::Writer::new(&case.spacing);
+        arrays.into_iter().for_each(|(name, units, shape, values)| file.add(name, units, shape, values));
+        file.add("duration", "s", &[], &[case.duration()]);
+        if !case.sensors.is_empty() || case.steps() <= MOST_TIMES {
+            file.add("time", "s", &[case.steps()], &times(case));
+        }
+        let axes = case.shape.len();
+        let position = |&cell| {
+            indices(cell, &case.shape).into_iter().zip(&case.spacing).map(|(index, dx)| index as f64 * dx)
+        };
+        let positions: Vec<_> = case.sensors.iter().flat_map(position).collect();
+        file.add("sensor_positions", "m", &[case.sensors.len(), axes], &positions);
+        file.finish(out)
+    })?;
 
     let points = points(case);
     let spacing = std::array::from_fn(|axis| *case.spacing.get(axis).unwrap_or(&case.spacing[0]));
-    let [temperature, dose] = [&temperature[..], dose].map(|field| x_fastest(field, points));
+    let [temperature, peak, dose] = [temperature, peak, dose].map(|field| x_fastest(field, points));
     folder.write("bioheat.vtk", |out| {
         let grid = Geometry::Grid { points, origin: [0.0; 3], spacing };
-        vtk::write(out, grid, &[Field::Scalar("T", &temperature), Field::Scalar("cem43", &dose)])
+        let fields = [("T", &temperature), ("cem43", &dose), ("T_peak", &peak)];
+        vtk::write(out, grid, &fields.map(|(name, values)| Field::Scalar(name, values)))
     })?;
     picture(case, case.steps(), &temperature, &dose, |picture| {
         watch::show(picture, &[]);
         folder.write("bioheat.png", |out| picture.write(out))
     })
+}
+
+/// The time at the end of each step.
+fn times(case: &Case) -> Vec<f64> {
+    let mut times = Vec::with_capacity(case.steps());
+    for phase in &case.phases {
+        let start = times.last().copied().unwrap_or(0.0);
+        times.extend((1..=phase.steps).map(|step| start + phase.dt * step as f64));
+    }
+    times
 }
 
 /// Gives a watcher the tissue as it is after `steps`.

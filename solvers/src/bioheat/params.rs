@@ -4,8 +4,10 @@ use super::case::{Boundary, Case};
 use super::domain::Domain;
 use super::engine::Sample;
 use super::physics::Terms;
-use super::tissue::require_memory;
+use super::room::require_memory;
+use super::tissue::Tissue;
 use crate::common::{flag_defaults, require};
+use crate::io::checkpoint::Defaults;
 use crate::io::flags;
 use crate::{Checkpoints, Result};
 use clap::Args;
@@ -29,6 +31,9 @@ pub struct Params {
     /// The built-in case's steps of 0.25 s, the last quarter of them with the beam off (default: 160)
     #[arg(long, value_parser = flags::whole::<usize>)]
     pub steps: Option<usize>,
+    /// Cut each step into this many; 1 is k-Wave's own step (default: as many as keep the error within 1% of the rise)
+    #[arg(long, value_name = "N", value_parser = flags::whole::<usize>)]
+    pub substeps: Option<usize>,
     /// Where the run's state is saved, and where it goes on from.
     #[command(flatten)]
     #[serde(skip)]
@@ -43,14 +48,15 @@ impl Default for Params {
 
 impl Params {
     /// Reads or builds the case. The built-in one is first checked to fit in precision `T`.
-    pub(super) fn case<T: Sample>(&self) -> Result<Case> {
+    pub(super) fn case<T: Sample>(&self, defaults: Defaults) -> Result<Case> {
         if let Some(path) = &self.case {
             require!(
                 self.shape.is_empty() && self.steps.is_none(),
                 "--shape and --steps are for the built-in case; {} has its own",
                 path.display()
             );
-            return Case::read(path);
+            self.check_counts()?;
+            return Case::read(path, defaults);
         }
         Ok(Case::head(self.checked_shape::<T>()?, self.steps.unwrap_or(DEFAULT_STEPS)))
     }
@@ -62,10 +68,18 @@ impl Params {
             shape.len() <= 3 && !shape.contains(&0),
             "--shape must be one, two or three lengths from 1 up, not {shape:?}"
         );
-        require!(self.steps != Some(0), "--steps must be at least 1");
-        // Beside its own fields there are the temperature, the dose and the source term.
-        let (fields, terms) = (Case::HEAD_FIELDS + 3, Terms { axes: shape.len(), loss: true });
+        self.check_counts()?;
+        let (fields, terms) = (
+            Case::HEAD_FIELDS + Tissue::<T>::working_fields(self.substeps.is_none()),
+            Terms { axes: shape.len(), loss: true },
+        );
         require_memory::<T>(&Domain::new(shape, Boundary::Periodic), fields, terms, 0.0, Case::HEAD_FIELDS)?;
         Ok(shape)
+    }
+
+    fn check_counts(&self) -> Result<()> {
+        require!(self.steps != Some(0), "--steps must be at least 1");
+        require!(self.substeps != Some(0), "--substeps must be at least 1");
+        Ok(())
     }
 }

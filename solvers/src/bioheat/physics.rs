@@ -117,19 +117,32 @@ pub fn tabulate_gain<T: Real>(
 
 /// Adds a column to `record`, which has a row for each of `cells`.
 #[offload]
-pub fn sense<T: Real>(record: &mut [T], step: usize, excess: &[T], base: T, cells: &[usize]) {
+pub fn sense<T: Real>(record: &mut [T], step: usize, excess: &[T], settled: &[T], base: T, cells: &[usize]) {
     let steps = record.len() / cells.len();
     for sensor in 0..cells.len() {
-        record[sensor * steps + step] = base + excess[cells[sensor]];
+        record[sensor * steps + step] = base + (at(settled, cells[sensor]) + excess[cells[sensor]]);
     }
 }
 
-/// Whether every value is a finite number above `floor`.
+/// The least and the greatest of `field + sign·other`. Both are infinite if a value is not finite.
 #[offload]
-pub fn all_above<T: Real>(values: &[T], floor: T) -> bool {
-    let mut sound = true;
-    for cell in 0..values.len() {
-        sound &= values[cell] > floor && values[cell].is_finite();
+pub fn extremes<T: Real>(field: &[T], sign: T, other: &[T]) -> [T; 2] {
+    let (mut least, mut greatest) = (T::infinity(), T::neg_infinity());
+    for cell in 0..field.len() {
+        let value = field[cell] + sign * at(other, cell);
+        least = least.min(if value.is_finite() { value } else { T::neg_infinity() });
+        greatest = greatest.max(if value.is_finite() { value } else { T::infinity() });
     }
-    sound
+    [least, greatest]
+}
+
+/// Moves `recent` into `total`, except for what rounding would lose there (Knuth's two-sum).
+#[offload]
+pub fn settle<T: Real>(total: &mut [T], recent: &mut [T]) {
+    for cell in 0..total.len() {
+        let sum = total[cell] + recent[cell];
+        let taken = sum - total[cell];
+        recent[cell] = (total[cell] - (sum - taken)) + (recent[cell] - taken);
+        total[cell] = sum;
+    }
 }

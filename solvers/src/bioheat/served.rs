@@ -27,10 +27,22 @@ impl Served for Params {
         let (shape, terms) = ([16, 16], Terms { axes: 2, loss: true });
         let mut engine = opencl::engine::<f32>(&shape, terms, Kernels::SingleSource)?;
         let waves = Waves::new(&shape, &[1.0; 2], &engine.frequencies());
-        let [excess, dose, p1, p2, perfusion, source] =
-            [(); 6].map(|()| Buffer::filled(0.0, shape.iter().product()));
+        let [excess, dose, peak, settled, p1, p2, perfusion, source] =
+            [(); 8].map(|()| Buffer::filled(0.0, shape.iter().product()));
         engine.step(
-            &mut Fields { excess, dose, p1, p2, perfusion, source, base: 0.0, dt: 0.0 },
+            &mut Fields {
+                excess,
+                dose,
+                peak,
+                settled,
+                p1,
+                p2,
+                perfusion,
+                source,
+                base: 37.0,
+                dt: 0.25,
+                minutes: 0.25 / 60.0,
+            },
             &waves,
             terms,
         )

@@ -1,41 +1,62 @@
-//! A case's state on the current device, and the phases and steps that advance it.
+//! A case's state on the current device, and the steps that advance it.
+//!
+//! In `f32` a small step's change would be rounded away when added to a temperature or a dose. So from time to time
+//! each is *settled*: moved into an array that steps leave alone, after which they add to almost nothing. The
+//! equation is linear, so what the settled temperature does to the rest is one more source.
 
-use super::case::{ABSOLUTE_ZERO, Boundary, Case, Field, Phase};
-use super::domain::Domain;
+use super::case::{ABSOLUTE_ZERO, Boundary, Case, Phase};
+use super::domain::{Domain, Lines};
 use super::engine::{Engine, Fields, Sample, Waves};
-use super::fft::plan;
-use super::physics::{self, Decay, Terms};
-use super::{cpu, opencl};
-use crate::common::memory;
+use super::physics::{self, Decay, Terms, at};
+use super::rates::Rates;
+use super::room::require_memory;
+use super::{cpu, opencl, sawtooth};
 use crate::common::target::OpenCl;
-use crate::io::checkpoint::{Array, Checkpoint};
-use crate::{Kernels, Result};
+use crate::{Kernels, Precision, Result};
 use hetdsl::Buffer;
-use std::f64::consts::TAU;
+use std::borrow::Cow;
+use std::mem::{replace, swap};
+
+/// Sub-steps between two settlings. At most this many roundings add up, which is 6e-5 of what has changed since.
+const SETTLING: usize = 1024;
+/// The same for a temperature that does not start at the base. A rough one has by then lost its fastest changes.
+pub const FIRST_SETTLING: usize = 16;
 
 pub struct Tissue<T: Sample> {
-    domain: Domain,
+    pub domain: Domain,
+    /// Along the domain's axes.
+    pub spacing: Vec<f64>,
+    pub rates: Rates,
+    pub fields: Fields<T>,
+    /// The dose that is not in `fields`. Like the settled temperature, it is one zero until it is needed.
+    pub settled_dose: Buffer<T>,
+    pub until_settling: usize,
+    /// A row for each sensor and a column for each step of the case.
+    pub record: Buffer<T>,
+    pub steps: usize,
+    sensors: Buffer<usize>,
     engine: Box<dyn Engine<T>>,
-    fields: Fields<T>,
     waves: Waves<T>,
     terms: Terms,
-    /// The decay for which the time stepping is exact.
-    reference: Decay<f64>,
-    /// The fastest decay that the medium can have.
-    fastest: Decay<f64>,
-    /// The largest |k|².
-    finest: f64,
-    heat: Option<Buffer<T>>,
+    sources: Vec<Buffer<T>>,
     /// The blood's temperature less the base, unless they are the same.
     arterial: Option<Buffer<T>>,
-    sensors: Buffer<usize>,
-    record: Buffer<T>,
-    steps: usize,
+    sawteeth: Vec<(Lines, f64)>,
+    /// The source and the sub-step that κ and the source term were computed for.
+    tuning: Option<(Option<usize>, f64)>,
 }
 
 impl<T: Sample> Tissue<T> {
-    /// Checks the memory and prepares the arrays. A phase must begin before the first step.
-    pub fn new(case: &Case, kernels: Kernels) -> Result<Self> {
+    const SETTLES: bool = matches!(T::PRECISION, Precision::F32);
+
+    /// The most arrays of a grid's size that a run has besides the case's own and the spectra.
+    pub fn working_fields(makes_trials: bool) -> usize {
+        // The temperature, the dose, the peak and the source term; two settled ones and a new source term.
+        4 + if Self::SETTLES { 3 } else { 0 } + if makes_trials { 2 } else { 0 }
+    }
+
+    /// Checks the memory and prepares the arrays. `substeps` is the number for every step, if that is fixed.
+    pub fn new(case: &Case, kernels: Kernels, substeps: Option<usize>) -> Result<Self> {
         let domain = Domain::new(&case.shape, case.boundary);
         let (shape, homogeneous, perfused) =
             (domain.shape(), case.is_homogeneous(), case.perfusion.max() > 0.0);
@@ -49,72 +70,66 @@ impl<T: Sample> Tissue<T> {
             case.initial.mean()
         };
         let arterial = (perfused && (conducting || !case.arterial.is_uniform())).then_some(&case.arterial);
-        let forced = arterial.is_some() || case.source.is_some();
+        let forced = arterial.is_some() || !case.sources.is_empty();
+        let spacing: Vec<_> = domain.axes().into_iter().map(|axis| case.spacing[axis]).collect();
+        let rates = Rates::new(case, &shape, &spacing);
 
-        let varying = [&case.p1, &case.p2, &case.perfusion].map(|field| !field.is_uniform());
-        let optional = [arterial.is_some(), case.source.is_some(), forced];
-        let real_fields = 2 + varying.iter().chain(&optional).filter(|&&present| present).count();
+        let varying =
+            [&case.p1, &case.p2, &case.perfusion].iter().filter(|field| !field.is_uniform()).count();
+        let working = Self::working_fields(substeps.is_none() && !rates.are_exact());
+        let real_fields = working + varying + case.sources.len() + arterial.iter().len();
         require_memory::<T>(&domain, real_fields, terms, case.sensors.len() as f64 * case.steps() as f64, 0)?;
 
         let engine = match OpenCl::current() {
             Some(_) => opencl::engine(&shape, terms, kernels)?,
             None => cpu::engine(&shape, terms)?,
         };
-        let spacing: Vec<_> = domain.axes().into_iter().map(|axis| case.spacing[axis]).collect();
-        let cells = shape.iter().product();
-        let whole = |field: &Field, less: f64| Buffer::from(domain.extend::<T>(|cell| field.at(cell) - less));
-        let coefficient = |field: &Field| {
-            if field.is_uniform() { Buffer::from(vec![T::of(field.at(0))]) } else { whole(field, 0.0) }
-        };
-        let highest = |(&n, dx): (&usize, &f64)| TAU * (n / 2) as f64 / (n as f64 * dx);
+        let (cells, zeros) = (shape.iter().product(), |count| Buffer::filled(T::zero(), count));
+        let starts_at_base = case.initial.is_uniform() && case.initial.at(0) == base;
         Ok(Self {
             fields: Fields {
-                excess: whole(&case.initial, base),
-                dose: Buffer::filled(T::zero(), cells),
-                p1: coefficient(&case.p1),
-                p2: coefficient(&case.p2),
-                perfusion: coefficient(&case.perfusion),
-                source: Buffer::filled(T::zero(), if forced { cells } else { 1 }),
+                excess: domain.extend(&case.initial, base),
+                dose: zeros(cells),
+                peak: domain.extend(&case.initial, 0.0),
+                settled: zeros(1),
+                p1: domain.extend_medium(&case.p1),
+                p2: domain.extend_medium(&case.p2),
+                perfusion: domain.extend_medium(&case.perfusion),
+                source: zeros(if forced { cells } else { 1 }),
                 base: T::of(base),
                 dt: T::zero(),
+                minutes: T::zero(),
             },
+            settled_dose: zeros(1),
+            until_settling: if starts_at_base { SETTLING } else { FIRST_SETTLING },
             waves: Waves::new(&shape, &spacing, &engine.frequencies()),
-            reference: Decay {
-                diffusion: case.diffusion_reference.of(&case.p1.with(&case.p2, |p1, p2| p1 * p2)),
-                perfusion: if case.perfusion.min() > 0.0 {
-                    case.perfusion_reference.of(&case.perfusion)
-                } else {
-                    0.0
-                },
+            sources: case.sources.iter().map(|source| domain.extend(source, 0.0)).collect(),
+            arterial: arterial.map(|arterial| domain.extend(arterial, base)),
+            sawteeth: match substeps {
+                Some(1) => Vec::new(),
+                _ => sawtooth::axes(case, &domain, &spacing, rates.typical.diffusion),
             },
-            fastest: Decay { diffusion: case.p1.max() * case.p2.max(), perfusion: case.perfusion.max() },
-            finest: shape.iter().zip(&spacing).map(|axis| highest(axis).powi(2)).sum(),
-            heat: case.source.as_ref().map(|source| whole(source, 0.0)),
-            arterial: arterial.map(|arterial| whole(arterial, base)),
             sensors: Buffer::from(case.sensors.iter().map(|&cell| domain.locate(cell)).collect::<Vec<_>>()),
-            record: Buffer::filled(T::zero(), case.sensors.len() * case.steps()),
+            record: zeros(case.sensors.len() * case.steps()),
             steps: 0,
+            tuning: None,
             domain,
+            spacing,
+            rates,
             engine,
             terms,
         })
     }
 
-    /// The longest time step at which diffusion is sure to be stable, unless every step is.
-    pub fn stable_step(&self) -> Option<f64> {
-        let (reference, fastest) = (self.reference.diffusion, self.fastest.diffusion);
-        let slowness =
-            if reference > 0.0 { -(-2.0 * reference / fastest).ln_1p() / reference } else { 2.0 / fastest };
-        (reference < fastest / 2.0).then_some(slowness / self.finest)
-    }
-
-    /// Computes κ and the source term for a phase.
-    pub fn begin(&mut self, phase: Phase) -> Result<()> {
-        let Self { engine, fields, waves, .. } = self;
-        fields.dt = T::of(phase.dt);
+    /// Computes κ and the source term for sub-steps of `dt`, unless that has been done.
+    pub fn tune(&mut self, source: Option<usize>, dt: f64) -> Result<()> {
+        if self.tuning.replace((source, dt)) == Some((source, dt)) {
+            return Ok(());
+        }
+        let Self { engine, fields, waves, rates, .. } = self;
         fields.source.fill(T::zero());
-        waves.tune(self.reference, Decay { diffusion: 0.0, perfusion: 1.0 }, phase.dt);
-        let heat = self.heat.as_ref().filter(|_| phase.source_on);
+        waves.tune(rates.reference, Decay { diffusion: 0.0, perfusion: 1.0 }, dt);
+        let heat = source.map(|source| &self.sources[source]);
         for (field, factor) in [(heat, &fields.p1), (self.arterial.as_ref(), &fields.perfusion)] {
             if let Some(field) = field {
                 engine.begin(field);
@@ -122,8 +137,17 @@ impl<T: Sample> Tissue<T> {
             }
         }
         if self.terms.axes == 0 {
-            waves.tune(self.reference, self.fastest, phase.dt);
+            waves.tune(rates.reference, rates.bound, dt);
         }
+        if Self::SETTLES && fields.settled.len() == fields.excess.len() {
+            // A step of length 1 from nothing leaves the rate of change of the field that the engine was given.
+            let excess = replace(&mut fields.excess, Buffer::filled(T::zero(), fields.settled.len()));
+            (fields.dt, fields.minutes) = (T::one(), T::zero());
+            engine.begin(&fields.settled);
+            engine.step(fields, waves, self.terms)?;
+            fields.source = replace(&mut fields.excess, excess);
+        }
+        fields.dt = T::of(dt);
         self.refresh();
         Ok(())
     }
@@ -134,120 +158,125 @@ impl<T: Sample> Tissue<T> {
         self.engine.begin(&self.fields.excess);
     }
 
-    /// Compiles the kernels and moves the arrays, by a step of no length. A phase must begin again after it.
-    pub fn warm_up(&mut self, phase: Phase) -> Result<()> {
-        self.begin(Phase { dt: 0.0, ..phase })?;
-        self.step()?;
-        self.steps = 0;
-        self.fields.dose.fill(T::zero());
-        self.is_sound();
+    /// Makes the next step start from `fields`, after they were changed from outside.
+    pub fn untune(&mut self) {
+        self.tuning = None;
+    }
+
+    /// Compiles the kernels and moves the arrays, by steps of no length.
+    pub fn warm_up(&mut self, case: &Case) -> Result<()> {
+        (0..self.sources.len()).try_for_each(|source| self.tune(Some(source), 0.0))?;
+        let rehearse = |tissue: &mut Self| {
+            tissue.tune(None, 0.0)?;
+            tissue.advance(0.0)?;
+            tissue.sense();
+            tissue.is_sound();
+            Result::Ok(())
+        };
+        rehearse(self)?;
+        if Self::SETTLES && case.steps() > self.until_settling {
+            let (settled, count) = (self.fields.settled.len(), self.until_settling);
+            self.settle();
+            rehearse(self)?;
+            // Nothing had been settled before, so all of the temperature has moved, and exactly.
+            swap(&mut self.fields.excess, &mut self.fields.settled);
+            [self.fields.settled, self.settled_dose] = [(); 2].map(|()| Buffer::filled(T::zero(), settled));
+            self.until_settling = count;
+        }
+        self.untune();
         Ok(())
     }
 
-    /// Takes a step, without waiting for the device.
-    pub fn step(&mut self) -> Result<()> {
+    /// Takes a sub-step of the tuned length, which counts for `minutes` of dose. It does not wait for the device.
+    pub fn advance(&mut self, minutes: f64) -> Result<()> {
+        self.fields.minutes = T::of(minutes);
         self.engine.step(&mut self.fields, &self.waves, self.terms)?;
-        if !self.sensors.is_empty() {
-            physics::sense(
-                &mut self.record,
-                self.steps,
-                &self.fields.excess,
-                self.fields.base,
-                &self.sensors,
-            );
+        let Fields { excess, settled, p1, p2, dt, .. } = &mut self.fields;
+        for &(lines, k2) in &self.sawteeth {
+            sawtooth::damp(&mut *excess, &*settled, &*p1, &*p2, lines, T::of(k2) * *dt);
         }
+        if !self.sawteeth.is_empty() {
+            self.refresh();
+        }
+        Ok(())
+    }
+
+    /// Takes a step of `phase`. The dose, the peak and the sensors see only its end, so that they do not depend on
+    /// the number of sub-steps.
+    pub fn step(&mut self, phase: Phase, substeps: usize) -> Result<()> {
+        for left in (0..substeps).rev() {
+            if Self::SETTLES {
+                if self.until_settling == 0 {
+                    self.settle();
+                }
+                self.until_settling -= 1;
+            }
+            self.tune(phase.source, phase.dt / substeps as f64)?;
+            self.advance(if left == 0 { phase.dt / 60.0 } else { 0.0 })?;
+        }
+        self.sense();
         self.steps += 1;
         Ok(())
     }
 
-    pub fn steps(&self) -> usize {
-        self.steps
+    fn settle(&mut self) {
+        let Fields { excess, dose, settled, .. } = &mut self.fields;
+        for (total, recent) in [(settled, excess), (&mut self.settled_dose, dose)] {
+            if total.len() < recent.len() {
+                *total = Buffer::filled(T::zero(), recent.len());
+            }
+            physics::settle(total, recent);
+        }
+        self.until_settling = SETTLING;
+        self.untune();
+    }
+
+    fn sense(&mut self) {
+        let Fields { excess, settled, base, .. } = &self.fields;
+        if !self.sensors.is_empty() {
+            physics::sense(&mut self.record, self.steps, excess, settled, *base, &self.sensors);
+        }
     }
 
     /// False once the run has diverged. An instability swings both ways, so it soon passes absolute zero.
     pub fn is_sound(&self) -> bool {
-        physics::all_above(&self.fields.excess, T::of(ABSOLUTE_ZERO) - self.fields.base)
+        let [least, _] = physics::extremes(&self.fields.excess, T::one(), &self.fields.settled);
+        (self.fields.base + least).into() > ABSOLUTE_ZERO
     }
 
-    /// The temperature less a constant, over the whole domain.
-    pub fn excess(&self) -> &[T] {
-        &self.fields.excess
-    }
-
-    /// The state, in the arrays of a checkpoint.
-    pub fn arrays(&self) -> [Array<'_, T>; 4] {
-        let (Fields { excess, dose, base, .. }, shape) = (&self.fields, self.domain.shape());
-        let rows = self.record.chunks(self.columns()).map(|row| &row[..self.steps]);
-        [
-            Array::new("base", &[], [std::slice::from_ref(base)]),
-            Array::new("excess", &shape, [&**excess]),
-            Array::new("cem43", &shape, [&**dose]),
-            Array::new("sensor_data", &[self.sensors.len(), self.steps], rows),
-        ]
-    }
-
-    /// Takes the state from a checkpoint of this case. A phase must begin after it.
-    pub fn restore(&mut self, checkpoint: &mut Checkpoint<T>) -> Result<()> {
-        let (steps, columns) = (checkpoint.steps() as usize, self.columns());
-        checkpoint.read("base", [std::slice::from_mut(&mut self.fields.base)])?;
-        checkpoint.read("excess", [&mut *self.fields.excess])?;
-        checkpoint.read("cem43", [&mut *self.fields.dose])?;
-        checkpoint.read("sensor_data", self.record.chunks_mut(columns).map(|row| &mut row[..steps]))?;
-        self.steps = steps;
-        Ok(())
-    }
-
-    /// The length of a row of the record.
-    fn columns(&self) -> usize {
-        self.record.len().checked_div(self.sensors.len()).unwrap_or(1)
+    /// The temperature less the base, and the dose, over the whole domain.
+    pub fn totals(&self) -> [Cow<'_, [T]>; 2] {
+        let Fields { excess, dose, settled, .. } = &self.fields;
+        [(excess, settled), (dose, &self.settled_dose)].map(|(recent, settled)| match **settled {
+            [zero] if zero == T::zero() => Cow::Borrowed(&**recent),
+            ref settled => {
+                recent.iter().enumerate().map(|(cell, &recent)| at(settled, cell) + recent).collect()
+            }
+        })
     }
 
     pub fn results(&self) -> Results<'_, T> {
-        let temperature =
-            self.domain.crop(self.excess()).iter().map(|&excess| self.fields.base + excess).collect();
-        Results { temperature, dose: self.domain.crop(&self.fields.dose), record: &self.record }
+        let [excess, dose] = self.totals();
+        let temperature: Vec<_> =
+            self.domain.crop(&excess).iter().map(|&excess| self.fields.base + excess).collect();
+        let peak = self
+            .domain
+            .crop(&self.fields.peak)
+            .iter()
+            .zip(&temperature)
+            .map(|(&peak, &now)| peak.max(now))
+            .collect();
+        Results { temperature, peak, dose: self.domain.crop(&dose).into_owned(), record: &self.record }
     }
 }
 
 /// The fields on the case's own grid.
 pub struct Results<'a, T: Sample> {
     pub temperature: Vec<T>,
+    /// The highest temperature at the start or after any step.
+    pub peak: Vec<T>,
     /// In equivalent minutes at 43 °C.
-    pub dose: std::borrow::Cow<'a, [T]>,
+    pub dose: Vec<T>,
     /// A row for each sensor and a column for each step.
     pub record: &'a [T],
-}
-
-/// Checks that there is room for `real_fields`, the spectra of `terms` and `readings` of sensors, and on the host
-/// for `inputs` more fields in `f64`.
-pub fn require_memory<T: Sample>(
-    domain: &Domain,
-    real_fields: usize,
-    terms: Terms,
-    readings: f64,
-    inputs: usize,
-) -> Result<()> {
-    let (field, record) = (domain.cells() * size_of::<T>() as f64, readings * size_of::<T>() as f64);
-    let mut arrays = [vec![field; real_fields], vec![record]].concat();
-    // The results are copied once for the files, and again inside the HDF5 writer.
-    let host = 4.0 * field + record + (inputs * size_of::<f64>()) as f64 * domain.cells();
-    // A shape is worth factorising only once it is known not to be absurd.
-    memory::require(&arrays, host)?;
-    let (shape, device) = (domain.shape(), OpenCl::current());
-    let (spectrum, scratch) =
-        if device.is_some() { opencl::room::<T>(&shape) } else { (cpu::room(&shape), 0.0) };
-    // A GPU's arrays have copies on the host.
-    let copies = if device.is_some_and(|device| device.is_gpu) { arrays.iter().sum() } else { 0.0 };
-    arrays
-        .extend([2.0 * spectrum * terms.fields() as f64, spectrum, 2.0 * scratch].map(|share| share * field));
-    let lines: f64 = shape.iter().map(|&n| line_room(n, domain.cells())).sum();
-    memory::require(&arrays, host + copies + lines * size_of::<T>() as f64)
-}
-
-/// The numbers in the tables of an axis of `n` cells, and in the copies of its lines that threads work on. They
-/// matter only if the axis is most of the grid. A large prime factor is transformed by a longer convolution.
-fn line_room(n: usize, cells: f64) -> f64 {
-    let (lines, threads) = (cells / n as f64, rayon::current_num_threads() as f64);
-    let convolution = if plan::padding(&[n]) > 0.0 { 24.0 + 8.0 * lines.min(threads) } else { 0.0 };
-    n as f64 * (6.0 + 4.0 * lines.min(16.0 * threads) + convolution)
 }

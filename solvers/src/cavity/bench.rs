@@ -6,6 +6,7 @@ use super::stepper::Stepper;
 use super::{Grid, Params, Streaming, twin};
 use crate::compare::case::{Case, Kind, Setup, Versions, Work, difference};
 use crate::compare::lines;
+use crate::io::checkpoint::Defaults;
 use crate::{Kernels, Result};
 use hetdsl::Device;
 use rayon::prelude::*;
@@ -72,7 +73,8 @@ fn compared(setup: &Setup, streaming: Streaming, twins: &[(Streaming, &str)]) ->
     let (n, cells) = (setup.size, (setup.size as f64).powi(2));
     let populations = (Q * size_of::<f32>()) as f64 * cells;
     setup.require_memory(&[], &[populations; 2])?;
-    let cavity = Rc::new(super::Case::new(&Params { nx: Some(n), re: n as f64, ..Params::default() })?);
+    let params = Params { nx: Some(n), re: n as f64, ..Params::default() };
+    let cavity = Rc::new(super::Case::new(&params, Defaults::Current)?);
     let moving = Work::streaming(format!("{n}² f32"), 2.0 * populations);
     // Results are compared after an even number of steps, when they lie alike.
     let work = Work { amount: (cells, "LUP"), extra_runs: 3, ..moving };

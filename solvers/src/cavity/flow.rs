@@ -2,11 +2,11 @@
 
 use super::lattice::{self, Q};
 use super::stepper::Stepper;
-use super::{Case, Grid, Params, Streaming, Velocity};
+use super::{Case, Grid, Params, Streaming, Velocity, resolution};
 use crate::common::target::OpenCl;
 use crate::common::{memory, require};
-use crate::io::checkpoint::{Array, Checkpoint, Saver};
-use crate::{Error, Float, Kernels, Result, Solver};
+use crate::io::checkpoint::{Array, Checkpoint, Defaults, Saver};
+use crate::{Float, Kernels, Result};
 use hetdsl::{Buffer, cluster};
 
 /// A flow, which starts from rest.
@@ -22,8 +22,8 @@ pub struct Flow<T: Float> {
 
 impl<T: Float> Flow<T> {
     /// Refuses whatever cannot run on the current device, at once and without allocating the grid.
-    pub(super) fn check(params: &Params, kernels: Kernels) -> Result<Case> {
-        let case = Case::new(params)?;
+    pub(super) fn check(params: &Params, kernels: Kernels, defaults: Defaults) -> Result<Case> {
+        let case = Case::new(params, defaults)?;
         require!(
             kernels == Kernels::HandWritten
                 || matches!(params.streaming, Streaming::TwoArrays | Streaming::InPlace),
@@ -49,14 +49,18 @@ impl<T: Float> Flow<T> {
         Ok(case)
     }
 
-    /// Also compiles the step, so that timing leaves that out.
+    /// Also compiles every kernel, so that timing leaves that out.
     pub fn new(params: &Params, kernels: Kernels) -> Result<Self> {
-        let case = Self::check(params, kernels)?;
+        Self::with_defaults(params, kernels, Defaults::Current)
+    }
+
+    pub(super) fn with_defaults(params: &Params, kernels: Kernels, defaults: Defaults) -> Result<Self> {
+        let case = Self::check(params, kernels, defaults)?;
         let mut stepper = Stepper::new(&case, params.streaming, kernels)?;
-        stepper.advance(2)?;
+        stepper.advance(3)?;
         stepper.now.fill(T::zero());
-        hetdsl::wait();
-        let [ux, uy] = [(); 2].map(|()| Buffer::filled(T::zero(), case.nx * case.ny));
+        let [mut ux, mut uy] = [(); 2].map(|()| Buffer::filled(T::zero(), case.nx * case.ny));
+        lattice::update_velocity(&stepper.now, &mut ux, &mut uy, stepper.grid, stepper.fluid);
         Ok(Self { case, stepper, ux, uy, change: T::one(), steps: 0 })
     }
 
@@ -71,14 +75,10 @@ impl<T: Float> Flow<T> {
     /// Brings [`Flow::velocity`] and [`Flow::change`] up to date. Fails if the flow diverged.
     pub fn measure(&mut self) -> Result<()> {
         let Stepper { grid, fluid, ref now, .. } = self.stepper;
-        self.change = lattice::update_velocity(now, &mut self.ux, &mut self.uy, grid, fluid).ok_or_else(|| {
-            Error::Run(format!(
-                "the flow diverged within {} steps, at a relaxation time of {:.4}; raise --nx or lower --re \
-                 until that is about 0.53 or more, and keep --lid near 0.1",
-                self.steps,
-                self.case.tau(),
-            ))
-        })?;
+        let diverged =
+            || resolution::failure(&self.case, &format!("the flow diverged within {} steps", self.steps));
+        self.change =
+            lattice::update_velocity(now, &mut self.ux, &mut self.uy, grid, fluid).ok_or_else(diverged)?;
         Ok(())
     }
 
@@ -110,11 +110,11 @@ impl<T: Float> Flow<T> {
         self.steps
     }
 
-    pub(super) fn save(&self, saver: &mut Saver) -> Result<()> {
+    pub(super) fn save(&self, saver: &mut Saver) {
         let grid @ Grid { nx, ny, .. } = self.stepper.grid;
         let [Some(now), Some(ux), Some(uy)] = [&self.stepper.now, &self.ux, &self.uy].map(cluster::gather)
         else {
-            return Ok(());
+            return;
         };
         let arrays = [
             Array::new("f", &[Q, ny, nx], grid.rows(now)),
@@ -122,7 +122,7 @@ impl<T: Float> Flow<T> {
             Array::new("uy", &[ny, nx], [uy]),
             Array::new("change", &[], [std::slice::from_ref(&self.change)]),
         ];
-        saver.save(Params::NAME, self.case.identity(), self.steps, &arrays)
+        saver.save(self.case.identity(), serde_json::Value::Null, self.steps, &arrays);
     }
 
     pub(super) fn restore(&mut self, mut checkpoint: Checkpoint<T>) -> Result<()> {

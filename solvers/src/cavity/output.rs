@@ -1,5 +1,6 @@
 //! The cavity's files: fields, centre lines and the picture.
 
+use super::reference::WHERE_KNOWN;
 use super::{Case, Profile, Velocity};
 use crate::common::watch::{self, Curve, Published};
 use crate::io::picture::{Contours, Picture, Samples, colorous};
@@ -40,18 +41,21 @@ pub fn show<T: Float>(case: &Case, velocity: Velocity<T>) {
 
 fn centre_lines<T: Float>(case: &Case, velocity: Velocity<T>) -> [Curve; 2] {
     let reference = case.reference();
+    let note = reference.is_none().then_some(WHERE_KNOWN);
     [
         Curve {
             title: "Vertical centre line",
             labels: ["y", "u over the lid's speed"],
             points: velocity.u_centerline().0,
             published: reference.map(|found| Published { authors: found.authors, points: found.u }),
+            note,
         },
         Curve {
             title: "Horizontal centre line",
             labels: ["x", "v over the lid's speed"],
             points: velocity.v_centerline().0,
             published: reference.map(|found| Published { authors: found.authors, points: found.v }),
+            note,
         },
     ]
 }

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
 const DEFAULT_TOLERANCE: f64 = 1e-4;
+const LID_HELP: &str =
+    "The lid's speed, in cells a step (default: 0.1, or as much less as keeps the relaxation time at 1)";
 
 /// The case to solve. Each field is also a flag, and all but the checkpoints are JSON keys.
 #[derive(Args, Clone, Debug, Deserialize, Serialize)]
@@ -22,13 +24,14 @@ pub struct Params {
     /// The Reynolds number, lid * nx / viscosity
     #[arg(long, default_value_t = 1000.0)]
     pub re: f64,
-    /// The lid's speed, in cells a step
-    #[arg(long, default_value_t = 0.1)]
+    /// The lid's speed in cells a step, where 0 lets the solver choose: 0.1, or as much less as keeps the
+    /// relaxation time at 1
+    #[arg(long, default_value = "auto", hide_default_value = true, value_parser = lid, help = LID_HELP)]
     pub lid: f64,
     /// The density at rest
     #[arg(long, default_value_t = 1.0)]
     pub density: f64,
-    /// Solid cells: the dark pixels of a PNG, or the non-zero elements of a .npy array of ny × nx
+    /// Solid cells: what is drawn in a PNG, or the non-zero elements of a .npy array of ny × nx
     #[arg(long, value_name = "MASK")]
     #[serde(serialize_with = "flags::readable")]
     pub obstacles: Option<PathBuf>,
@@ -79,6 +82,14 @@ pub enum Streaming {
     LocalTiles,
 }
 
+fn lid(text: &str) -> std::result::Result<f64, &'static str> {
+    match (text, text.trim().parse()) {
+        ("auto", _) => Ok(0.0),
+        (_, Ok(speed)) if speed != 0.0 => Ok(speed),
+        _ => Err("expected a speed above 0, such as 0.05"),
+    }
+}
+
 impl Default for Params {
     fn default() -> Self {
         flag_defaults()
@@ -98,8 +109,8 @@ impl Params {
         }
         require!((1e-9..=1e9).contains(&re), "--re must be from 1e-9 to 1e9, not {re:?}");
         require!(
-            (1e-6..0.577).contains(&lid),
-            "--lid must be from 1e-6 to below the lattice's speed of sound, 0.577, not {lid}; 0.1 is usual"
+            lid == 0.0 || (1e-15..0.577).contains(&lid),
+            "--lid must be from 1e-15 to below the lattice's speed of sound, 0.577, not {lid}; or leave it out"
         );
         require!((1e-20..=1e20).contains(&density), "--density must be from 1e-20 to 1e20, not {density}");
         require!(self.steps.is_none() || self.tolerance.is_none(), "give --steps or --tolerance, not both");

@@ -5,6 +5,10 @@
 
 use super::Profile;
 
+/// What is said where there is nothing to compare with.
+pub const WHERE_KNOWN: &str =
+    "published centre lines are at hand only for an empty square at Re 100, 400 and 1000";
+
 /// Points (position, velocity over the lid's) between the walls.
 pub struct Reference {
     pub authors: &'static str,

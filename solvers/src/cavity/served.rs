@@ -1,6 +1,7 @@
 //! What the service needs to know of this solver.
 
 use super::{Case, Flow, Params, Streaming};
+use crate::io::checkpoint::Defaults;
 use crate::serve::{Served, grid_fits};
 use crate::{Float, Kernels, Result};
 
@@ -12,14 +13,14 @@ impl Served for Params {
     ];
 
     fn admit<T: Float>(&self, kernels: Kernels) -> Result<()> {
-        let Case { nx, ny, .. } = Case::new(self)?;
+        let Case { nx, ny, .. } = Case::new(self, Defaults::Current)?;
         grid_fits(&[("nx", nx), ("ny", ny)])?;
-        Flow::<T>::check(self, kernels).map(drop)
+        Flow::<T>::check(self, kernels, Defaults::Current).map(drop)
     }
 
     fn demonstrate() -> Result<()> {
         [Streaming::TwoArrays, Streaming::InPlace].into_iter().try_for_each(|streaming| {
-            Flow::<f32>::new(&Self { streaming, ..Self::default() }, Kernels::SingleSource)?.measure()
+            Flow::<f32>::new(&Self { streaming, ..Self::default() }, Kernels::SingleSource).map(drop)
         })
     }
 }

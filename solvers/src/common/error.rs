@@ -14,6 +14,8 @@ pub enum Error {
     Input(String),
     /// The run began but diverged, did not converge, or could not write its results.
     Run(String),
+    /// The signal with this number asked the command to stop, and it did so at a checkpoint.
+    Stopped(String, u8),
 }
 
 impl Error {
@@ -24,7 +26,7 @@ impl Error {
 
     /// The same failure, said of `subject`.
     pub(crate) fn about(mut self, subject: &str) -> Self {
-        let (Self::Input(message) | Self::Run(message)) = &mut self;
+        let (Self::Input(message) | Self::Run(message) | Self::Stopped(message, _)) = &mut self;
         *message = format!("{subject}: {message}");
         self
     }
@@ -34,13 +36,14 @@ impl Error {
         match self {
             Self::Input(_) => 2,
             Self::Run(_) => 1,
+            Self::Stopped(_, signal) => 128 + signal,
         }
     }
 }
 
 impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self::Input(message) | Self::Run(message)) = self;
+        let (Self::Input(message) | Self::Run(message) | Self::Stopped(message, _)) = self;
         f.write_str(message)
     }
 }

@@ -6,9 +6,11 @@ pub(crate) mod memory;
 mod options;
 mod progress;
 mod run;
+pub mod signals;
 mod summary;
 pub(crate) mod target;
 pub(crate) mod twin;
+mod warnings;
 pub(crate) mod watch;
 
 pub use error::{Error, Result};
@@ -22,3 +24,5 @@ pub(crate) use options::flag_defaults;
 pub(crate) use progress::Progress;
 #[cfg(feature = "serve")]
 pub(crate) use run::settle;
+pub(crate) use summary::three_digits;
+pub(crate) use warnings::warn;

@@ -1,8 +1,7 @@
 //! The frame round every solver: parameters and options in; a device and a precision are chosen, the
 //! solver runs, and its files appear together with `summary.json`.
 
-use super::target;
-use super::{Float, Kernels, Options, Precision, Result, Summary, require};
+use super::{Kernels, Options, Precision, Result, Summary, require, target, warnings};
 use crate::io::Folder;
 use hetdsl::schedule::{self, Schedule};
 use hetdsl::{Device, cluster};
@@ -15,6 +14,9 @@ pub trait Solver: Serialize {
     /// Its subcommand.
     #[doc(hidden)]
     const NAME: &str;
+    /// The files that it writes, besides `summary.json`.
+    #[doc(hidden)]
+    const FILES: &[&str];
     /// Its precision unless another is asked for.
     #[doc(hidden)]
     const PRECISION: Precision = Precision::F32;
@@ -27,8 +29,15 @@ pub trait Solver: Serialize {
 
     /// Checks the parameters, computes on the current device, stages the files, and adds its figures to
     /// the summary, among them `seconds`: the time to compute, without compiling kernels or writing files.
+    /// It is not generic over the precision, so that a caller's crate compiles none of the kernels again.
     #[doc(hidden)]
-    fn solve<T: Float>(&self, run: &mut Run) -> Result<()>;
+    fn solve(&self, precision: Precision, run: &mut Run) -> Result<()>;
+
+    /// Whether the run saves checkpoints, and so has something to do when it is asked to stop.
+    #[doc(hidden)]
+    fn saves_checkpoints(&self) -> bool {
+        false
+    }
 }
 
 /// What a solver is given to work with.
@@ -59,22 +68,31 @@ pub(crate) fn settle<S: Solver>(options: &Options) -> Result<(Device, Precision,
 
 /// Runs a solver and writes its results into the folder `out`.
 pub fn run<S: Solver>(solver: &S, options: &Options, out: &Path) -> Result<Summary> {
-    let ((device, precision, schedule), kernels) = (settle::<S>(options)?, options.kernels);
-    let mut run = Run { kernels, folder: Folder::open(out)?, summary: Summary::default() };
+    let (settled, folder) = (settle::<S>(options)?, Folder::open(out, S::NAME, S::FILES)?);
+    let mut run = Run { kernels: options.kernels, folder, summary: Summary::default() };
     run.summary.extend(solver);
+    conduct(run, S::NAME, options, settled, &|precision, run| solver.solve(precision, run))
+}
+
+fn conduct(
+    mut run: Run,
+    name: &str,
+    options: &Options,
+    (device, precision, schedule): (Device, Precision, Arc<dyn Schedule>),
+    solve: &dyn Fn(Precision, &mut Run) -> Result<()>,
+) -> Result<Summary> {
     run.summary.extend(serde_json::json!({
-        "solver": S::NAME, "device": device.name(), "device_spec": device.to_string(),
-        "precision": precision, "kernels": kernels, "schedule": options.schedule, "ranks": cluster::size(),
+        "solver": name, "device": device.name(), "device_spec": device.to_string(), "precision": precision,
+        "kernels": run.kernels, "schedule": options.schedule, "ranks": cluster::size(),
     }));
-    let version = if kernels == Kernels::HandWritten { "hand-written" } else { "single-source" };
+    let version = if run.kernels == Kernels::HandWritten { "hand-written" } else { "single-source" };
     let bits = if precision == Precision::F32 { 32 } else { 64 };
     let ranks =
         if cluster::size() > 1 { format!(" in each of {} ranks", cluster::size()) } else { String::new() };
-    run.summary.say(format!("{} on {}{ranks}, {version}, f{bits}", S::NAME, device.name()));
-    let solve = || match precision {
-        Precision::F32 => solver.solve::<f32>(&mut run),
-        Precision::F64 => solver.solve::<f64>(&mut run),
-    };
-    schedule::with(schedule, || device.try_run(solve))??;
+    run.summary.say(format!("{name} on {}{ranks}, {version}, f{bits}", device.name()));
+    let (solved, warnings) =
+        warnings::collect(|| schedule::with(schedule, || device.try_run(|| solve(precision, &mut run))));
+    solved??;
+    run.summary.set("warnings", warnings);
     if cluster::rank() == 0 { run.summary.finish(run.folder) } else { Ok(run.summary) }
 }

@@ -1,7 +1,7 @@
 //! What a run reports: keys for scripts and sentences for people.
 
 use crate::Result;
-use crate::io::Folder;
+use crate::io::{Folder, SUMMARY};
 use serde::Serialize;
 use serde_json::{Map, Value};
 use std::fmt::{self, Display};
@@ -11,6 +11,8 @@ use std::fmt::{self, Display};
 pub struct Summary {
     keys: Map<String, Value>,
     lines: Vec<String>,
+    /// The solver's speed in its own unit, such as `850 MLUPS`, for a list of runs.
+    pub(crate) rate: String,
 }
 
 impl Summary {
@@ -43,9 +45,9 @@ impl Summary {
 
     /// Adds `summary.json` to a run's files and commits them. It comes last, so it marks a whole set.
     pub(crate) fn finish(mut self, mut folder: Folder) -> Result<Self> {
-        folder.write("summary.json", |out| out.write_all(self.json().as_bytes()))?;
-        self.say(format!("results are in {}", folder.path().display()));
-        folder.commit().map(|()| self)
+        folder.write(SUMMARY, |out| out.write_all(self.json().as_bytes()))?;
+        self.say(format!("results are in {}", folder.commit()?.display()));
+        Ok(self)
     }
 }
 
@@ -58,4 +60,9 @@ impl Display for Summary {
 /// JSON cannot hold a path that is not UTF-8, and that is no reason to lose a run.
 fn to_json(value: impl Serialize) -> Value {
     serde_json::to_value(value).unwrap_or(Value::Null)
+}
+
+/// A positive figure with three significant digits, or all those before its point.
+pub fn three_digits(figure: f64) -> String {
+    format!("{figure:.0$}", (2.0 - figure.log10().floor()).clamp(0.0, 12.0) as usize)
 }

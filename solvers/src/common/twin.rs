@@ -64,6 +64,22 @@ impl Kernel {
     ) -> Result<()> {
         let global = std::array::from_fn(|d| if d < D { items[d].next_multiple_of(group[d]) } else { 1 });
         let local = Some(std::array::from_fn(|d| if d < D { group[d] } else { 1 }));
+        // SAFETY: the caller's promises.
+        unsafe { self.enqueue(times, D as u32, global, local, &mut arguments.into_iter()) }
+    }
+
+    /// Not generic, so that it is compiled once.
+    ///
+    /// # Safety
+    /// As for [`Kernel::launch`].
+    unsafe fn enqueue(
+        &self,
+        times: usize,
+        axes: u32,
+        global: [usize; 3],
+        local: Option<[usize; 3]>,
+        arguments: &mut dyn Iterator<Item = Argument>,
+    ) -> Result<()> {
         let enqueue = |cl: &Scope| {
             for (index, Argument(argument)) in (0..).zip(arguments) {
                 match argument {
@@ -84,7 +100,7 @@ impl Kernel {
                 let (wait, event) = (None::<Event>, None::<&mut Event>);
                 // SAFETY: the caller's promises.
                 unsafe {
-                    core::enqueue_kernel(cl.queue(), &self.0, D as u32, None, &global, local, wait, event)
+                    core::enqueue_kernel(cl.queue(), &self.0, axes, None, &global, local, wait, event)
                 }?;
             }
             Ok(())

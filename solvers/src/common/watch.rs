@@ -33,6 +33,8 @@ pub struct Curve {
     pub labels: [&'static str; 2],
     pub points: Vec<(f64, f64)>,
     pub published: Option<Published>,
+    /// Why there are no published points.
+    pub note: Option<&'static str>,
 }
 
 /// Points from the literature, on a curve's axes.

@@ -105,6 +105,8 @@ pub struct Versions {
     pub list: Vec<Version>,
 }
 
+type Run<S> = Box<dyn FnMut(&mut S) -> Result<()>>;
+
 /// Collects the versions of a benchmark whose state is an `S`.
 pub struct Case<'a, S> {
     setup: &'a Setup<'a>,
@@ -134,15 +136,15 @@ impl<'a, S: 'static> Case<'a, S> {
     /// Adds the serial version. It runs on the `seq` device, so it may be the single source itself.
     pub fn serial(&mut self, lines: usize, mut run: impl FnMut(&mut S) + 'static) -> Result<()> {
         let seq: Device = "seq".parse()?;
-        self.add_plain(Kind::Serial, lines, move |state| seq.run(|| run(state)))
+        self.add_plain(Kind::Serial, lines, Box::new(move |state| seq.run(|| run(state))))
     }
 
     pub fn rayon(&mut self, lines: usize, run: impl FnMut(&mut S) + 'static) -> Result<()> {
-        self.add_plain(Kind::Rayon, lines, run)
+        self.add_plain(Kind::Rayon, lines, Box::new(run))
     }
 
     pub fn single_source(&mut self, lines: usize, run: impl FnMut(&mut S) + 'static) -> Result<()> {
-        self.add_plain(Kind::SingleSource, lines, run)
+        self.add_plain(Kind::SingleSource, lines, Box::new(run))
     }
 
     /// Adds `run` as the single source and as the serial version.
@@ -165,7 +167,7 @@ impl<'a, S: 'static> Case<'a, S> {
         self.versions
     }
 
-    fn add_plain(&mut self, kind: Kind, lines: usize, mut run: impl FnMut(&mut S) + 'static) -> Result<()> {
+    fn add_plain(&mut self, kind: Kind, lines: usize, mut run: Box<dyn FnMut(&mut S)>) -> Result<()> {
         let infallible = move |state: &mut S| {
             run(state);
             Ok(())
@@ -181,17 +183,23 @@ impl<'a, S: 'static> Case<'a, S> {
         lines: usize,
         build: impl FnOnce() -> Result<F>,
     ) -> Result<()> {
-        let Versions { work, list } = &mut self.versions;
+        if self.wants(kind) { self.admit(kind, variant, lines, Box::new(build()?)) } else { Ok(()) }
+    }
+
+    fn wants(&self, kind: Kind) -> bool {
+        let work = &self.versions.work;
         let too_slow = match kind {
             Kind::Serial => work.operations > HOST_OPERATIONS,
             Kind::Rayon => work.operations > HOST_OPERATIONS * rayon::current_num_threads() as f64,
             _ => false,
         };
-        if too_slow || !self.setup.wants(kind) {
-            return Ok(());
-        }
+        !too_slow && self.setup.wants(kind)
+    }
+
+    /// Checks a version against the first. It takes a box, so that it is compiled once and not for each version.
+    fn admit(&mut self, kind: Kind, variant: &str, lines: usize, mut run: Run<S>) -> Result<()> {
+        let Versions { work, list } = &mut self.versions;
         let mut state = (self.fresh)()?;
-        let mut run = build()?;
         (0..=work.extra_runs).try_for_each(|_| run(&mut state))?;
 
         let state = Rc::new(RefCell::new(state));

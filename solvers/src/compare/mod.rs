@@ -101,7 +101,7 @@ pub fn run(params: &Params, out: &Path) -> Result<Summary> {
     let wants_schedules = params.names.iter().any(|name| name == schedules::NAME);
     let group = wants_schedules.then(|| schedules::group(device, is_named)).transpose()?;
     let schedule = target::schedule(params.schedule.as_deref(), device)?;
-    let mut folder = Folder::open(out)?;
+    let mut folder = Folder::open(out, "compare", &["compare.png"])?;
     let rows = hetdsl::schedule::with(schedule, || device.try_run(|| measure_all(params)))??;
 
     let mut summary = Summary::default();

@@ -2,29 +2,48 @@
 //! a run that fails, or fills the disk, leaves the previous run's results whole.
 
 use crate::{Error, Result};
-use std::io::{self, BufWriter, Write};
+use serde_json::Value;
+use std::fs::{self, File};
+use std::io::{self, BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use tempfile::{NamedTempFile, TempPath};
+
+pub const SUMMARY: &str = "summary.json";
 
 /// Results on their way into a folder. Dropping it without [`Folder::commit`] discards them.
 pub struct Folder {
     path: PathBuf,
-    staged: Vec<(TempPath, PathBuf)>,
+    command: &'static str,
+    /// All that may be written, besides the summary.
+    names: &'static [&'static str],
+    staged: Vec<(TempPath, String)>,
 }
 
 impl Folder {
-    /// Creates the folder and checks that it takes files, so that a long run is not wasted.
-    pub fn open(path: &Path) -> Result<Self> {
-        let folder = Self { path: path.into(), staged: Vec::new() };
-        match std::fs::create_dir_all(path).and_then(|()| folder.temporary()) {
+    /// Creates the folder for the files `names` of `command`. It checks that the folder takes files and holds no
+    /// other command's results, so that a long run is not wasted.
+    pub fn open(path: &Path, command: &'static str, names: &'static [&'static str]) -> Result<Self> {
+        let folder = Self { path: path.into(), command, names, staged: Vec::new() };
+        if let Some(other) = folder.other_owner() {
+            let cause = format!("this holds the results of `{other}`; choose another --out, or delete them");
+            return Err(Error::in_file(path, cause));
+        }
+        match fs::create_dir_all(path).and_then(|()| folder.temporary()) {
             Ok(_) => Ok(folder),
             Err(cause) => Err(Error::in_file(path, format!("cannot write results here: {cause}"))),
         }
     }
 
-    /// Where the folder is.
-    pub fn path(&self) -> &Path {
-        &self.path
+    /// Refuses to go on if a result would replace `input`, a file that the run reads or keeps.
+    pub fn spare(&self, input: &Path) -> Result<()> {
+        let place = resolved(input);
+        match self.names.iter().chain([&SUMMARY]).find(|name| resolved(&self.path.join(name)) == place) {
+            Some(name) => Err(Error::in_file(
+                input,
+                format!("the result {name} would overwrite this file; choose another --out, or rename it"),
+            )),
+            None => Ok(()),
+        }
     }
 
     /// Stages the file `name`, with what `contents` writes.
@@ -33,6 +52,15 @@ impl Folder {
         name: &str,
         contents: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> Result<()> {
+        self.stage(name, Box::new(contents))
+    }
+
+    fn stage(&mut self, name: &str, contents: Contents) -> Result<()> {
+        assert!(
+            name == SUMMARY || self.names.contains(&name),
+            "{name} is not among {}'s files",
+            self.command
+        );
         let target = self.path.join(name);
         let staged = self.temporary().and_then(|file| {
             // Found only on renaming, this would leave some files old and some new.
@@ -44,23 +72,54 @@ impl Folder {
             writer.into_inner()?.sync_data()?;
             Ok(file.into_temp_path())
         });
-        self.staged.push((staged.map_err(|cause| unwritable(&target, cause))?, target));
+        self.staged.push((staged.map_err(|cause| unwritable(&target, cause))?, name.into()));
         Ok(())
     }
 
-    /// Gives the staged files their names, in the order written.
-    pub fn commit(self) -> Result<()> {
-        self.staged.into_iter().try_for_each(|(temporary, target)| {
-            temporary.persist(&target).map_err(|failure| unwritable(&target, failure.error))
-        })
+    /// Gives the staged files their names, in the order written, and returns the folder that they are in. If
+    /// another command has filled the folder meanwhile, that is a new one within it, named after this command.
+    pub fn commit(mut self) -> Result<PathBuf> {
+        // Runs that end together take turns, on systems that can lock a folder.
+        let _turn = File::open(&self.path).inspect(|folder| _ = folder.lock());
+        while self.other_owner().is_some() {
+            self.path.push(self.command);
+            fs::create_dir_all(&self.path).map_err(|cause| unwritable(&self.path, cause))?;
+        }
+        for (temporary, name) in self.staged {
+            let target = self.path.join(name);
+            temporary.persist(&target).map_err(|failure| unwritable(&target, failure.error))?;
+        }
+        Ok(self.path)
+    }
+
+    /// The command whose results are here, unless it is this one.
+    fn other_owner(&self) -> Option<String> {
+        let file = BufReader::new(File::open(self.path.join(SUMMARY)).ok()?);
+        let summary: Value = serde_json::from_reader(file).ok()?;
+        let owner = match summary["solver"].as_str() {
+            // The first release gave this solver's method here.
+            Some("gmres" | "jacobi") => "potential",
+            Some(solver) => solver,
+            None => summary.get("rows").or(summary.get("schedules")).map(|_| "compare")?,
+        };
+        (owner != self.command).then(|| owner.into())
     }
 
     /// Unlike tempfile's default, the file gets the usual permissions, since it becomes a result.
     fn temporary(&self) -> io::Result<NamedTempFile> {
-        tempfile::Builder::new()
-            .prefix(".partial-")
-            .make_in(&self.path, |path| std::fs::File::create_new(path))
+        tempfile::Builder::new().prefix(".partial-").make_in(&self.path, |path| File::create_new(path))
     }
+}
+
+type Contents<'a> = Box<dyn FnOnce(&mut dyn Write) -> io::Result<()> + 'a>;
+
+/// The path without links or `..`. The file itself need not exist.
+fn resolved(path: &Path) -> PathBuf {
+    let by_folder = || {
+        let path = std::path::absolute(path).ok()?;
+        Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?))
+    };
+    path.canonicalize().ok().or_else(by_folder).unwrap_or_else(|| path.into())
 }
 
 fn unwritable(path: &Path, cause: io::Error) -> Error {
@@ -74,11 +133,11 @@ mod tests {
     #[test]
     fn a_failed_write_leaves_the_earlier_results() {
         let dir = tempfile::tempdir().unwrap();
-        let mut first = Folder::open(dir.path()).unwrap();
+        let mut first = Folder::open(dir.path(), "test", &["a"]).unwrap();
         first.write("a", |w| w.write_all(b"old")).unwrap();
         first.commit().unwrap();
 
-        let mut second = Folder::open(dir.path()).unwrap();
+        let mut second = Folder::open(dir.path(), "test", &["a", "b"]).unwrap();
         second.write("a", |w| w.write_all(b"new")).unwrap();
         let error = second.write("b", |_| Err(io::ErrorKind::StorageFull.into())).unwrap_err();
         drop(second);
@@ -86,5 +145,18 @@ mod tests {
         assert_eq!(error.exit_code(), 1);
         assert_eq!(std::fs::read(dir.path().join("a")).unwrap(), b"old");
         assert_eq!(std::fs::read_dir(dir.path()).unwrap().count(), 1);
+    }
+
+    #[test]
+    fn two_commands_that_run_at_once_keep_their_results_apart() {
+        let dir = tempfile::tempdir().unwrap();
+        let folders = ["one", "other"].map(|command| Folder::open(dir.path(), command, &[]).unwrap());
+        let places = folders.map(|mut folder| {
+            let command = folder.command;
+            folder.write(SUMMARY, |out| write!(out, r#"{{"solver": "{command}"}}"#)).unwrap();
+            folder.commit().unwrap()
+        });
+        assert_eq!(places, [dir.path().into(), dir.path().join("other")]);
+        assert!(places.iter().all(|place| place.join(SUMMARY).is_file()));
     }
 }

@@ -61,7 +61,7 @@ pub fn versions(setup: &Setup) -> Result<Versions> {
     })?;
     case.hand_written("", lines::file(twin::SOURCE), || {
         let twin = Twin::new(window, false)?;
-        Ok(move |counts: &mut Buffer<u32>| twin.escape_counts(counts, 0..n, LIMIT))
+        Ok(move |counts: &mut Buffer<u32>| twin.escape_counts(counts, window, 0..n, LIMIT))
     })?;
     Ok(case.finish())
 }

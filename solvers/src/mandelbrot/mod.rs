@@ -13,13 +13,16 @@ mod twin;
 
 pub use params::Params;
 
-use crate::common::{Progress, memory};
-use crate::{Float, Kernels, Result, Run, Solver};
+use crate::common::{Progress, memory, three_digits};
+use crate::{Float, Kernels, Precision, Result, Run, Solver};
 use hetdsl::{Buffer, cluster};
+use std::collections::BTreeSet;
 use std::time::Instant;
 use twin::Twin;
 
 const BANDS_OVER_RANKS: usize = 32;
+/// Enough for the compiler to treat the loop over iterations as a long one.
+const WARM_UP_ITERATIONS: u32 = 256;
 
 /// The iterations that each pixel took.
 #[derive(Clone, Debug)]
@@ -48,24 +51,30 @@ pub fn count<T: Float>(params: &Params, kernels: Kernels) -> Result<Counts> {
     let mut totals = Buffer::filled(0, window.width * window.height);
     let band = band_rows(params);
     let progress = Progress::new("mandelbrot");
-    let compute = |totals: &mut Buffer<u32>, first: usize, limit| {
+    let compute = |totals: &mut Buffer<u32>, window: escape::Window<T>, first: usize, limit| {
         let rows = first..window.height.min(first + band);
         match &twin {
-            Some(twin) => twin.escape_counts(totals, rows, limit)?,
+            Some(twin) => twin.escape_counts(totals, window, rows, limit)?,
             None => escape::escape_counts(totals, window, rows, limit, params.uniform),
         }
         hetdsl::wait();
         Result::Ok(())
     };
-    // A short pass first, so that the real ones are not charged for compiling.
-    compute(&mut totals, 0, 1)?;
+    // A kernel is compiled for its sizes and its limit, which must not be timed. So the first and the last band are
+    // computed beforehand, in a window where every point escapes at once. Uniform points would not stop there.
+    let outside =
+        escape::Window { center: (T::of(4.0), T::zero()), half_step: (T::zero(), T::zero()), ..window };
+    let limit = if params.uniform { params.iterations.min(WARM_UP_ITERATIONS) } else { params.iterations };
+    for first in BTreeSet::from([0, (window.height - 1) / band * band]) {
+        compute(&mut totals, outside, first, limit)?;
+    }
     let start = Instant::now();
     for first in (0..window.height).step_by(band) {
         progress.set(first as f64 / window.height as f64, String::new());
         if first > 0 {
             progress.show(|| output::show::<T>(params, &totals[..first * window.width]));
         }
-        compute(&mut totals, first, params.iterations)?;
+        compute(&mut totals, window, first, params.iterations)?;
     }
     // No rank is done until all are.
     cluster::broadcast(true);
@@ -94,9 +103,19 @@ fn band_rows(params: &Params) -> usize {
 
 impl Solver for Params {
     const NAME: &str = "mandelbrot";
+    const FILES: &[&str] = &["iterations.npy", "mandelbrot.vtk", "mandelbrot.png"];
     const SPANS_RANKS: bool = true;
 
-    fn solve<T: Float>(&self, run: &mut Run) -> Result<()> {
+    fn solve(&self, precision: Precision, run: &mut Run) -> Result<()> {
+        match precision {
+            Precision::F32 => self.drive::<f32>(run),
+            Precision::F64 => self.drive::<f64>(run),
+        }
+    }
+}
+
+impl Params {
+    fn drive<T: Float>(&self, run: &mut Run) -> Result<()> {
         let Counts { totals, seconds } = count::<T>(self, run.kernels)?;
         let Some(totals) = cluster::gather(&totals) else { return Ok(()) };
         let (width, height, points) = (self.width, self.height(), self.samples * self.samples);
@@ -108,6 +127,7 @@ impl Solver for Params {
         }));
         summary.say(format!("{width} × {height} pixels, {inside} of them wholly inside the set"));
         summary.say(format!("{total} iterations counted in {:.2} ms", 1e3 * seconds));
+        summary.rate = format!("{} million iterations/s", three_digits(total as f64 / seconds / 1e6));
         output::write::<T>(&mut run.folder, self, totals)
     }
 }

@@ -37,9 +37,19 @@ pub struct Params {
     pub uniform: bool,
 }
 
-fn point(text: &str) -> std::result::Result<(f64, f64), &'static str> {
-    let parts = text.split_once(',').and_then(|(re, im)| re.trim().parse().ok().zip(im.trim().parse().ok()));
-    parts.ok_or("expected two numbers, such as -0.75,0.1")
+fn point(text: &str) -> std::result::Result<(f64, f64), String> {
+    let expected = "expected two numbers, such as -0.75,0.1";
+    let (re, im) = text.split_once(',').ok_or(expected)?;
+    // The set lies within 2 of zero, so this is more likely one number with a decimal comma.
+    let is_whole = |digits: &str| digits.parse::<i64>().is_ok();
+    if is_whole(re)
+        && is_whole(im)
+        && !im.starts_with(['-', '+'])
+        && (im.len() > 1 || re == "-0" && im != "0")
+    {
+        return Err(format!("it is ambiguous; write {re}.{im},0 or {re}.0,{im}.0"));
+    }
+    Ok(re.trim().parse().ok().zip(im.trim().parse().ok()).ok_or(expected)?)
 }
 
 impl Default for Params {

@@ -14,6 +14,7 @@ impl Served for Params {
     }
 
     fn demonstrate() -> Result<()> {
-        super::count::<f32>(&Self { width: 64, ..Self::default() }, Kernels::SingleSource).map(drop)
+        super::load::picture(64, false)?(&mut hetdsl::Buffer::filled(0, 64 * 64));
+        Ok(())
     }
 }

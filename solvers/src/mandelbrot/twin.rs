@@ -31,8 +31,15 @@ impl<T: Float> Twin<T> {
         Ok(Self { kernel: Program::build::<T>(SOURCE, &constants)?.kernel("escape_counts")?, window })
     }
 
-    pub fn escape_counts(&self, counts: &mut Buffer<u32>, rows: Range<usize>, limit: u32) -> Result<()> {
-        let Window { width, height, center, half_step, .. } = self.window;
+    /// Of `window`, only the place counts. The sizes are those that the twin was built for.
+    pub fn escape_counts(
+        &self,
+        counts: &mut Buffer<u32>,
+        window: Window<T>,
+        rows: Range<usize>,
+        limit: u32,
+    ) -> Result<()> {
+        let (Window { width, height, .. }, Window { center, half_step, .. }) = (self.window, window);
         assert!(counts.len() == width * height && rows.end <= height);
         let (first, end) = (rows.start as i32, rows.end as i32);
         let (center, half_step) = (<[T; 2]>::from(center), <[T; 2]>::from(half_step));

@@ -2,7 +2,6 @@
 
 use super::grid::Grid;
 use super::{Mesh, Panel, Solution, plane};
-use crate::Float;
 use crate::common::watch;
 use crate::io::picture::{Contours, Gradient, Line, Picture, Samples, colorous};
 use std::io::{self, Write};
@@ -22,11 +21,11 @@ pub struct Drawing<'a> {
 
 impl<'a> Drawing<'a> {
     /// `u` is the potential on the grid.
-    pub fn new<T: Float>(title: &str, solution: &Solution<'a, T>, grid: &'a Grid, u: &[T]) -> Self {
+    pub fn new<T>(title: &str, solution: &Solution<'a, T>, grid: &'a Grid, u: &[f64]) -> Self {
         let [low, high] =
             [f64::min, f64::max].map(|pick| solution.u.iter().copied().reduce(pick).unwrap_or(0.0));
         // Level lines of a constant would only trace its rounding errors.
-        let count = if high - low > 1e-4 * high.abs() { EQUIPOTENTIALS } else { 0 };
+        let count = if high - low > 1e-4 * solution.mesh.units().potential { EQUIPOTENTIALS } else { 0 };
         let levels = (0..count).map(|k| low + (high - low) * (k as f64 + 0.5) / count as f64).collect();
         let title = format!("{title}, {} elements", solution.u.len());
         Self { title, mesh: solution.mesh, grid, u: spread(u, grid), levels }
@@ -40,8 +39,8 @@ impl<'a> Drawing<'a> {
     }
 
     /// The speed is infinite at a sharp corner, so pressures far below nearly all others are off the colour bar.
-    pub fn pressure<T: Float>(&self, out: &mut dyn Write, cp: &[T]) -> io::Result<()> {
-        let mut finite: Vec<f64> = cp.iter().filter(|cp| cp.is_finite()).map(|&cp| cp.into()).collect();
+    pub fn pressure(&self, out: &mut dyn Write, cp: &[f64]) -> io::Result<()> {
+        let mut finite: Vec<f64> = cp.iter().copied().filter(|cp| cp.is_finite()).collect();
         finite.sort_by(f64::total_cmp);
         let lowest = finite.get(finite.len() / 500).map(|low| finite[0].max(1.0 - 1.4 * (1.0 - low)));
         let limits = lowest.filter(|&lowest| lowest < 1.0 - 1e-9).map(|lowest| lowest..1.0);
@@ -95,7 +94,7 @@ impl<'a> Drawing<'a> {
 }
 
 /// Carries a field two cells past the boundary, so that it can be interpolated right up to it.
-fn spread<T: Float>(field: &[T], &Grid { cells: [nx, ny], .. }: &Grid) -> Vec<f64> {
+fn spread(field: &[f64], &Grid { cells: [nx, ny], .. }: &Grid) -> Vec<f64> {
     let once = |field: Vec<f64>| -> Vec<f64> {
         let around = |i: usize, n: usize| i.saturating_sub(1)..n.min(i + 2);
         let mean_around = |cell: usize| {
@@ -109,7 +108,7 @@ fn spread<T: Float>(field: &[T], &Grid { cells: [nx, ny], .. }: &Grid) -> Vec<f6
             .map(|cell| if field[cell].is_nan() { mean_around(cell) } else { field[cell] })
             .collect()
     };
-    once(once(field.iter().map(|&value| value.into()).collect()))
+    once(once(field.to_vec()))
 }
 
 /// Strokes shorter than a pixel leave gaps, so a stroke goes on until the boundary has turned by some degrees.

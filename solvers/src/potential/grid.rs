@@ -19,7 +19,7 @@ impl Grid {
         let cells =
             [0, 1].map(|k| (longer as f64 * (high[k] - low[k]) / plane::size(bounds)).round().max(2.0));
         let values = size_of::<f64>() as f64 * cells[0] * cells[1];
-        memory::require(&[2.0 * values, 3.0 * values], 12.0 * values)?;
+        memory::require(&[2.0 * values, 3.0 * values], 16.0 * values)?;
         Ok(Self { bounds, cells: cells.map(|cells| cells as usize) })
     }
 

@@ -2,8 +2,9 @@
 
 use super::integrals::Element;
 use super::plane::{self, Point};
+use super::problem::Shape;
 use super::{Problem, outline};
-use crate::common::{memory, require};
+use crate::common::{memory, require, warn};
 use crate::{Float, Result};
 use hetdsl::Buffer;
 use std::ops::Range;
@@ -12,6 +13,8 @@ use std::ops::Range;
 const MAX_ELEMENTS: usize = 1 << 22;
 /// With q given everywhere, inflow and outflow may differ by this share, as rounded inputs do.
 const IMBALANCE: f64 = 1e-3;
+/// With fewer chords than this, a circle's flux is off by about a per cent.
+const FEWEST_CHORDS: usize = 16;
 
 /// What is given on an element.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -78,19 +81,29 @@ impl Problem {
         let mut mesh = Mesh { panels: Vec::new(), loops: Vec::new(), names };
         for sides in outline::loops(self, elements)? {
             let first = mesh.panels.len();
-            for outline::Side { ends, values: [from, to], elements, stretch, curve } in sides {
-                let arc = stretch * plane::distance(ends[0], ends[1]) / elements as f64;
+            for outline::Side { ends, values: [from, to], cuts, stretch, curve } in sides {
                 let condition = if self.curves[curve].fixed { Condition::U } else { Condition::Q };
-                mesh.panels.extend((0..elements).map(|k| {
-                    let [start, middle, end] =
-                        [0.0, 0.5, 1.0].map(|part| (k as f64 + part) / elements as f64);
-                    let ends = [plane::along(ends, start), plane::along(ends, end)];
-                    Panel { ends, arc, curve, condition: condition(from + middle * (to - from)) }
+                mesh.panels.extend(cuts.windows(2).map(|cut| {
+                    let arc = stretch * plane::distance(ends[0], ends[1]) * (cut[1] - cut[0]);
+                    let condition = condition(from + (cut[0] + cut[1]) / 2.0 * (to - from));
+                    Panel {
+                        ends: [cut[0], cut[1]].map(|share| plane::along(ends, share)),
+                        arc,
+                        curve,
+                        condition,
+                    }
                 }));
             }
             mesh.loops.push(first..mesh.panels.len());
         }
         mesh.require_balance().map_err(|error| self.error(error))?;
+        let mut counts = vec![0; self.curves.len()];
+        mesh.panels.iter().for_each(|panel| counts[panel.curve] += 1);
+        let circles =
+            self.curves.iter().zip(counts).filter(|(curve, _)| matches!(curve.shape, Shape::Circle { .. }));
+        if let Some((curve, count @ ..FEWEST_CHORDS)) = circles.min_by_key(|circle| circle.1) {
+            warn(format!("`{}` has only {count} elements; raise --elements or its share", curve.name));
+        }
         Ok(mesh)
     }
 }
@@ -104,6 +117,8 @@ pub struct Units {
     origin: Point,
     pub length: f64,
     pub potential: f64,
+    /// Taken from every u, which changes no q. What is left is about as large as its own variation.
+    pub offset: f64,
 }
 
 impl Units {
@@ -117,7 +132,7 @@ impl Units {
 
     fn element<T: Float>(self, panel: &Panel) -> Element<T> {
         let (fixed, given) = match panel.condition {
-            Condition::U(u) => (true, u / self.potential),
+            Condition::U(u) => (true, (u - self.offset) / self.potential),
             Condition::Q(q) => (false, q / self.gradient()),
         };
         let ([nx, ny], length) = (panel.normal().map(T::of), T::of(panel.length() / self.length));
@@ -152,8 +167,14 @@ impl Mesh {
 
     pub(super) fn units(&self) -> Units {
         let (bounds, length) = (self.bounds(), plane::size(self.bounds()));
+        let given = self.panels.iter().filter_map(|panel| match panel.condition {
+            Condition::U(u) => Some(u),
+            Condition::Q(_) => None,
+        });
+        let [low, high] = [f64::min, f64::max].map(|pick| given.clone().reduce(pick).unwrap_or(0.0));
+        let offset = 0f64.clamp(low, high);
         let magnitude = |panel: &Panel| match panel.condition {
-            Condition::U(u) => u.abs(),
+            Condition::U(u) => (u - offset).abs(),
             Condition::Q(q) => q.abs() * length,
         };
         let largest = self.panels.iter().map(magnitude).fold(0.0, f64::max);
@@ -161,6 +182,7 @@ impl Mesh {
             origin: plane::along(bounds, 0.5),
             length,
             potential: if largest > 0.0 { largest } else { 1.0 },
+            offset,
         }
     }
 

@@ -19,6 +19,7 @@ mod problem;
 #[cfg(feature = "serve")]
 mod served;
 mod solution;
+mod spacing;
 mod twin;
 
 #[doc(hidden)]
@@ -30,7 +31,7 @@ pub use problem::Problem;
 pub use solution::Solution;
 
 use crate::common::target::OpenCl;
-use crate::common::{memory, require};
+use crate::common::{memory, require, three_digits, warn};
 use crate::{Float, Kernels, Precision, Result, Run, Solver};
 use iterate::{Goal, Iterate};
 use matrix::{Matrix, Storage};
@@ -102,7 +103,7 @@ fn storage<T: Float>(n: usize, params: &Params, kernels: Kernels) -> Result<Stor
     if !params.matrix_free {
         match Storage::blocks::<T>(n, vectors) {
             Err(error) if single_source && n <= LARGEST_UNASKED => {
-                eprintln!("warning: {error} to store the matrix; going on without it, which is much slower");
+                warn(format!("{error} to store the matrix; going on without it, which is much slower"));
             }
             Err(error) => return Err(crate::Error::Input(format!("{error}, or use --matrix-free"))),
             stored => return stored,
@@ -113,11 +114,31 @@ fn storage<T: Float>(n: usize, params: &Params, kernels: Kernels) -> Result<Stor
 
 impl Solver for Params {
     const NAME: &str = "potential";
+    const FILES: &[&str] = &[
+        "boundary.csv",
+        "potential.npy",
+        "ux.npy",
+        "uy.npy",
+        "cp.npy",
+        "potential.vtk",
+        "potential.png",
+        "cp.png",
+    ];
     const PRECISION: Precision = Precision::F64;
 
-    fn solve<T: Float>(&self, run: &mut Run) -> Result<()> {
+    fn solve(&self, precision: Precision, run: &mut Run) -> Result<()> {
+        match precision {
+            Precision::F32 => self.drive::<f32>(run),
+            Precision::F64 => self.drive::<f64>(run),
+        }
+    }
+}
+
+impl Params {
+    fn drive<T: Float>(&self, run: &mut Run) -> Result<()> {
+        self.problem.iter().try_for_each(|file| run.folder.spare(file))?;
         let problem = self.load()?;
-        let elements = self.elements.unwrap_or(problem.elements);
+        let elements = self.elements(&problem);
         let mesh = problem.mesh(elements)?;
         let grid = grid::Grid::new(&mesh, self.grid)?;
         let solution = solve::<T>(&mesh, self, run.kernels)?;
@@ -125,7 +146,7 @@ impl Solver for Params {
         let (Solution { iterations, residual, seconds, blocks, .. }, fluxes) = (&solution, solution.fluxes());
         let summary = &mut run.summary;
         summary.extend(json!({
-            "solver": self.solver, "elements": elements, "tolerance": self.goal::<T>()?.tolerance,
+            "method": self.solver, "elements": elements, "tolerance": self.goal::<T>()?.tolerance,
             "iterations": iterations, "residual": residual, "seconds": seconds, "matrix_blocks": blocks,
             "fluxes": fluxes, "x_range": grid.range(0), "y_range": grid.range(1),
         }));
@@ -135,8 +156,9 @@ impl Solver for Params {
         summary.say(format!(
             "{elements} elements, {iterations} iterations to a residual of {residual:.1e}, in {seconds:.3} s"
         ));
+        summary.rate = format!("{} iterations/s", three_digits(*iterations as f64 / seconds));
         for (name, flux) in fluxes.iter().filter(|&(_, &flux)| flux != 0.0) {
-            summary.say(format!("flux through {name}: {flux:.6}"));
+            summary.say(format!("flux through {name}: {}", six_places(*flux)));
         }
         let mut probes = Vec::new();
         for (&[x, y], [u, ux, uy]) in problem.probes.iter().zip(solution.at(&problem.probes)) {
@@ -151,4 +173,9 @@ impl Solver for Params {
         summary.set("probes", probes);
         output::write(&mut run.folder, &problem, &solution, &grid)
     }
+}
+
+/// A figure with six decimals, or with an exponent where those would show too few of its digits.
+fn six_places(figure: f64) -> String {
+    if figure.abs() < 1e-3 { format!("{figure:.5e}") } else { format!("{figure:.6}") }
 }

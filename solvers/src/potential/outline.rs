@@ -3,34 +3,26 @@
 
 use super::plane::{self, Point, Segment};
 use super::problem::{Curve, Problem, Shape};
+use super::spacing;
 use crate::Result;
-use std::collections::BinaryHeap;
 use std::f64::consts::TAU;
 
-/// Points closer than this share of the problem's size are one point.
-const GAP: f64 = 1e-9;
-
 /// A straight piece of the boundary: a side of a line or a polygon, or one element of a circle.
-#[derive(Clone, Copy)]
 pub struct Side {
     pub ends: Segment,
     /// The given u or q at each end.
     pub values: [f64; 2],
-    pub elements: usize,
+    /// The ends of its elements, as shares of its length from 0 to 1.
+    pub cuts: Vec<f64>,
     /// The length of the curve that it stands for, over its own.
     pub stretch: f64,
     pub curve: usize,
 }
 
 pub fn loops(problem: &Problem, elements: usize) -> Result<Vec<Vec<Side>>> {
-    let extremes = problem.curves.iter().flat_map(|curve| match curve.shape {
-        Shape::Chain(ref points) => points.clone(),
-        Shape::Circle { center, radius } => vec![center.map(|x| x - radius), center.map(|x| x + radius)],
-    });
-    let gap = GAP * plane::size(plane::bounds(extremes));
-    let mut counts = share_out(problem, elements)?.into_iter();
+    let (gap, mut cuts) = (problem.gap(), spacing::cuts(problem, elements)?.into_iter());
     let chains: Vec<_> =
-        problem.curves.iter().enumerate().map(|(index, curve)| sides(curve, index, &mut counts)).collect();
+        problem.curves.iter().enumerate().map(|(index, curve)| sides(curve, index, &mut cuts)).collect();
     if let Some(side) =
         chains.iter().flatten().find(|side| plane::distance(side.ends[0], side.ends[1]) <= gap)
     {
@@ -45,69 +37,37 @@ pub fn loops(problem: &Problem, elements: usize) -> Result<Vec<Vec<Side>>> {
     nest(problem, loops)
 }
 
-/// The elements of each side of a chain and of each circle, in order, and `total` in all.
-fn share_out(problem: &Problem, total: usize) -> Result<Vec<usize>> {
-    let (mut weights, mut counts) = (Vec::new(), Vec::new());
-    for curve in &problem.curves {
-        // By the root of its length, a short side gets fewer elements than a long one, but finer ones.
-        let (own, least): (Vec<f64>, _) = match &curve.shape {
-            Shape::Chain(points) => {
-                (points.windows(2).map(|ends| plane::distance(ends[0], ends[1]).sqrt()).collect(), 1)
-            }
-            Shape::Circle { radius, .. } => (vec![4.0 * (TAU * radius / 4.0).sqrt()], 3),
-        };
-        let sum: f64 = own.iter().sum();
-        weights.extend(own.iter().map(|weight| curve.share.map_or(*weight, |share| share * (weight / sum))));
-        counts.resize(weights.len(), least);
-    }
-    let least: usize = counts.iter().sum();
-    if total < least {
-        return Err(problem
-            .error(format!("this boundary needs at least {least} elements, not {total}; raise --elements")));
-    }
-    // Each further element goes where there are fewest for the weight. Positive floats sort as their bits do.
-    let claim = |piece: usize, count: usize| ((weights[piece] / count as f64).to_bits(), piece);
-    let mut claims: BinaryHeap<_> =
-        counts.iter().enumerate().map(|(piece, &count)| claim(piece, count)).collect();
-    for _ in least..total {
-        let mut first = claims.peek_mut().expect("a problem has a curve");
-        counts[first.1] += 1;
-        *first = claim(first.1, counts[first.1]);
-    }
-    Ok(counts)
-}
-
 fn sides(
     Curve { shape, values, .. }: &Curve,
     curve: usize,
-    counts: &mut impl Iterator<Item = usize>,
+    cuts: &mut impl Iterator<Item = Vec<f64>>,
 ) -> Vec<Side> {
     match *shape {
         Shape::Chain(ref points) => (1..points.len())
-            .zip(counts)
-            .map(|(k, elements)| Side {
+            .zip(cuts)
+            .map(|(k, cuts)| Side {
                 ends: [points[k - 1], points[k]],
                 values: [values[k - 1], values[k]],
-                elements,
+                cuts,
                 stretch: 1.0,
                 curve,
             })
             .collect(),
         Shape::Circle { center: [x, y], radius } => {
-            let count = counts.next().expect("each circle has a count");
-            let step = TAU / count as f64;
-            let corner =
-                |k: usize| [x + radius * (step * k as f64).cos(), y + radius * (step * k as f64).sin()];
-            let (values, stretch) = ([values[0]; 2], step / 2.0 / (step / 2.0).sin());
-            (0..count)
-                .map(|k| Side {
-                    ends: [corner(k), corner((k + 1) % count)],
-                    values,
-                    elements: 1,
-                    stretch,
+            let corner = |share: f64| {
+                [x + radius * (TAU * share.fract()).cos(), y + radius * (TAU * share.fract()).sin()]
+            };
+            let chord = |ends: &[f64]| {
+                let half_angle = TAU * (ends[1] - ends[0]) / 2.0;
+                Side {
+                    ends: [corner(ends[0]), corner(ends[1])],
+                    values: [values[0]; 2],
+                    cuts: vec![0.0, 1.0],
+                    stretch: half_angle / half_angle.sin(),
                     curve,
-                })
-                .collect()
+                }
+            };
+            cuts.next().expect("each circle has cuts").windows(2).map(chord).collect()
         }
     }
 }
@@ -117,6 +77,7 @@ fn reverse(chain: &mut [Side]) {
     for side in chain {
         side.ends.reverse();
         side.values.reverse();
+        side.cuts = side.cuts.iter().rev().map(|share| 1.0 - share).collect();
     }
 }
 

@@ -17,7 +17,7 @@ pub struct Params {
     #[arg(value_name = "PROBLEM.toml")]
     #[serde(serialize_with = "flags::readable")]
     pub problem: Option<PathBuf>,
-    /// Boundary elements in all (default: the file's, or 1025)
+    /// Boundary elements in all; left out, small features get more (default: the file's, or 1025)
     #[arg(long, value_name = "N", value_parser = flags::whole::<usize>)]
     pub elements: Option<usize>,
     /// The iterative method
@@ -60,6 +60,10 @@ impl Params {
     #[doc(hidden)]
     pub fn load(&self) -> Result<Problem> {
         self.problem.as_deref().map_or_else(|| Ok(Problem::default()), Problem::read)
+    }
+
+    pub(super) fn elements(&self, problem: &Problem) -> usize {
+        self.elements.or(problem.elements).unwrap_or_else(|| super::spacing::suitable_elements(problem))
     }
 
     pub(super) fn goal<T: Float>(&self) -> Result<Goal> {

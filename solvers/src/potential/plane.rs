@@ -30,11 +30,16 @@ pub fn size([low, high]: [Point; 2]) -> f64 {
     (high[0] - low[0]).max(high[1] - low[1])
 }
 
-/// Whether `point` is within `gap` of the segment.
-pub fn touches(segment @ [a, b]: Segment, point: Point, gap: f64) -> bool {
+/// The segment's point that is nearest to `point`.
+pub fn nearest(segment @ [a, b]: Segment, point: Point) -> Point {
     let share =
         ((point[0] - a[0]) * (b[0] - a[0]) + (point[1] - a[1]) * (b[1] - a[1])) / distance(a, b).powi(2);
-    distance(point, along(segment, share.clamp(0.0, 1.0))) <= gap
+    along(segment, share.clamp(0.0, 1.0))
+}
+
+/// Whether `point` is within `gap` of the segment.
+pub fn touches(segment: Segment, point: Point, gap: f64) -> bool {
+    distance(point, nearest(segment, point)) <= gap
 }
 
 /// A point at which two segments cross, or come within `gap`.

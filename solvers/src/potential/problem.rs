@@ -1,24 +1,25 @@
 //! A problem file in; its curves out, each with sound numbers and one condition. How they fit together is
 //! checked when they are meshed.
 
-use crate::io::text::{Lines, at_line, from_toml, line_of};
+use super::plane;
+use crate::io::entry::{Entry, Source};
+use crate::io::text::{Lines, at_line, line_of};
 use crate::{Error, Result};
-use serde::Deserialize;
-use serde::de::{self, Deserializer, SeqAccess, Visitor};
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
-use toml::Spanned;
 
 /// Numbers are squared and summed, which must not overflow.
 const LARGEST: f64 = 1e100;
+/// Points closer than this share of the problem's size are one point.
+const GAP: f64 = 1e-9;
 
 /// Laplace's equation in a region of the plane, with u or its outward derivative q given on the boundary.
 #[derive(Clone, Debug)]
 pub struct Problem {
     /// The pictures' heading.
     pub title: String,
-    /// The number of elements, unless another is asked for.
-    pub elements: usize,
+    /// The number of elements, if the file gives one.
+    pub elements: Option<usize>,
     /// The speed at which the pressure coefficient is zero.
     pub speed: f64,
     /// Points at which the command reports the solution.
@@ -51,35 +52,7 @@ pub enum Shape {
     },
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct File {
-    title: Option<String>,
-    elements: Option<Spanned<f64>>,
-    speed: Option<Spanned<f64>>,
-    probes: Option<Spanned<Vec<Numbers>>>,
-    #[serde(default)]
-    line: Vec<Spanned<Table>>,
-    #[serde(default)]
-    polygon: Vec<Spanned<Table>>,
-    #[serde(default)]
-    circle: Vec<Spanned<Table>>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a table under a heading in double brackets, such as [[circle]]")]
-struct Table {
-    name: Option<String>,
-    points: Option<Vec<Numbers>>,
-    center: Option<Numbers>,
-    radius: Option<f64>,
-    u: Option<Numbers>,
-    q: Option<Numbers>,
-    share: Option<f64>,
-}
-
-/// One number, or a list of them.
-struct Numbers(Vec<f64>);
+const KINDS: [&str; 3] = ["line", "polygon", "circle"];
 
 type Checked<T> = std::result::Result<T, String>;
 
@@ -99,40 +72,30 @@ impl Problem {
 
     /// Reads the text of a problem file. `path` is only for messages.
     pub fn parse(text: &str, path: &Path) -> Result<Self> {
-        let file: File = from_toml(text, path)?;
-        let fault = |offset: usize| move |cause: String| at_line(path, line_of(text, offset), cause);
+        let source = Source { path, text };
+        let root = Entry { source, key: "the problem", value: &source.parse()? };
+        let file = root.section(&[&["title", "elements", "speed", "probes"][..], &KINDS].concat())?;
         let mut tables = Vec::new();
-        for (kind, list) in [("line", file.line), ("polygon", file.polygon), ("circle", file.circle)] {
-            tables.extend(
-                (1..).zip(list).map(|(number, table)| (table.span().start, kind, number, table.into_inner())),
-            );
+        for list in KINDS.iter().filter_map(|kind| file.get(kind)) {
+            tables.extend((1..).zip(list.items()));
         }
-        tables.sort_by_key(|&(offset, ..)| offset);
+        tables.sort_by_key(|(_, table)| table.value.span().start);
         let (mut line, mut counted) = (1, 0);
-        let curves = tables.into_iter().map(|(offset, kind, number, table)| {
+        let curves = tables.into_iter().map(|(number, table)| {
+            let offset = table.value.span().start;
             line += line_of(&text[std::mem::replace(&mut counted, offset)..offset], usize::MAX) - 1;
-            table.curve(kind, number, line).map_err(fault(offset))
+            curve(table, number, line)
         });
-        let mut problem = Self {
+        let problem = Self {
             title: file
-                .title
-                .unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into()),
-            elements: 1025,
-            speed: 1.0,
-            probes: Vec::new(),
+                .get("title")
+                .map_or_else(|| Ok(path.file_stem().unwrap_or_default().to_string_lossy().into()), words)?,
+            elements: file.get("elements").map(Entry::count).transpose()?,
+            speed: file.get("speed").map_or(Ok(1.0), positive)?,
+            probes: file.get("probes").map_or(Ok(Vec::new()), points)?,
             curves: curves.collect::<Result<_>>()?,
             path: path.into(),
         };
-        if let Some(elements) = file.elements {
-            problem.elements =
-                whole(*elements.get_ref(), "elements").map_err(fault(elements.span().start))?;
-        }
-        if let Some(speed) = file.speed {
-            problem.speed = positive(*speed.get_ref(), "speed").map_err(fault(speed.span().start))?;
-        }
-        if let Some(probes) = file.probes {
-            problem.probes = points(probes.get_ref()).map_err(fault(probes.span().start))?;
-        }
 
         let Some(first) = problem.curves.first() else {
             return Err(problem.error("there is no boundary; add a [[line]], [[polygon]] or [[circle]]"));
@@ -141,6 +104,15 @@ impl Problem {
             Some(odd) => Err(problem.error_in(odd, "give `share` for every curve or for none")),
             None => Ok(problem),
         }
+    }
+
+    /// The distance within which two points are one.
+    pub(super) fn gap(&self) -> f64 {
+        let extremes = self.curves.iter().flat_map(|curve| match curve.shape {
+            Shape::Chain(ref points) => points.clone(),
+            Shape::Circle { center, radius } => vec![center.map(|x| x - radius), center.map(|x| x + radius)],
+        });
+        GAP * plane::size(plane::bounds(extremes))
     }
 
     pub(super) fn error(&self, cause: impl Display) -> Error {
@@ -152,35 +124,33 @@ impl Problem {
     }
 }
 
-impl Table {
-    fn curve(self, kind: &str, number: usize, line: usize) -> Checked<Curve> {
-        let (fixed, Numbers(mut values)) = match (self.u, self.q) {
-            (Some(u), None) => (true, u),
-            (None, Some(q)) => (false, q),
-            _ => return Err(format!("a {kind} needs exactly one of `u` and `q`; q = 0 is a wall")),
-        };
-        let shape = match (kind, self.points, self.center, self.radius) {
-            ("circle", None, Some(center), Some(radius)) if values.len() == 1 => {
-                Shape::Circle { center: center.point()?, radius: positive(radius, "radius")? }
-            }
-            ("circle", ..) => {
-                return Err("a circle has a `center`, a `radius`, one value and no `points`".into());
-            }
-            (_, Some(list), None, None) => {
-                Shape::Chain(chain(points(&list)?, &mut values, kind == "polygon")?)
-            }
-            _ => return Err(format!("a {kind} has `points`, and no `center` or `radius`")),
-        };
-        let share = self.share.map(|share| positive(share, "share")).transpose()?;
-        Ok(Curve {
-            name: self.name.unwrap_or_else(|| format!("{kind} {number}")),
-            line,
-            shape,
-            fixed,
-            values,
-            share,
-        })
-    }
+/// The `number`th table of its kind, which begins at `line`.
+fn curve(entry: Entry, number: usize, line: usize) -> Result<Curve> {
+    let (kind, table) =
+        (entry.key, entry.section(&["name", "points", "center", "radius", "u", "q", "share"])?);
+    let (fixed, mut values) = match (table.get("u"), table.get("q")) {
+        (Some(u), None) => (true, numbers(u)?),
+        (None, Some(q)) => (false, numbers(q)?),
+        _ => {
+            return Err(
+                entry.fault(format_args!("a {kind} needs exactly one of `u` and `q`; q = 0 is a wall"))
+            );
+        }
+    };
+    let shape = match (kind, table.get("points"), table.get("center"), table.get("radius")) {
+        ("circle", None, Some(center), Some(radius)) if values.len() == 1 => {
+            Shape::Circle { center: point(center)?, radius: positive(radius)? }
+        }
+        ("circle", ..) => {
+            return Err(entry.fault("a circle has a `center`, a `radius`, one value and no `points`"));
+        }
+        (_, Some(list), None, None) => Shape::Chain(
+            chain(points(list)?, &mut values, kind == "polygon").map_err(|cause| entry.fault(cause))?,
+        ),
+        _ => return Err(entry.fault(format_args!("a {kind} has `points`, and no `center` or `radius`"))),
+    };
+    let name = table.get("name").map_or_else(|| Ok(format!("{kind} {number}")), words)?;
+    Ok(Curve { name, line, shape, fixed, values, share: table.get("share").map(positive).transpose()? })
 }
 
 /// Gives each point a value, and closes a polygon.
@@ -207,67 +177,31 @@ fn chain(mut points: Vec<[f64; 2]>, values: &mut Vec<f64>, closed: bool) -> Chec
     }
 }
 
-fn points(list: &[Numbers]) -> Checked<Vec<[f64; 2]>> {
-    list.iter().map(Numbers::point).collect()
+fn words(entry: Entry) -> Result<String> {
+    entry.text().map(Into::into).ok_or_else(|| entry.must_be("text in quotes"))
 }
 
-fn positive(value: f64, key: &str) -> Checked<f64> {
-    let fits = (LARGEST.recip()..=LARGEST).contains(&value);
-    if fits {
-        Ok(value)
-    } else {
-        Err(format!("`{key}` must be positive, from 1e-100 to 1e100, not {value:?}"))
-    }
+fn positive(entry: Entry) -> Result<f64> {
+    let fitting = entry.number().filter(|value| (LARGEST.recip()..=LARGEST).contains(value));
+    fitting.ok_or_else(|| entry.must_be("positive, from 1e-100 to 1e100"))
 }
 
-fn whole(value: f64, key: &str) -> Checked<usize> {
-    let fits = value >= 1.0 && value.fract() == 0.0;
-    if fits {
-        Ok(value as usize)
-    } else {
-        Err(format!("`{key}` must be a positive whole number, not {value}"))
-    }
+/// One number, or a list of them.
+fn numbers(entry: Entry) -> Result<Vec<f64>> {
+    let fitting = |item: Entry| {
+        item.number()
+            .filter(|value| value.abs() <= LARGEST)
+            .ok_or_else(|| item.must_be("a number between ±1e100"))
+    };
+    entry.items().into_iter().map(fitting).collect()
 }
 
-impl Numbers {
-    fn point(&self) -> Checked<[f64; 2]> {
-        self.0[..].try_into().map_err(|_| format!("a point is [x, y], not {:?}", self.0))
-    }
-
-    fn checked<E: de::Error>(values: Vec<f64>) -> std::result::Result<Self, E> {
-        match values.iter().find(|value| !(-LARGEST..=LARGEST).contains(value)) {
-            Some(value) => Err(E::custom(format!("{value:e} is not between ±{LARGEST:e}"))),
-            None => Ok(Self(values)),
-        }
-    }
+fn point(entry: Entry) -> Result<[f64; 2]> {
+    numbers(entry)?
+        .try_into()
+        .map_err(|values| entry.fault(format_args!("a point is [x, y], not {values:?}")))
 }
 
-/// An untagged enum would do the same, but could not say what is wrong with a value.
-impl<'de> Deserialize<'de> for Numbers {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
-        deserializer.deserialize_any(Numbers(Vec::new()))
-    }
-}
-
-impl<'de> Visitor<'de> for Numbers {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("a number or a list of numbers")
-    }
-
-    fn visit_f64<E: de::Error>(self, value: f64) -> std::result::Result<Self, E> {
-        Self::checked(vec![value])
-    }
-
-    fn visit_i64<E: de::Error>(self, value: i64) -> std::result::Result<Self, E> {
-        self.visit_f64(value as f64)
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> std::result::Result<Self, A::Error> {
-        while let Some(value) = list.next_element()? {
-            self.0.push(value);
-        }
-        Self::checked(self.0)
-    }
+fn points(list: Entry) -> Result<Vec<[f64; 2]>> {
+    list.items().into_iter().map(point).collect()
 }

@@ -14,7 +14,7 @@ impl Served for Params {
 
     fn admit<T: Float>(&self, kernels: Kernels) -> Result<()> {
         let problem = self.load()?;
-        let elements = self.elements.unwrap_or(problem.elements);
+        let elements = self.elements(&problem);
         at_most("elements", elements, MAX_ELEMENTS)?;
         grid_fits(&[("grid", self.grid); 2])?;
         self.goal::<T>()?;
@@ -24,7 +24,7 @@ impl Served for Params {
 
     fn demonstrate() -> Result<()> {
         // With rows as long as the default case's, since the compiler maps short ones otherwise.
-        let n = Problem::default().elements;
+        let n = Self::default().elements(&Problem::default());
         algebra::product::<f64>(&vec![0.0; n * n], &vec![0.0; n], &mut vec![0.0; n]);
         let mesh = Problem::default().mesh(50)?;
         solve::<f64>(&mesh, &Self::default(), Kernels::SingleSource)?.at(&[[0.5, 0.8]; 64]);

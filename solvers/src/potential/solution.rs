@@ -28,7 +28,7 @@ pub struct Solution<'a, T> {
 pub fn boundary_values<T: Float>(mesh: &Mesh, units: Units, unknowns: &[T]) -> (Vec<f64>, Vec<f64>) {
     let both = mesh.panels().iter().zip(unknowns).map(|(panel, &x)| match panel.condition {
         Condition::U(u) => (u, x.into() * units.gradient()),
-        Condition::Q(q) => (x.into() * units.potential, q),
+        Condition::Q(q) => (units.offset + x.into() * units.potential, q),
     });
     let (mut u, q): (Vec<_>, Vec<_>) = both.unzip();
     if mesh.is_floating() {
@@ -53,16 +53,18 @@ impl<T: Float> Solution<'_, T> {
     /// on the boundary itself they are not defined.
     pub fn at(&self, points: &[[f64; 2]]) -> Vec<[f64; 3]> {
         let (units, slopes) = (self.mesh.units(), self.slopes());
-        let (potential, gradient) = (units.potential, units.gradient());
+        let (Units { potential, offset, .. }, gradient) = (units, units.gradient());
         let boundary: Vec<_> = (0..slopes.len())
-            .map(|j| [self.u[j] / potential, self.q[j] / gradient, slopes[j] / gradient].map(T::of))
+            .map(|j| {
+                [(self.u[j] - offset) / potential, self.q[j] / gradient, slopes[j] / gradient].map(T::of)
+            })
             .collect();
         let points: Vec<_> = points.iter().map(|&point| units.point(point)).collect();
         let mut field = vec![[T::zero(); 3]; points.len()];
         integrals::interior(&self.elements, &boundary, &points, &mut field);
         field
             .into_iter()
-            .map(|[u, x, y]| [u.into() * potential, x.into() * gradient, y.into() * gradient])
+            .map(|[u, x, y]| [offset + u.into() * potential, x.into() * gradient, y.into() * gradient])
             .collect()
     }
 

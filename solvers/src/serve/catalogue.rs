@@ -5,6 +5,7 @@
 
 use super::flags::{self, Flag};
 use super::kernels::{self, Kernel};
+use super::limits::MAX_PROBLEMS;
 use super::refusal::{Problem, Refusal};
 use crate::common::settle;
 use crate::{Float, Kernels, Options, Precision, Solver, bioheat, cavity, mandelbrot, potential, water};
@@ -82,21 +83,33 @@ impl Catalogue {
             Refusal::new(StatusCode::BAD_REQUEST, format!("the body must be a JSON object: {cause}"))
         })?;
         let name = given.remove("solver").unwrap_or_default();
-        let solver = self.find(&name).map_err(|error| Refusal::of("solver", error))?.clone();
-        let (mut request, mut words) = (Map::from_iter([("solver".into(), name)]), Vec::new());
-        for (spelled, value) in given {
-            let flag = solver.flag(&spelled)?;
-            words.extend(solver.word(flag, &value).map_err(|error| Refusal::of(&flag.key, error))?);
-            if request.insert(flag.key.clone(), value).is_some() {
-                return Err(Refusal::of(&flag.key, format!("{} is given twice", flag.key)));
+        let solver =
+            self.find(&name).map_err(|error| Refusal::of(Problem::of("solver", error), Vec::new()))?;
+        let first = match solver.order(&given) {
+            Ok(order) => return Ok(order),
+            Err(problem) => problem,
+        };
+        // A solver stops at its first complaint, so it is asked again without each key that it complains of.
+        let mut problems = vec![first];
+        while problems.len() < MAX_PROBLEMS
+            && let Some(field) = &problems[problems.len() - 1].field
+            && let Some(key) = key_for(&given, field)
+        {
+            given.remove(&key);
+            let Err(problem) = solver.order(&given) else { break };
+            // One about a key that was not given may be only the default's.
+            if problem.field.as_ref().and_then(|field| key_for(&given, field)).is_none() {
+                break;
             }
+            problems.push(problem);
         }
-        let order = Order { solver, request, words };
-        let matches = order.solver.parse(&order.words).map_err(|cause| order.problem(&gist(&cause), None))?;
-        (order.solver.admit)(&matches)
-            .map_err(|(cause, key)| order.problem(&cause.to_string(), Some(key)))?;
-        Ok(order)
+        Err(Refusal::of(problems.remove(0), problems))
     }
+}
+
+/// How the client spelled `field`, if it gave it.
+fn key_for(given: &Map<String, Value>, field: &str) -> Option<String> {
+    given.keys().find(|key| key.replace('_', "-") == field.replace('_', "-")).cloned()
 }
 
 impl Entry {
@@ -132,7 +145,22 @@ impl Entry {
         self.kernels.get_or_init(self.inspect)
     }
 
-    fn flag(&self, spelled: &str) -> Result<&Flag, Refusal> {
+    fn order(self: &Arc<Self>, given: &Map<String, Value>) -> Result<Order, Problem> {
+        let (mut request, mut words) = (Map::from_iter([("solver".into(), self.name.into())]), Vec::new());
+        for (spelled, value) in given {
+            let flag = self.flag(spelled)?;
+            words.extend(self.word(flag, value).map_err(|error| Problem::of(&flag.key, error))?);
+            if request.insert(flag.key.clone(), value.clone()).is_some() {
+                return Err(Problem::of(&flag.key, format!("{} is given twice", flag.key)));
+            }
+        }
+        let order = Order { solver: self.clone(), request, words };
+        let matches = self.parse(&order.words).map_err(|cause| order.problem(&gist(&cause), None))?;
+        (self.admit)(&matches).map_err(|(cause, key)| order.problem(&cause.to_string(), Some(key)))?;
+        Ok(order)
+    }
+
+    fn flag(&self, spelled: &str) -> Result<&Flag, Problem> {
         let key = spelled.replace('_', "-");
         self.flags.iter().find(|flag| flag.key == key).ok_or_else(|| {
             let withheld = self
@@ -145,7 +173,7 @@ impl Entry {
                 Some(_) => format!("{key} is only for the command line"),
                 None => format!("{} has no key `{spelled}`; {}", self.name, suggest(&key, &keys)),
             };
-            Refusal::of(spelled, error)
+            Problem::of(spelled, error)
         })
     }
 

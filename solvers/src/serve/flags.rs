@@ -23,6 +23,8 @@ enum Kind {
     /// Names, each with its help.
     Choice(Vec<(String, String)>),
     List(Box<Kind>),
+    /// Two numbers, with their names.
+    Pair(Vec<String>),
 }
 
 /// Whether the argument's value names a file or a folder.
@@ -43,7 +45,11 @@ impl Flag {
             key: if long == "solver" { "method" } else { long }.into(),
             long: long.into(),
             help: arg.get_help().map(ToString::to_string).unwrap_or_default(),
-            default: arg.get_default_values().first().map(|value| value.to_string_lossy().into()),
+            default: arg
+                .get_default_values()
+                .first()
+                .filter(|_| !arg.is_hide_default_value_set())
+                .map(|value| value.to_string_lossy().into()),
             kind: Kind::of(arg),
         })
     }
@@ -53,7 +59,7 @@ impl Flag {
     pub fn word(&self, value: &Value) -> Result<Option<String>, String> {
         match (&self.kind, value) {
             (_, Value::Null) | (Kind::Switch, Value::Bool(false)) => Ok(None),
-            (Kind::List(_), Value::Array(items)) if items.is_empty() => Ok(None),
+            (Kind::List(_) | Kind::Pair(_), Value::Array(items)) if items.is_empty() => Ok(None),
             (Kind::Switch, Value::Bool(true)) => Ok(Some(format!("--{}", self.long))),
             (kind, _) => match kind.spell(value) {
                 Some(text) => Ok(Some(format!("--{}={text}", self.long))),
@@ -87,7 +93,10 @@ impl Kind {
             () if !choices.is_empty() => Self::Choice(choices),
             () if gives::<usize>(arg) || gives::<u64>(arg) || gives::<u32>(arg) => Self::Whole,
             () if gives::<f64>(arg) || gives::<f32>(arg) => Self::Number,
-            () if gives::<(f64, f64)>(arg) => Self::List(Box::new(Self::Number)),
+            () if gives::<(f64, f64)>(arg) => {
+                let names = arg.get_value_names().into_iter().flatten().flat_map(|names| names.split(','));
+                Self::Pair(names.map(str::to_lowercase).collect())
+            }
             () => Self::Text,
         };
         if arg.get_value_delimiter() == Some(',') { Self::List(Box::new(one)) } else { one }
@@ -102,14 +111,21 @@ impl Kind {
                 Some(number.as_u64().or_else(|| whole().map(|x| x as u64))?.to_string())
             }
             (Self::Number, Value::Number(number)) => Some(number.to_string()),
-            (Self::Text, Value::String(text)) => Some(text.clone()).filter(|text| !text.contains('\0')),
+            (Self::Text | Self::Pair(_), Value::String(text)) => {
+                Some(text.clone()).filter(|text| !text.contains('\0'))
+            }
             (Self::Choice(choices), Value::String(text)) => {
                 choices.iter().map(|choice| choice.0.clone()).find(|name| name == text)
             }
             (Self::List(item), Value::Array(items)) => {
                 Some(items.iter().map(|value| item.spell(value)).collect::<Option<Vec<_>>>()?.join(","))
             }
-            (Self::List(_), Value::String(text)) => self.spell(&self.read(text)),
+            // With their points, the two cannot be taken for one number with a decimal comma.
+            (Self::Pair(_), Value::Array(items)) => match &items[..] {
+                [first, second] => Some(format!("{:?},{:?}", first.as_f64()?, second.as_f64()?)),
+                _ => None,
+            },
+            (Self::List(_), Value::String(text)) => self.spell(&self.read(text)).map(|_| text.clone()),
             _ => None,
         }
     }
@@ -119,6 +135,7 @@ impl Kind {
         match self {
             Self::Text | Self::Choice(_) => json!(text),
             Self::List(item) => text.split(',').map(|part| item.read(part.trim())).collect(),
+            Self::Pair(_) => Self::List(Box::new(Self::Number)).read(text),
             _ => serde_json::from_str(text).unwrap_or(Value::Null),
         }
     }
@@ -129,6 +146,7 @@ impl Kind {
             Self::Whole => "a whole number from 0 up".into(),
             Self::Number => "a number".into(),
             Self::Text => "a string".into(),
+            Self::Pair(_) => "a list of two numbers".into(),
             Self::Choice(choices) => {
                 format!("one of {}", choices.iter().map(|choice| &*choice.0).collect::<Vec<_>>().join(", "))
             }
@@ -142,6 +160,9 @@ impl Kind {
             Self::Whole => json!({ "type": "integer", "minimum": 0 }),
             Self::Number => json!({ "type": "number" }),
             Self::Text => json!({ "type": "string" }),
+            Self::Pair(names) => json!({
+                "type": "array", "items": Self::Number.schema(), "minItems": 2, "maxItems": 2, "x-item-names": names,
+            }),
             Self::Choice(choices) => {
                 let (names, help): (Vec<_>, Vec<_>) = choices.iter().cloned().unzip();
                 json!({ "type": "string", "enum": names, "x-enum-descriptions": help })

@@ -37,6 +37,7 @@ pub struct Status {
     pub progress: f64,
     pub note: String,
     pub seconds: f64,
+    pub rate: String,
     pub frames: u64,
     pub warnings: Vec<String>,
     pub report: Vec<String>,

@@ -6,6 +6,8 @@ use serde_json::{Value, json};
 use std::time::Duration;
 
 pub const MAX_BODY: usize = 16 << 10;
+/// The bad keys that one refusal names.
+pub const MAX_PROBLEMS: usize = 20;
 const MAX_CELLS: usize = 1 << 24;
 /// Rows are padded, so a long thin grid needs far more memory than its cells suggest.
 const MAX_SIDE: usize = 1 << 14;

@@ -2,10 +2,13 @@
 
 use super::catalogue::Catalogue;
 use super::limits;
+use crate::io::entry::{Entry, Source};
 use serde_json::{Value, json};
 
 pub fn document(catalogue: &Catalogue, time_limit: u32) -> Value {
-    let mut document: Value = toml::from_str(include_str!("openapi.toml")).expect("the template is valid");
+    let source = Source { path: "openapi.toml".as_ref(), text: include_str!("openapi.toml") };
+    let mut document =
+        Entry { source, key: "", value: &source.parse().expect("the template is valid") }.json();
     document["info"]["version"] = json!(env!("CARGO_PKG_VERSION"));
     document["info"]["x-limits"] = limits::stated(time_limit);
 

@@ -12,16 +12,24 @@ pub struct Problem {
 }
 
 #[derive(Debug)]
-pub struct Refusal(StatusCode, Problem);
+pub struct Refusal(StatusCode, Problems);
+
+#[derive(Debug, Serialize)]
+struct Problems {
+    #[serde(flatten)]
+    first: Problem,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    others: Vec<Problem>,
+}
 
 impl Refusal {
     pub fn new(status: StatusCode, error: impl Into<String>) -> Self {
-        Self(status, Problem { error: error.into(), field: None })
+        Self(status, Problems { first: Problem { error: error.into(), field: None }, others: Vec::new() })
     }
 
-    /// A bad value for `field`.
-    pub fn of(field: &str, error: String) -> Self {
-        Problem { error, field: Some(field.into()) }.into()
+    /// Bad keys or values.
+    pub fn of(first: Problem, others: Vec<Problem>) -> Self {
+        Self(StatusCode::UNPROCESSABLE_ENTITY, Problems { first, others })
     }
 
     /// A fault of the service or its machine.
@@ -30,9 +38,10 @@ impl Refusal {
     }
 }
 
-impl From<Problem> for Refusal {
-    fn from(problem: Problem) -> Self {
-        Self(StatusCode::UNPROCESSABLE_ENTITY, problem)
+impl Problem {
+    /// A bad value for `field`.
+    pub fn of(field: &str, error: String) -> Self {
+        Self { error, field: Some(field.into()) }
     }
 }
 

@@ -27,7 +27,7 @@ macro_rules! page_files {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("page/", $name)))),*] };
 }
 
-const PAGE: [(&str, &str); 11] = page_files![
+const PAGE: [(&str, &str); 12] = page_files![
     "index.html",
     "style.css",
     "icon.svg",
@@ -35,6 +35,7 @@ const PAGE: [(&str, &str); 11] = page_files![
     "api.js",
     "dom.js",
     "form.js",
+    "numbers.js",
     "run.js",
     "axes.js",
     "plots.js",

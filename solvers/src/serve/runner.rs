@@ -16,7 +16,7 @@ const WARNING_LENGTH: usize = 500;
 const TICK: Duration = Duration::from_millis(500);
 
 enum End {
-    Done { report: Vec<String>, files: Vec<File> },
+    Done { report: Vec<String>, rate: String, files: Vec<File> },
     Failed(String),
     Cancelled,
 }
@@ -34,7 +34,8 @@ pub async fn run_all(jobs: Arc<Jobs>, time_limit: Duration) {
         jobs.finish(|status| {
             status.seconds = start.elapsed().as_secs_f64();
             match end {
-                End::Done { report, files } => {
+                End::Done { report, rate, files } => {
+                    status.rate = rate;
                     (status.state, status.progress, status.report, status.files) =
                         (State::Done, 1.0, report, files);
                     status.note.clear();
@@ -92,7 +93,7 @@ async fn follow(job: &Job, child: &mut Child) -> io::Result<End> {
             job.status.send_modify(|status| (status.progress, status.note) = (done, note))
         }
         Ok(Report::Field) => job.status.send_modify(|status| status.frames += 1),
-        Ok(Report::Done(report)) => outcome = Some(Ok(report)),
+        Ok(Report::Done { report, rate }) => outcome = Some(Ok((report, rate))),
         Ok(Report::Failed(why)) => outcome = Some(Err(why)),
         // Drivers print too.
         Err(_) => {}
@@ -106,7 +107,9 @@ async fn follow(job: &Job, child: &mut Child) -> io::Result<End> {
     tokio::try_join!(reports, warnings)?;
     let exit = child.wait().await?;
     Ok(match outcome {
-        Some(Ok(report)) => End::Done { report, files: list(&job.folder.path().join(RESULTS))? },
+        Some(Ok((report, rate))) => {
+            End::Done { report, rate, files: list(&job.folder.path().join(RESULTS))? }
+        }
         Some(Err(why)) => End::Failed(why),
         None => End::Failed(format!("the solver crashed or was killed ({exit})")),
     })

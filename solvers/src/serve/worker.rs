@@ -1,6 +1,7 @@
 //! A job's own process. It runs an ordinary command line, and reports on standard output, a line of JSON at a time.
 
 use super::jobs::FIELD;
+use crate::common::warn;
 use crate::common::watch::{Event, WATCHER};
 use crate::{Result, Summary};
 use serde::{Deserialize, Serialize};
@@ -15,8 +16,11 @@ pub enum Report {
     },
     /// The job's folder has a new field.
     Field,
-    /// What the command would have printed.
-    Done(Vec<String>),
+    /// What the command would have printed, and the solver's speed.
+    Done {
+        report: Vec<String>,
+        rate: String,
+    },
     Failed(String),
 }
 
@@ -33,7 +37,7 @@ pub fn work(folder: PathBuf, job: impl FnOnce(fn(Summary) -> Result<()>) -> Resu
             Event::Progress { done, note } => send(&Report::Progress { done, note: note.into() }),
             Event::Field { .. } => match replace_field(&folder, event) {
                 Ok(()) => send(&Report::Field),
-                Err(cause) => eprintln!("warning: cannot keep the current field: {cause}"),
+                Err(cause) => warn(format!("cannot keep the current field: {cause}")),
             },
         })
     });
@@ -46,7 +50,7 @@ fn done(summary: Summary) -> Result<()> {
     let mut lines: Vec<_> = summary.to_string().lines().map(String::from).collect();
     // The last says where the files are, which is no business of a client's.
     lines.pop();
-    send(&Report::Done(lines));
+    send(&Report::Done { report: lines, rate: summary.rate });
     Ok(())
 }
 

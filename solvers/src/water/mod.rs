@@ -21,7 +21,8 @@ pub use read::{Loaded, read};
 pub use system::System;
 
 use crate::common::target::OpenCl;
-use crate::{Error, Float, Kernels, Result, Run, Solver};
+use crate::common::{require, three_digits, warn};
+use crate::{Error, Float, Kernels, Precision, Result, Run, Solver};
 use job::Job;
 use std::time::Instant;
 use twin::Twin;
@@ -65,10 +66,10 @@ pub fn forces<T: Float>(system: &System, params: &Params, kernels: Kernels) -> R
         hetdsl::wait();
         Ok(start.elapsed().as_secs_f64())
     };
-    // OpenCL compiles on the first run. If that was short, compiling may have been most of it.
+    // The first run links the kernels, and OpenCL compiles them. If that was short, compiling may have been most of it.
     let first = timed()?;
-    let seconds =
-        if OpenCl::current().is_some_and(|device| device.is_gpu || first < 5.0) { timed()? } else { first };
+    let is_compiling = first < 0.5 || OpenCl::current().is_some_and(|device| device.is_gpu || first < 30.0);
+    let seconds = if is_compiling { timed()? } else { first };
 
     if let Some(atom) = effects.iter().position(|effect| effect.iter().any(|value| !value.is_finite())) {
         return Err(overlap(system, params, atom));
@@ -99,34 +100,47 @@ impl Params {
         if let Some(path) = &self.file {
             return read(path, self);
         }
+        require!(self.box_edges.is_empty(), "--box is for a file; a built box takes its size from --atoms");
         let system = System::lattice(self.atoms)?;
         let built = system.positions.len();
         let rounded =
             (built != self.atoms).then(|| format!("a molecule has 3 atoms, so the box holds {built}"));
-        Ok(Loaded { system, warnings: rounded.into_iter().collect() })
+        Ok(Loaded { system, file_order: None, warnings: rounded.into_iter().collect() })
     }
 }
 
 impl Solver for Params {
     const NAME: &str = "water";
+    const FILES: &[&str] = &["forces.npy", "water.vtk", "water.png"];
 
-    fn solve<T: Float>(&self, run: &mut Run) -> Result<()> {
+    fn solve(&self, precision: Precision, run: &mut Run) -> Result<()> {
+        match precision {
+            Precision::F32 => self.drive::<f32>(run),
+            Precision::F64 => self.drive::<f64>(run),
+        }
+    }
+}
+
+impl Params {
+    fn drive<T: Float>(&self, run: &mut Run) -> Result<()> {
+        self.file.iter().try_for_each(|file| run.folder.spare(file))?;
         if self.file.is_none() {
             // Building a box that cannot be used might take minutes.
             Job::<T>::require_memory(self.atoms, system::BYTES_AN_ATOM)?;
         }
-        let Loaded { system, warnings } = self.load()?;
-        warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+        let Loaded { system, file_order, warnings } = self.load()?;
+        warnings.into_iter().for_each(warn);
         let Forces { forces, coulomb_energy, lj_energy, seconds } = forces::<T>(&system, self, run.kernels)?;
         let (atoms, edges, summary) = (forces.len(), self.edges(&system), &mut run.summary);
         summary.extend(serde_json::json!({
             "atoms": atoms, "box": edges, "coulomb_energy": coulomb_energy, "lj_energy": lj_energy,
-            "seconds": seconds, "warnings": warnings,
+            "seconds": seconds,
         }));
         let space = edges
             .map_or("no box".into(), |[x, y, z]| format!("a periodic box of {x:.2} × {y:.2} × {z:.2} Å"));
         summary.say(format!("{atoms} atoms in {space}, forces in {:.2} ms", 1e3 * seconds));
         summary.say(format!("Coulomb {coulomb_energy:.4} kcal/mol, Lennard-Jones {lj_energy:.4} kcal/mol"));
-        output::write(&mut run.folder, &system, &forces)
+        summary.rate = format!("{} atoms/ms", three_digits(atoms as f64 / seconds / 1e3));
+        output::write(&mut run.folder, &system, &forces, file_order.as_deref())
     }
 }

@@ -6,23 +6,39 @@ use crate::io::picture::{Picture, Samples, colorous};
 use crate::io::vtk::{self, Field, Geometry};
 use crate::io::{Folder, npy};
 use crate::{Float, Result};
+use std::borrow::Cow;
 use std::io::{self, Write};
 
 /// The slab's thickness, and its greatest width, in Å. In a wider one atoms would be too small to see.
 const SLAB: (f64, f64) = (5.0, 60.0);
 const PIXELS: usize = 640;
 
-pub fn write<T: Float>(folder: &mut Folder, system: &System, forces: &[[T; 3]]) -> Result<()> {
-    folder.write("forces.npy", |out| npy::write(out, &[forces.len(), 3], forces.as_flattened()))?;
+/// `file_order` is that of [`Loaded`](super::Loaded).
+pub fn write<T: Float>(
+    folder: &mut Folder,
+    system: &System,
+    forces: &[[T; 3]],
+    file_order: Option<&[usize]>,
+) -> Result<()> {
+    let listed = in_order(forces, file_order);
+    folder.write("forces.npy", |out| npy::write(out, &[forces.len(), 3], listed.as_flattened()))?;
     folder.write("water.vtk", |out| {
         let rounded = |values: &[f64]| values.iter().copied().map(T::of).collect::<Vec<_>>();
         let fields = [
-            Field::Vector("force", forces.as_flattened()),
-            Field::Scalar("charge", &rounded(&system.charges)),
+            Field::Vector("force", listed.as_flattened()),
+            Field::Scalar("charge", &rounded(&in_order(&system.charges, file_order))),
         ];
-        vtk::write(out, Geometry::Points(&rounded(system.positions.as_flattened())), &fields)
+        vtk::write(
+            out,
+            Geometry::Points(&rounded(in_order(&system.positions, file_order).as_flattened())),
+            &fields,
+        )
     })?;
     folder.write("water.png", |out| picture(out, system, forces))
+}
+
+fn in_order<'a, V: Copy>(values: &'a [V], order: Option<&[usize]>) -> Cow<'a, [V]> {
+    order.map_or(values.into(), |order| order.iter().map(|&atom| values[atom]).collect())
 }
 
 /// Atoms are balls seen from above, coloured by the force on them.

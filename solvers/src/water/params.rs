@@ -4,7 +4,7 @@ use super::System;
 use super::pairs::Model;
 use crate::common::{flag_defaults, require};
 use crate::io::flags;
-use crate::{Float, Result};
+use crate::{Error, Float, Result};
 use clap::{Args, ValueEnum};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
@@ -34,6 +34,10 @@ pub struct Params {
     /// Count the pairs within a molecule too
     #[arg(long)]
     pub no_exclusions: bool,
+    /// The edges of a periodic box in Å, or one for a cube, in place of the file's
+    #[arg(id = "box", long, value_name = "X,Y,Z", value_delimiter = ',', conflicts_with = "no_periodic")]
+    #[serde(rename = "box")]
+    pub box_edges: Vec<f64>,
     /// Ignore the box
     #[arg(long)]
     pub no_periodic: bool,
@@ -61,6 +65,23 @@ impl Default for Params {
 }
 
 impl Params {
+    /// The box that `--box` gives.
+    pub(super) fn given_edges(&self) -> Result<Option<[f64; 3]>> {
+        let edges = match self.box_edges[..] {
+            [] => return Ok(None),
+            [edge] => [edge; 3],
+            [x, y, z] => [x, y, z],
+            ref other => {
+                return Err(Error::Input(format!("--box takes one edge or three, not {}", other.len())));
+            }
+        };
+        require!(
+            edges.iter().all(|edge| (1e-3..=1e9).contains(edge)),
+            "--box must be from 0.001 to 1e9 Å, not {edges:?}"
+        );
+        Ok(Some(edges))
+    }
+
     /// The box that is in force.
     pub(super) fn edges(&self, system: &System) -> Option<[f64; 3]> {
         system.edges.filter(|_| !self.no_periodic)

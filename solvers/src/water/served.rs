@@ -7,7 +7,7 @@ use crate::{Float, Kernels, Result};
 
 impl Served for Params {
     const SIZE: &str = "atoms";
-    const FOR_FILES: &[&str] = &["water-only"];
+    const FOR_FILES: &[&str] = &["water-only", "box"];
     const SOURCES: &[(&str, &str)] =
         &[("water/pairs.rs", include_str!("pairs.rs")), ("water/cells.rs", include_str!("cells.rs"))];
 

@@ -55,11 +55,7 @@ impl System {
 
     /// The distance between two atoms, or their nearest images in a box of `edges`.
     pub(super) fn distance(&self, i: usize, j: usize, edges: Option<[f64; 3]>) -> f64 {
-        let along = |k: usize| {
-            let d = self.positions[i][k] - self.positions[j][k];
-            edges.map_or(d, |edges| d - edges[k] * (d / edges[k]).round())
-        };
-        (0..3).map(|k| along(k).powi(2)).sum::<f64>().sqrt()
+        distance(self.positions[i], self.positions[j], edges)
     }
 
     /// Each O–H bond, as the numbers of its oxygen and its hydrogen.
@@ -81,4 +77,13 @@ fn molecule_at(oxygen: [f64; 3], random: &mut fastrand::Rng) -> [[f64; 3]; 3] {
     let hydrogen =
         |aside: f64| std::array::from_fn(|k| oxygen[k] + BOND * (ahead * bisector[k] + aside * across[k]));
     [oxygen, hydrogen(aside), hydrogen(-aside)]
+}
+
+/// The distance between two points, or their nearest images in a box of `edges`.
+pub fn distance(a: [f64; 3], b: [f64; 3], edges: Option<[f64; 3]>) -> f64 {
+    let along = |k: usize| {
+        let d = a[k] - b[k];
+        edges.map_or(d, |edges| d - edges[k] * (d / edges[k]).round())
+    };
+    (0..3).map(|k| along(k).powi(2)).sum::<f64>().sqrt()
 }

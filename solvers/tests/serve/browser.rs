@@ -1,4 +1,4 @@
-//! Headless Chromium with one tab, driven over a pipe by its DevTools protocol: JSON messages that end in NUL.
+//! Headless Chromium with one tab at a time, driven over a pipe by its DevTools protocol: JSON messages that end in NUL.
 
 use crate::service::eventually;
 use serde_json::{Value, json};
@@ -58,14 +58,20 @@ impl Browser {
             "Browser.setDownloadBehavior",
             json!({ "behavior": "allow", "downloadPath": browser.downloads() }),
         );
-        let tab = browser.call("Target.createTarget", json!({ "url": "about:blank" }));
-        let attached =
-            browser.call("Target.attachToTarget", json!({ "targetId": tab["targetId"], "flatten": true }));
-        browser.session = attached["sessionId"].as_str().map(Into::into);
-        for method in ["Runtime.enable", "Log.enable", "Network.enable"] {
-            browser.call(method, json!({}));
-        }
+        browser.new_tab();
         Some(browser)
+    }
+
+    /// Opens a tab in a window of its own, to which all that follows goes. Earlier ones stay open and in view.
+    pub fn new_tab(&mut self) {
+        self.session = None;
+        let tab = self.call("Target.createTarget", json!({ "url": "about:blank", "newWindow": true }));
+        let attached =
+            self.call("Target.attachToTarget", json!({ "targetId": tab["targetId"], "flatten": true }));
+        self.session = attached["sessionId"].as_str().map(Into::into);
+        for method in ["Runtime.enable", "Log.enable", "Network.enable"] {
+            self.call(method, json!({}));
+        }
     }
 
     pub fn downloads(&self) -> PathBuf {

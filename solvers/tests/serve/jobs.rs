@@ -21,8 +21,8 @@ fn each_solver_gives_the_command_lines_results() {
             "ux.npy",
         ),
         (
-            json!({ "elements": 25, "grid": 8, "method": "jacobi", "matrix_free": true, "tolerance": 1e-3 }),
-            "potential --elements 25 --grid 8 --solver jacobi --matrix-free --tolerance 1e-3",
+            json!({ "elements": 85, "grid": 8, "method": "jacobi", "matrix_free": true, "tolerance": 1e-3 }),
+            "potential --elements 85 --grid 8 --solver jacobi --matrix-free --tolerance 1e-3",
             "boundary.csv",
         ),
         (
@@ -56,7 +56,10 @@ fn each_solver_gives_the_command_lines_results() {
             std::fs::read(out.path().join(file)).unwrap()
         );
         let summary = service.get(&format!("{job}/summary")).expect(200);
-        assert!(summary["seconds"].is_f64());
+        assert!(
+            summary["seconds"].is_f64() && end["rate"].as_str().unwrap().starts_with(char::is_numeric),
+            "{end}"
+        );
         assert!(!format!("{end}{summary}").contains("hetsolve-"), "no path of the service's is told");
 
         let field = service.get(&format!("{job}/field")).expect(200);

@@ -162,3 +162,38 @@ fn each_solver_shows_its_loops_beside_their_opencl() {
         }
     }
 }
+
+#[test]
+fn each_solvers_kernels_hold_their_arithmetic() {
+    let service = Service::start("");
+    let opencl = |solver: &str, name: &str| {
+        let kernels = service.get(&format!("/kernels/{solver}")).expect(200);
+        let kernel = kernels.as_array().unwrap().iter().find(|kernel| kernel["name"] == name);
+        kernel.unwrap_or_else(|| panic!("{solver} has no {name}"))["opencl"].as_str().unwrap().to_owned()
+    };
+    for (solver, name, marks) in [
+        ("cavity", "stream_and_collide", &["1.5f", "omega_even", "omega_odd"][..]),
+        ("mandelbrot", "escape_counts", &["fma(", "4.0f", "3.9f", "limit"]),
+        ("potential", "assemble", &["atan2", "log1p"]),
+        ("water", "all_pairs", &["332.07", "sqrt"]),
+        ("bioheat", "heat", &["exp2", "43.0f"]),
+    ] {
+        let text = opencl(solver, name);
+        assert!(marks.iter().all(|mark| text.contains(mark)), "{marks:?} are not all in: {text}");
+    }
+}
+
+#[test]
+fn a_refusal_names_every_bad_key() {
+    let request = json!({ "solver": "cavity", "nx": 1, "re": -5, "steps": "many", "density": 2 });
+    let refusal = Service::start("").post(&request).expect(422);
+    let mut fields: Vec<_> = refusal["others"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .chain([&refusal])
+        .map(|problem| problem["field"].as_str())
+        .collect();
+    fields.sort();
+    assert_eq!(fields, ["nx", "re", "steps"].map(Some));
+}

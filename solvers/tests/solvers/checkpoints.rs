@@ -1,18 +1,15 @@
 //! Runs that stop and go on. `data/*-v1.checkpoint` were saved by the first release, and must never be made anew.
 
-use crate::support::{Finished, damaged, hetsolve, hetsolve_with, opencl};
+use crate::support::{Finished, damaged, data, hetsolve, hetsolve_with, opencl};
+use hetsolve::io::npy;
 use hetsolve::{Checkpoints, Options, cavity};
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 /// The case of `cavity-v1.checkpoint`, which is at step 45. The lid crosses it in 40.
 const CAVITY: &str = "cavity --nx 4 --ny 3 --re 7.3 --collision trt --json";
-
-fn data(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/solvers/data").join(name)
-}
 
 #[track_caller]
 fn assert_same(found: &Finished, expected: &Finished, files: &[&str], keys: &[&str]) {
@@ -36,34 +33,98 @@ fn a_cavity_goes_on_with_any_streaming_on_any_device() {
     assert_eq!(fs::read_dir(file.parent().unwrap()).unwrap().count(), 1);
 }
 
-/// Kills the command, as `kill -9` does, soon after its first checkpoint.
-fn kill_after_a_checkpoint(arguments: &[&str], file: &Path) {
+/// Sends a signal to the command soon after its first checkpoint, and gives what it then leaves.
+fn signal_after_a_checkpoint(signal: &str, arguments: &[&str], file: &Path) -> std::process::Output {
     let mut command = Command::new(env!("CARGO_BIN_EXE_hetsolve"));
     command.args(arguments).args(["--checkpoint-every", "0", "--checkpoint"]).arg(file);
-    let mut child = command.current_dir(file.parent().unwrap()).stdout(Stdio::null()).spawn().unwrap();
+    let mut child = command
+        .current_dir(file.parent().unwrap())
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     let start = Instant::now();
     while !file.exists() && start.elapsed().as_secs() < 120 && child.try_wait().unwrap().is_none() {
         std::thread::sleep(Duration::from_millis(2));
     }
-    child.kill().unwrap();
-    assert!(!child.wait().unwrap().success(), "the run was too short to be killed");
+    Command::new("sh").args(["-c", &format!("kill -{signal} {}", child.id())]).status().unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert!(!output.status.success(), "the run was too short to be stopped");
+    output
+}
+
+/// On the CPU the medium varies, so that the sub-steps are part of the state.
+#[test]
+fn a_treatment_that_is_stopped_within_a_phase_goes_on_to_the_same_bits() {
+    let on_opencl = opencl().map(|device| (device.to_string(), "KILL", "0.01"));
+    for (device, signal, perfusion) in
+        [("cpu".into(), "KILL", "0.01"), ("cpu".into(), "TERM", "'rod.npy'")].into_iter().chain(on_opencl)
+    {
+        let folder = tempfile::tempdir().unwrap();
+        let [case, file] = ["case.toml", "state"].map(|name| folder.path().join(name));
+        let text = fs::read_to_string(data("rod.toml"))
+            .unwrap()
+            .replace("coeff = 0.01", &format!("coeff = {perfusion}"));
+        fs::write(&case, text.replace("steps = 20", "steps = 4100").replace("dt = 0.5", "dt = 0.01"))
+            .unwrap();
+        fs::copy(data("rod.npy"), folder.path().join("rod.npy")).unwrap();
+        signal_after_a_checkpoint(signal, &["bioheat", "case.toml", "--device", &device], &file);
+        let words = format!("bioheat {{}} --device {device} --json");
+        let resumed = hetsolve_with(&format!("{words} --resume {{}}"), &[&case, &file]);
+        let arrays = ["T.npy", "T_peak.npy", "cem43.npy", "sensor_data.npy"];
+        assert_same(
+            &resumed,
+            &hetsolve_with(&words, &[&case]),
+            &arrays,
+            &["steps", "substeps", "lesion_cells"],
+        );
+        assert!(resumed.json()["resumed_at"].as_u64() > Some(0));
+    }
 }
 
 #[test]
-fn a_treatment_that_is_killed_within_a_phase_goes_on_to_the_same_bits() {
-    for device in ["cpu".into()].into_iter().chain(opencl().map(|device| device.to_string())) {
+fn ctrl_c_and_sigterm_save_the_step_that_they_stop_at() {
+    for (signal, status) in [("INT", 130), ("TERM", 143)] {
         let folder = tempfile::tempdir().unwrap();
-        let [case, file] = ["case.toml", "state"].map(|name| folder.path().join(name));
-        let text = fs::read_to_string(data("rod.toml")).unwrap();
-        fs::write(&case, text.replace("steps = 20", "steps = 2100").replace("dt = 0.5", "dt = 0.01"))
-            .unwrap();
-        fs::copy(data("rod.npy"), folder.path().join("rod.npy")).unwrap();
-        kill_after_a_checkpoint(&["bioheat", "case.toml", "--device", &device], &file);
-        let words = format!("bioheat {{}} --device {device} --json");
-        let resumed = hetsolve_with(&format!("{words} --resume {{}}"), &[&case, &file]);
-        let arrays = ["T.npy", "cem43.npy", "sensor_data.npy"];
-        assert_same(&resumed, &hetsolve_with(&words, &[&case]), &arrays, &["steps", "lesion_cells"]);
-        assert!(resumed.json()["resumed_at"].as_u64() >= Some(1024));
+        let (file, arguments) = (folder.path().join("state"), CAVITY.split(' ').chain(["--steps", "1e15"]));
+        let output = signal_after_a_checkpoint(signal, &arguments.collect::<Vec<_>>(), &file);
+        crate::support::assert_fails(&output, status, "add --resume");
+        let message = String::from_utf8(output.stderr).unwrap();
+        let step: u64 = message.split_once("at step ").unwrap().1.split_once(';').unwrap().0.parse().unwrap();
+        let resumed = hetsolve_with(&format!("{CAVITY} --steps {} --resume {{}}", step + 1), &[&file]);
+        assert_eq!(resumed.json()["resumed_at"], step);
+    }
+}
+
+/// The `.npy` files are what the first release gave without stopping. Each run is saved anew on its way, and keeps
+/// that release's lid speed, mask, axes, boundary and whole steps through this too.
+#[test]
+fn a_run_keeps_the_defaults_that_it_began_with() {
+    let cases = [
+        (
+            "cavity --obstacles {} --re 1 --steps 80",
+            "orange.png",
+            "orange",
+            "ux",
+            ["only dark pixels", "relaxation time"],
+        ),
+        ("bioheat {}", "block.toml", "block", "T", ["without sub-steps", "names no boundary"]),
+    ];
+    for (words, input, name, field, causes) in cases {
+        let folder = tempfile::tempdir().unwrap();
+        let (file, input) = (folder.path().join("state"), data(input));
+        let expected = npy::read(&data(&format!("{name}-v1-{field}.npy"))).unwrap().data;
+        for from in [data(&format!("{name}-v1.checkpoint")), file.clone()] {
+            let run =
+                hetsolve_with(&format!("{words} --resume {{}} --checkpoint {{}}"), &[&input, &from, &file]);
+            assert!(causes.iter().all(|cause| run.warnings().contains(cause)), "{}", run.warnings());
+            let found = run.array(&format!("{field}.npy")).data;
+            assert!(
+                found.len() == expected.len()
+                    && found.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 2e-5),
+                "{name}"
+            );
+        }
     }
 }
 

@@ -34,6 +34,10 @@ fn flags_are_read_as_scripts_write_them() {
         (&8.into(), &10.into(), &"trt".into())
     );
     hetsolve("water --atoms 2.5").assert_fails(2, "expected a whole number");
+    hetsolve("cavity --steps 1.000").assert_fails(2, "write 1000 or 1");
+    hetsolve("mandelbrot --center -0,75").assert_fails(2, "write -0.75,0 or");
+    let center = &hetsolve("mandelbrot --width 2 --center -.75,.1 --json").json()["center"];
+    assert_eq!(*center, serde_json::json!([-0.75, 0.1]));
     hetsolve("mandelbrot --iterations 1e10").assert_fails(2, "too large");
     hetsolve("water --cutof 9").assert_fails(2, "--cutoff");
 }
@@ -52,7 +56,7 @@ fn a_path_in_another_encoding_is_read_and_reported() {
 #[test]
 fn json_parameters_have_the_flags_names_and_defaults() {
     let params: cavity::Params = serde_json::from_str(r#"{"nx": 256, "re": 400}"#).unwrap();
-    assert_eq!((params.nx, params.re, params.lid), (Some(256), 400.0, 0.1));
+    assert_eq!((params.nx, params.re, params.density), (Some(256), 400.0, 1.0));
     let options: Options = serde_json::from_str(r#"{"kernels": "hand-written"}"#).unwrap();
     assert_eq!(options.kernels, Kernels::HandWritten);
     let typo = serde_json::from_str::<mandelbrot::Params>(r#"{"widht": 1}"#).unwrap_err();

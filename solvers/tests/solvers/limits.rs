@@ -68,7 +68,7 @@ fn a_header_is_not_believed() {
         ("xyz", format!("{many}\n\nO 0 0 0\n").into(), 0, "water", "ends after 1 of"),
         ("gro", format!("title\n{many}\n").into(), 0, "water", "ends after 0 of"),
         ("crd", format!("* title\n{many}\n").into(), 0, "water", "ends after 0 atoms"),
-        ("toml", "#".repeat(1 << 20).into(), 2_000_000_000, "potential", "binary"),
+        ("toml", "#".repeat(1 << 20).into(), 2_000_000_000, "potential", "16 MiB"),
     ] {
         with_file(extension, &contents, |path| {
             // The rest of the file is a hole, which takes no room on the disk.
@@ -97,4 +97,19 @@ fn a_full_disk_leaves_the_earlier_results_and_checkpoint() {
         "cannot save the checkpoint",
     );
     assert!(files() == before);
+}
+
+/// The checkpoint has eleven fields, and no result more than four.
+#[test]
+fn a_checkpoint_that_cannot_be_saved_costs_no_results() {
+    let folder = tempfile::tempdir().unwrap();
+    let words = "cavity --nx 200 --steps 2 --precision f64 --checkpoint state --checkpoint-every 0";
+    let output = capped("trap '' XFSZ; ulimit -f 3000", words, folder.path());
+    assert_fails(&output, 0, "warning: cannot save the checkpoint");
+    assert!(
+        fs::read_to_string(folder.path().join("summary.json"))
+            .unwrap()
+            .contains("cannot save the checkpoint")
+    );
+    assert!(folder.path().join("ux.npy").is_file() && !folder.path().join("state").exists());
 }

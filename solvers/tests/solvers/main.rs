@@ -5,6 +5,7 @@ mod cavity;
 mod checkpoints;
 mod command;
 mod compare;
+mod folders;
 mod groups;
 #[cfg(target_os = "linux")]
 mod limits;

@@ -1,6 +1,6 @@
 //! The boundary elements: against exact solutions, on every device, and through the command.
 
-use crate::support::{device, hetsolve, opencl, parallel_versions};
+use crate::support::{device, hetsolve, hetsolve_with, opencl, parallel_versions, with_file};
 use hetsolve::Kernels;
 use hetsolve::potential::{Condition, Mesh, Method, Panel, Params, Problem, Solution, solve};
 use std::f64::consts::TAU;
@@ -136,6 +136,46 @@ fn no_size_of_the_domain_is_singular() {
     }
 }
 
+fn command(text: &str, flags: &str) -> crate::support::Finished {
+    with_file("toml", text.as_bytes(), |path| {
+        hetsolve_with(&format!("potential {{}} --grid 4 --json {flags}"), &[path])
+    })
+}
+
+#[test]
+fn small_features_get_enough_elements() {
+    let shield = "[[circle]]\ncenter = [0, 0]\nradius = 1\nu = 0\n";
+    let wire = |x: f64, radius: f64| {
+        let exact = TAU / ((1.0 + radius * radius - x * x) / (2.0 * radius)).acosh();
+        (format!("[[circle]]\nname = 'core'\ncenter = [{x}, 0]\nradius = {radius}\nu = 1"), exact)
+    };
+    // A square's logarithmic capacity is 0.59017 of its side.
+    let square = "[[polygon]]\nname = 'core'\npoints = [[0, 0], [1e-5, 0], [1e-5, 1e-5], [0, 1e-5]]\nu = 1";
+    for (core, exact) in [wire(0.0, 1e-5), wire(0.9999, 1e-5), (square.into(), -TAU / 0.59017e-5f64.ln())] {
+        let flux = command(&[shield, &core].concat(), "").json()["fluxes"]["core"].as_f64().unwrap();
+        assert!((flux / exact - 1.0).abs() < 4e-4, "{core}: {flux} for {exact}");
+    }
+}
+
+#[test]
+fn a_large_offset_costs_no_accuracy() {
+    let line = |name, points, given| format!("[[line]]\nname = '{name}'\npoints = {points}\n{given}\n");
+    let text = [
+        line("a", "[[0, 0], [0, 1]]", "u = 300"),
+        line("b", "[[1, 0], [1, 1]]", "u = 300.01"),
+        line("wall", "[[0, 0], [1, 0]]", "q = 0"),
+        line("wall", "[[0, 1], [1, 1]]", "q = 0"),
+    ];
+    let run = command(&text.concat(), "--elements 300 --precision f32");
+    let fluxes = ["a", "b"].map(|name| run.json()["fluxes"][name].as_f64().unwrap());
+    assert!(largest_gap(&fluxes, &[-0.01, 0.01]) < 1e-5, "{fluxes:?}");
+    assert!(
+        largest_gap(&run.array("potential.npy").data[4..8], &[300.00125, 300.00375, 300.00625, 300.00875])
+            < 2e-6
+    );
+    assert!(largest_gap(&run.array("ux.npy").data, &[0.01; 16]) < 2e-5);
+}
+
 #[test]
 fn with_only_q_given_u_has_mean_zero() {
     let mut mesh = problem("[[circle]]\ncenter = [0, 0]\nradius = 1\nq = 0").mesh(100).unwrap();
@@ -152,6 +192,8 @@ fn with_only_q_given_u_has_mean_zero() {
 fn the_command_writes_its_files() {
     let run = hetsolve("potential --elements 52 --grid 20 --precision f32 --json");
     assert_eq!(run.json()["tolerance"], 1e-5);
+    assert_eq!((&run.json()["solver"], &run.json()["method"]), (&"potential".into(), &"gmres".into()));
+    assert!(run.warnings().contains("`cylinder` has only 1"));
     let boundary = String::from_utf8(run.bytes("boundary.csv")).unwrap();
     assert!(boundary.starts_with("x,y,u,q\n") && boundary.lines().count() == 53);
     let [u, ux, uy, cp] = ["potential.npy", "ux.npy", "uy.npy", "cp.npy"].map(|name| run.array(name));

@@ -25,8 +25,9 @@ fn examples_give_the_same_mesh_however_they_are_saved() {
     for text in EXAMPLES {
         let clean = mesh(text, 97).unwrap();
         assert_eq!(clean.panels().len(), 97);
-        for contents in
-            as_people_save(text).into_iter().chain([text.replace(" = ", "\t=\t").replace("0]", "0.0]")])
+        for contents in as_people_save(text)
+            .into_iter()
+            .chain([text.replace(" = ", "\t=\t").replace("0]", "0.0]").into()])
         {
             assert_eq!(format!("{:?}", mesh(contents, 97).unwrap()), format!("{clean:?}"));
         }
@@ -81,7 +82,7 @@ fn a_wrong_file_names_its_line_and_cause() {
         (polygon("[0, 0], [4, 0], [4, 0], [0, 4]"), "a side at (4, 0) has no length"),
         (polygon("[0, 0], [4, 0]"), "at least 3 points"),
         (polygon("[0, 0], [4, 0, 1], [0, 4]"), "a point is [x, y]"),
-        (polygon("[0, 0], [4, nan], [0, 4]"), "line 2: NaN is not between"),
+        (polygon("[0, 0], [4, nan], [0, 4]"), "line 2: points must be a number between ±1e100, not nan"),
         (
             square.clone() + &circle(4.0, 1.0),
             "line 4: the boundary crosses itself: `circle 1` meets `polygon 1` (line 1)",
@@ -91,7 +92,7 @@ fn a_wrong_file_names_its_line_and_cause() {
             square.clone() + &circle(2.0, 1.0) + &circle(2.0, 0.5),
             "line 8: `circle 2` lies inside the hole `circle 1`",
         ),
-        (square.clone() + &circle(2.0, -1.0), "line 4: `radius` must be positive"),
+        (square.clone() + &circle(2.0, -1.0), "line 6: radius must be positive"),
         (square.clone() + &circle(2.0, 1.0) + "share = 1", "line 4: give `share` for every curve"),
         (
             circle(2.0, 1.0).replace("center", "centre"),
@@ -102,10 +103,10 @@ fn a_wrong_file_names_its_line_and_cause() {
         (square.replace("u = 1", "u = [1, 2]"), "2 values for 4 points"),
         (
             square.replace("u = 1", "u = \"1\""),
-            "line 3: invalid type: string \"1\", expected a number or a list",
+            "line 3: u must be a number between ±1e100, not \"1\"; remove the quotes",
         ),
         (square.clone() + "q = 0", "line 1: a polygon needs exactly one of `u` and `q`"),
-        (format!("elements = 2.5\n{square}"), "line 1: `elements` must be a positive whole number"),
+        (format!("elements = 2.5\n{square}"), "line 1: elements must be a whole number"),
         (square.replace("u = 1", "u\u{a0}= 1"), "no-break space"),
         (String::new(), "there is no boundary"),
     ] {

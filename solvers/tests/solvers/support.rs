@@ -28,6 +28,23 @@ pub fn parallel_versions() -> Vec<(Device, Kernels)> {
     [(device("cpu"), Kernels::SingleSource)].into_iter().chain(on_opencl).collect()
 }
 
+/// A file in `tests/solvers/data`.
+pub fn data(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/solvers/data").join(name)
+}
+
+/// A folder of other projects' files, if it lies beside the checkout. They only add to a test's own references.
+pub fn published(name: &str) -> Option<PathBuf> {
+    Some(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/data").join(name))
+        .filter(|folder| folder.is_dir())
+}
+
+/// Runs the command in `folder`, with no further flags.
+pub fn hetsolve_in(folder: &Path, words: &str) -> Output {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_hetsolve"));
+    command.args(words.split_whitespace()).current_dir(folder).env("HETDSL_DEVICE", "cpu").output().unwrap()
+}
+
 /// A finished run of `hetsolve`.
 pub struct Finished {
     folder: TempDir,
@@ -63,6 +80,17 @@ impl Finished {
     /// What `--json` printed.
     pub fn json(&self) -> Value {
         serde_json::from_str(self.stdout()).unwrap()
+    }
+
+    /// The summary's warnings, which must be all that was printed as one.
+    pub fn warnings(&self) -> String {
+        self.stdout();
+        let summary: Value = serde_json::from_slice(&self.bytes("summary.json")).unwrap();
+        let listed = summary["warnings"].as_array().unwrap().iter();
+        let warnings: String =
+            listed.map(|warning| format!("warning: {}\n", warning.as_str().unwrap())).collect();
+        assert_eq!(warnings, String::from_utf8_lossy(&self.output.stderr));
+        warnings
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -101,11 +129,15 @@ pub fn with_file<R>(extension: &str, contents: &[u8], body: impl FnOnce(&Path) -
 }
 
 /// `text` as editors and other systems leave it.
-pub fn as_people_save(text: &str) -> Vec<String> {
+pub fn as_people_save(text: &str) -> Vec<Vec<u8>> {
+    let utf16 =
+        |bytes: fn(u16) -> [u8; 2]| format!("\u{feff}{text}").encode_utf16().flat_map(bytes).collect();
     let endings = ["\n", "\r\n", "\r", " \t\n"].map(|ending| text.replace('\n', ending));
     [format!("\u{feff}{text}"), format!("{text}\n\n  \n"), text.trim_end().into()]
         .into_iter()
         .chain(endings)
+        .map(String::into_bytes)
+        .chain([utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)])
         .collect()
 }
 

@@ -1,10 +1,10 @@
 //! Water's forces: against the formulas, the energy's gradient, each other, and published systems.
 
-use crate::support::{device, hetsolve, parallel_versions};
+use crate::support::{device, hetsolve, parallel_versions, published};
 use hetsolve::io::npy;
 use hetsolve::water::{Forces, Method, Params, System, forces, read};
 use hetsolve::{Float, Kernels};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 fn serial(system: &System, params: &Params) -> Forces<f64> {
     device("seq").run(|| forces(system, params, Kernels::SingleSource)).unwrap()
@@ -141,6 +141,7 @@ fn bad_flags_are_refused_with_their_cause() {
         ("--atoms 3000000000000", "not enough memory"),
         ("--cutoff nan", "--cutoff must be"),
         ("--sigma -1", "--sigma must be"),
+        ("--box 30", "--box is for a file"),
         ("absent.pdb", "absent.pdb"),
     ] {
         hetsolve(&format!("water {flags}")).assert_fails(2, cause);
@@ -156,18 +157,49 @@ fn atoms_in_one_place_are_named() {
     assert!(error.to_string().contains("atoms 1 and 7 are 0.0000 Å apart"), "{error}");
 }
 
-/// Files from other projects, which are not distributed with this one.
-fn published() -> Option<PathBuf> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/data/water");
-    if !folder.is_dir() {
-        eprintln!("skipped: there is no {}", folder.display());
-    }
-    folder.is_dir().then_some(folder)
+/// 64 waters on a shaken lattice, in a box of 12.6 × 12.8 × 13 Å.
+fn shaken_lattice() -> System {
+    let molecule = |index: u32| {
+        let (m, site) = (f64::from(index), [index % 4, index / 4 % 4, index / 16].map(f64::from));
+        let oxygen = [0, 1, 2].map(|k| [3.15, 3.2, 3.25][k] * site[k] + 0.2 * (m * (k + 1) as f64).sin());
+        let hydrogen = |turn: f64| {
+            let ((sin, cos), twist) = ((0.7 * m + turn).sin_cos(), 1.3 * m);
+            [0, 1, 2].map(|k| oxygen[k] + 0.9572 * [cos, sin * twist.cos(), sin * twist.sin()][k])
+        };
+        [oxygen, hydrogen(0.0), hydrogen(1.824)]
+    };
+    let charges = [-0.834, 0.417, 0.417].repeat(64);
+    System { positions: (0..64).flat_map(molecule).collect(), charges, edges: Some([12.6, 12.8, 13.0]) }
 }
 
+/// The figures are from OpenMM 8.6.1's reference platform, with each term as a `CustomNonbondedForce`.
 #[test]
-fn a_published_box_has_the_forces_that_openmm_gives() {
-    let Some(folder) = published() else { return };
+fn the_forces_are_those_that_openmm_gives() {
+    let expected = [
+        (0, [8.0750414285, 4.2326840752, 8.7696243842]),
+        (1, [-2.9234742752, -3.7746996837, -13.5125631359]),
+        (95, [2.6557049998, 7.25072793, 0.6163695665]),
+        (189, [-13.9442328878, -1.2513212958, -1.925004342]),
+    ];
+    for (device, kernels) in parallel_versions() {
+        let mut found = device.run(|| forces::<f64>(&shaken_lattice(), &within(6.0), kernels)).unwrap();
+        let norm = found.forces.as_flattened().iter().map(|force| force * force).sum::<f64>().sqrt();
+        assert!((norm - 238.32903248816).abs() < 1e-9, "{norm}");
+        found.forces = expected.map(|(atom, _)| found.forces[atom]).into();
+        assert_close(
+            &found,
+            [-125.93159097634, -18.51407133534],
+            expected.map(|entry| entry.1).as_flattened(),
+            (1e-9, 1e-9),
+        );
+    }
+    if let Some(folder) = published("water") {
+        check_published_boxes(&folder);
+        check_published_files(&folder);
+    }
+}
+
+fn check_published_boxes(folder: &Path) {
     let params = Params::default();
     let system = read(&folder.join("tip3p.pdb"), &params).unwrap().system;
     let (energies, expected) =
@@ -190,9 +222,7 @@ fn a_published_box_has_the_forces_that_openmm_gives() {
     assert!((found.coulomb_energy + 2933.4579).abs() < 1e-4 && (found.lj_energy - 419.8651).abs() < 1e-4);
 }
 
-#[test]
-fn published_files_are_read_or_refused() {
-    let Some(folder) = published() else { return };
+fn check_published_files(folder: &Path) {
     let atoms = |name: &str, water_only| {
         read(&folder.join(name), &Params { water_only, ..Params::default() })
             .map(|loaded| loaded.system.positions.len())

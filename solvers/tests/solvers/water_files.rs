@@ -1,6 +1,6 @@
 //! The four coordinate formats: clean, as people save them, wrong, and damaged at random.
 
-use crate::support::{as_people_save, damaged, with_file};
+use crate::support::{as_people_save, damaged, hetsolve_with, with_file};
 use hetsolve::Result;
 use hetsolve::water::{Loaded, Params, read};
 
@@ -77,7 +77,7 @@ fn assert_is_the_sample(Loaded { system, .. }: &Loaded) {
 #[test]
 fn all_formats_give_the_same_system_however_they_are_saved() {
     for (extension, text) in SAMPLES {
-        for contents in as_people_save(text).into_iter().chain([text.to_lowercase()]) {
+        for contents in as_people_save(text).into_iter().chain([text.to_lowercase().into()]) {
             let loaded = load(extension, &contents, &Params::default()).unwrap();
             assert_is_the_sample(&loaded);
             assert_eq!(loaded.system.edges, (extension != "crd").then_some([20.0, 21.0, 22.0]));
@@ -104,7 +104,7 @@ fn a_wrong_file_names_its_line_and_cause() {
         (
             "pdb",
             PDB.replace("2H  ", "2C  "),
-            "line 6: residues that are not exactly O, H, H: 1 HOH (O, 1H, 2C)",
+            "line 6: residues that are not exactly one O and two H: 1 HOH (O, 1H, 2C)",
         ),
         ("pdb", PDB[..PDB.rfind("6.000").unwrap()].into(), "line 8: the line is cut short"),
         ("pdb", String::new(), "there are no atoms"),
@@ -115,7 +115,18 @@ fn a_wrong_file_names_its_line_and_cause() {
         ("xyz", XYZ.replacen('6', "3", 1), "line 6: the file gives its number of atoms as 3"),
         ("xyz", XYZ.replacen('6', "six", 1), "line 1: expected the number of atoms"),
         ("xyz", XYZ.replace("H 0.76", "Hg 0.76"), "1 Hg"),
-        ("xyz", XYZ.chars().flat_map(|c| [c, '\0']).collect(), "line 1: this is binary or UTF-16"),
+        ("xyz", XYZ.replace("T T T", "T T F"), "line 2: pbc must be the same"),
+        ("xyz", XYZ.replace("T T T", "yes"), "line 2: pbc must hold T or F"),
+        ("xyz", XYZ.replace("Lattice", "Cell"), "line 2: pbc asks for a box"),
+        ("xyz", XYZ.replace("T T T\"", "T T T"), "is not closed"),
+        ("xyz", XYZ.replace(" 0 22", " 22"), "line 2: Lattice must hold 9 numbers"),
+        ("xyz", XYZ.replace("pbc", "Properties=species:S:1:pos:R pbc"), "line 2: Properties must be"),
+        ("xyz", XYZ.replace("pbc", "Properties=species:S:1:velo:R:3 pbc"), "line 2: Properties has no pos"),
+        (
+            "xyz",
+            XYZ.replace("pbc", "Properties=species:S:1:q:R:1:pos:R:3 pbc"),
+            "gives 5 columns, and the line has 4",
+        ),
         ("crd", first_lines(CRD, 6), "line 6: the file ends after 3 atoms"),
         ("mol2", String::new(), "unknown format"),
     ] {
@@ -143,6 +154,96 @@ fn a_long_bond_is_warned_of_unless_it_crosses_the_box() {
     let warnings = |x| load("xyz", XYZ.replace("0.76", x), &Params::default()).unwrap().warnings;
     assert!(warnings("20.76").is_empty());
     assert!(warnings("5")[0].contains("line 5: an O–H bond is 4.11 Å long"));
+}
+
+fn coulomb(text: &str, flags: &str) -> f64 {
+    let run = with_file("xyz", text.as_bytes(), |path| {
+        hetsolve_with(&format!("water {{}} --json {flags}"), &[path])
+    });
+    assert_eq!(run.warnings(), "");
+    (run.json()["coulomb_energy"].as_f64().unwrap() * 1e4).round() / 1e4
+}
+
+#[test]
+fn the_comment_of_extended_xyz_gives_the_box() {
+    let atoms = "O 1 1 1\nH 1.9572 1 1\nH 0.76 1.927 1\nO 24 1 1\nH 24.9572 1 1\nH 23.76 1.927 1";
+    for (comment, flags, is_periodic) in [
+        (r#"config_type=lattice_water Lattice="26 0 0 0 26 0 0 0 26""#, "", true),
+        ("Lattice=[[26, 0, 0], [0, 26, 0], [0, 0, 26]] Properties=species:S:1:pos:R:3", "", true),
+        (
+            r#"it's "a \" pbc=F" note="Lattice=1" "Lattice" = {26 0 0 0 26 0 0 0 26} pbc=[True, true, T]"#,
+            "",
+            true,
+        ),
+        (r#"Lattice="26 0 0 0 26 0 0 0 26" pbc=[F, F, F]"#, "", false),
+        ("pbc=F Lattice='26 0 0 0 26 0 0 0 26'", "", false),
+        (r#"old_Lattice="26 0 0 0 26 0 0 0 26" on a lattice"#, "", false),
+        ("", "--box 26", true),
+        (r#"Lattice="9 1 1 0 9 0 0 0 9" pbc="T T F""#, "--box 26,30,40", true),
+    ] {
+        assert_eq!(
+            coulomb(&format!("6\n{comment}\n{atoms}"), flags),
+            if is_periodic { -2.0714 } else { 0.0 },
+            "{comment}"
+        );
+    }
+}
+
+#[test]
+fn properties_give_the_columns() {
+    let atoms = [
+        ("O", "1 1 1"),
+        ("H", "1.957 1 1"),
+        ("H", "0.76 1.927 1"),
+        ("O", "3.9 1.2 1.1"),
+        ("H", "4.3 1.9 1.6"),
+        ("H", "4.5 0.5 0.9"),
+    ];
+    for (properties, line) in [
+        ("species:S:1:charge:R:1:pos:R:3", "NAME 0.4 PLACE"),
+        ("velo:R:3:note:S:1:pos:R:3:species:S:1", "1 2 3 \"two words\" PLACE NAME"),
+    ] {
+        let lines = atoms.map(|(name, place)| line.replace("NAME", name).replace("PLACE", place)).join("\n");
+        assert_eq!(coulomb(&format!("6\nProperties={properties}\n{lines}"), ""), -6.3051, "{properties}");
+    }
+}
+
+/// The second molecule's images are next to the first.
+#[test]
+fn atoms_may_come_in_any_order_and_their_forces_follow_it() {
+    for (extension, text, heading) in [("xyz", XYZ.replace("0.76", "20.76"), 2), ("pdb", PDB.into(), 2)] {
+        let forces = |order: [usize; 6]| {
+            let lines: Vec<_> = text.lines().collect();
+            let shuffled = [&lines[..heading], &order.map(|atom| lines[heading + atom])].concat().join("\n");
+            let run = with_file(extension, shuffled.as_bytes(), |path| {
+                hetsolve_with("water {} --precision f64", &[path])
+            });
+            assert_eq!(run.warnings(), "");
+            run.array("forces.npy").data
+        };
+        let plain = forces([0, 1, 2, 3, 4, 5]);
+        for order in [
+            [1, 2, 0, 4, 5, 3],
+            [1, 0, 2, 3, 4, 5],
+            [0, 3, 1, 2, 4, 5],
+            [4, 1, 0, 5, 3, 2],
+            [0, 4, 2, 3, 1, 5],
+        ] {
+            let expected = order.iter().flat_map(|atom| &plain[3 * atom..][..3]);
+            assert!(
+                forces(order).iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-12 && *b != 0.0),
+                "{extension}, {order:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn no_water_is_made_of_other_molecules_atoms() {
+    let hydronium = "O 9 9 9\nH 9.97 9 9\nH 8.7 9.9 9\nH 8.7 8.5 9.8\n";
+    let alcohol = "C 5 5 5\nO 6.4 5 5\nH 6.7 5.9 5\nH 4.6 6 5\n";
+    let text = format!("{}{hydronium}{alcohol}", XYZ.replacen('6', "14", 1));
+    assert_is_the_sample(&load("xyz", text, &Params { water_only: true, ..Params::default() }).unwrap());
 }
 
 #[test]

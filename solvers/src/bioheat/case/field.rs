@@ -11,7 +11,9 @@ impl Field {
         Self(vec![value])
     }
 
-    pub fn from_fn(cells: usize, value: impl Fn(usize) -> f64 + Send + Sync) -> Self {
+    pub fn from_fn(cells: usize, value: impl Fn(usize) -> f64 + Sync) -> Self {
+        // Behind `dyn`, rayon's machinery is compiled once for all callers.
+        let value: &(dyn Fn(usize) -> f64 + Sync) = &value;
         Self((0..cells).into_par_iter().map(value).collect())
     }
 

@@ -1,12 +1,15 @@
 //! A case file and the arrays that it names in; a checked [`Case`] out. The keys are k-Wave's.
 
-use super::section::{Entry, Section, Source};
-use super::{ABSOLUTE_ZERO, Boundary, Case, Field, Phase, Reference, cell, indices};
+use super::phases::Phases;
+use super::{ABSOLUTE_ZERO, Boundary, Case, Field, Reference, cell, indices};
 use crate::common::memory;
+use crate::io::checkpoint::Defaults;
+use crate::io::entry::{Entry, Section, Source};
 use crate::io::text::Lines;
 use crate::io::{hdf5, npy};
 use crate::{Error, Result};
-use std::path::Path;
+use std::cell::RefCell;
+use std::path::{Path, PathBuf};
 
 const BLOOD: [&str; 3] = ["blood_density", "blood_specific_heat", "blood_perfusion_rate"];
 const MEDIUM: [&str; 11] = [
@@ -36,37 +39,42 @@ const NOT_NEGATIVE: Allowed = ("zero or positive", |x| x >= 0.0);
 const CELSIUS: Allowed = ("a temperature in °C", |x| x > ABSOLUTE_ZERO);
 
 impl Case {
-    pub fn read(path: &Path) -> Result<Self> {
+    pub fn read(path: &Path, defaults: Defaults) -> Result<Self> {
         let source = Source { path, text: &Lines::open(path)?.text()? };
         let root = Entry { source, key: "the case", value: &source.parse()? };
-        parse(root.section(&["grid", "medium", "source", "sensor", "phase"])?)
+        parse(root.section(&["grid", "medium", "source", "sensor", "phase"])?, defaults)
     }
 }
 
-fn parse(root: Section) -> Result<Case> {
+fn parse(root: Section, defaults: Defaults) -> Result<Case> {
     let grid = root.need("grid")?.section(&["shape", "spacing", "boundary"])?;
     let medium = root.need("medium")?.section(&MEDIUM)?;
     let source = root.need("source")?.section(&["T0", "Q"])?;
     let sensor = root.get("sensor").map(|entry| entry.section(&["mask"])).transpose()?;
-    let phases: Vec<_> = root.need("phase")?.items().into_iter().map(phase).collect::<Result<_>>()?;
-    if phases.is_empty() {
-        return Err(root.need("phase")?.must_be("at least one table"));
-    }
     let (shape, spacing) = extents(grid)?;
-    let fields = Reader { shape: &shape };
+    let fields = Reader { shape: &shape, defaults, files: RefCell::default() };
 
     let Medium { p1, p2, capacity, perfusion, arterial } = fields.medium(medium)?;
-    let mut heat = source.get("Q").map(|entry| fields.read(entry, FINITE)).transpose()?;
-    if let (Some(heat), Some(capacity)) = (&mut heat, capacity) {
-        *heat = heat.with(&capacity, |heat, capacity| heat / capacity);
-    }
-    let case = Case {
+    let read_source = |entry: Entry| {
+        let heat = fields.read(entry, FINITE)?;
+        Ok(capacity
+            .as_ref()
+            .map(|capacity| heat.with(capacity, |heat, capacity| heat / capacity))
+            .unwrap_or(heat))
+    };
+    let mut phases = Phases::new(source.get("Q"), &read_source)?;
+    let stated_phases = phases.add(root.need("phase")?)?;
+    let Phases { list: phases, sources, .. } = phases;
+    Ok(Case {
         boundary: grid.get("boundary").map_or(Ok(Boundary::Periodic), boundary)?,
+        names_boundary: grid.get("boundary").is_some(),
         diffusion_reference: medium.get("diffusion_coeff_ref").map_or(Ok(Reference::Max), reference)?,
         perfusion_reference: medium.get("perfusion_coeff_ref").map_or(Ok(Reference::Max), reference)?,
         initial: fields.read(source.need("T0")?, CELSIUS)?,
         sensors: sensor.map_or(Ok(Vec::new()), |sensor| fields.sensors(sensor.need("mask")?))?,
-        source: heat,
+        has_common_source: source.get("Q").is_some(),
+        files: fields.files.into_inner(),
+        sources,
         shape,
         spacing,
         p1,
@@ -74,13 +82,8 @@ fn parse(root: Section) -> Result<Case> {
         perfusion,
         arterial,
         phases,
-    };
-    if case.boundary != Boundary::Periodic && !case.is_homogeneous() {
-        return Err(grid
-            .need("boundary")?
-            .error("must be \"periodic\" unless the medium is given by numbers alone"));
-    }
-    Ok(case)
+        stated_phases,
+    })
 }
 
 fn extents(grid: Section) -> Result<(Vec<usize>, Vec<f64>)> {
@@ -97,12 +100,6 @@ fn extents(grid: Section) -> Result<(Vec<usize>, Vec<f64>)> {
         return Err(steps.must_be(&format!("a number, or a list of {} like the shape", shape.len())));
     }
     Ok((shape, spacing))
-}
-
-fn phase(entry: Entry) -> Result<Phase> {
-    let phase = entry.section(&["steps", "dt", "source_on"])?;
-    let source_on = phase.get("source_on").map_or(Ok(true), Entry::flag)?;
-    Ok(Phase { steps: phase.need("steps")?.count()?, dt: phase.need("dt")?.positive()?, source_on })
 }
 
 fn boundary(entry: Entry) -> Result<Boundary> {
@@ -136,6 +133,8 @@ struct Medium {
 /// Reads the fields of one grid.
 struct Reader<'a> {
     shape: &'a [usize],
+    defaults: Defaults,
+    files: RefCell<Vec<PathBuf>>,
 }
 
 impl Reader<'_> {
@@ -204,7 +203,7 @@ impl Reader<'_> {
             _ => return Err(entry.must_be(r#"a number, "file.npy" or "file.h5:/dataset""#)),
         };
         let npy::Array { shape, data } =
-            array(entry, name).map_err(|cause| entry.error(format_args!("cannot be read: {cause}")))?;
+            self.array(entry, name).map_err(|cause| entry.error(format_args!("cannot be read: {cause}")))?;
         // MATLAB has no arrays of fewer than two axes.
         let squeezed = |shape: &[usize]| shape.iter().copied().filter(|&n| n != 1).collect::<Vec<_>>();
         let (found, wanted_shape) = (squeezed(&shape), squeezed(self.shape));
@@ -241,20 +240,21 @@ impl Reader<'_> {
         marked.sort_by_key(|&[x, y, z]| [z, y, x]);
         Ok(marked.into_iter().map(|indices| cell(indices, self.shape)).collect())
     }
-}
 
-/// The array that `name` stands for. A relative path starts from the case file's folder.
-fn array(entry: Entry, name: &str) -> Result<npy::Array> {
-    let beside = |file: &str| entry.source.path.with_file_name("").join(file);
-    let extension = Path::new(name).extension().map(|extension| extension.to_ascii_lowercase());
-    match (extension.as_ref().and_then(|extension| extension.to_str()), name.rsplit_once(':')) {
-        _ if name.contains(char::REPLACEMENT_CHARACTER) => {
-            Err(Error::Input("its name has a letter in another encoding; save the case as UTF-8".into()))
+    /// The array that `name` stands for. A relative path starts from the case file's folder.
+    fn array(&self, entry: Entry, name: &str) -> Result<npy::Array> {
+        let beside = |file: &str| {
+            let path = entry.source.path.with_file_name("").join(file);
+            self.files.borrow_mut().push(path.clone());
+            path
+        };
+        let extension = Path::new(name).extension().map(|extension| extension.to_ascii_lowercase());
+        match (extension.as_ref().and_then(|extension| extension.to_str()), name.rsplit_once(':')) {
+            (Some("h5" | "hdf5" | "mat"), _) => {
+                Err(Error::Input(format!("name a dataset, as in \"{name}:/{}\"", entry.key)))
+            }
+            (Some("npy"), _) | (_, None) => npy::read(&beside(name)),
+            (_, Some((file, dataset))) => hdf5::read_with(&beside(file), dataset, self.defaults),
         }
-        (Some("h5" | "hdf5" | "mat"), _) => {
-            Err(Error::Input(format!("name a dataset, as in \"{name}:/{}\"", entry.key)))
-        }
-        (Some("npy"), _) | (_, None) => npy::read(&beside(name)),
-        (_, Some((file, dataset))) => hdf5::read(&beside(file), dataset),
     }
 }

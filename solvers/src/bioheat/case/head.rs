@@ -74,18 +74,25 @@ impl Case {
         };
         let phases =
             [(steps - steps / 4, true), (steps / 4, false)].into_iter().filter(|&(steps, _)| steps > 0);
+        let phases: Vec<_> = phases
+            .map(|(steps, on)| Phase { steps, dt: DT, source_on: on, source: on.then_some(0) })
+            .collect();
         Self {
             p1: field(|tissue, _| 1.0 / tissue.capacity),
             p2: field(|tissue, _| tissue.conductivity),
             perfusion: field(|tissue, _| BLOOD * tissue.perfusion_rate / tissue.capacity),
-            source: Some(field(|tissue, position| PEAK * tissue.absorption * beam(position))),
+            sources: vec![field(|tissue, position| PEAK * tissue.absorption * beam(position))],
+            has_common_source: true,
+            names_boundary: true,
+            files: Vec::new(),
             arterial: Field::uniform(BODY_TEMPERATURE),
             initial: Field::uniform(BODY_TEMPERATURE),
             diffusion_reference: Reference::Max,
             perfusion_reference: Reference::Max,
             boundary: Boundary::Periodic,
             sensors: Vec::new(),
-            phases: phases.map(|(steps, source_on)| Phase { steps, dt: DT, source_on }).collect(),
+            stated_phases: serde_json::json!(phases),
+            phases,
             shape: shape.to_vec(),
             spacing,
         }

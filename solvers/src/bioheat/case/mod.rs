@@ -3,12 +3,14 @@
 mod field;
 mod file;
 mod head;
-mod section;
+mod phases;
 
 pub use field::Field;
 
 use serde::Serialize;
+use serde_json::Value;
 use std::ops::Range;
+use std::path::PathBuf;
 
 /// In °C. A temperature below it marks a mistake in the input, or a run that has diverged.
 pub const ABSOLUTE_ZERO: f64 = -273.15;
@@ -19,6 +21,8 @@ pub struct Case {
     pub shape: Vec<usize>,
     pub spacing: Vec<f64>,
     pub boundary: Boundary,
+    /// If not, it is periodic, and no heat may cross it.
+    pub names_boundary: bool,
     pub p1: Field,
     pub p2: Field,
     pub perfusion: Field,
@@ -26,10 +30,17 @@ pub struct Case {
     pub diffusion_reference: Reference,
     pub perfusion_reference: Reference,
     pub initial: Field,
-    pub source: Option<Field>,
+    /// The `Q` of `[source]` if there is one, and then those that phases have of their own.
+    pub sources: Vec<Field>,
+    pub has_common_source: bool,
     /// The cells whose temperature is recorded, in the order of the record's rows.
     pub sensors: Vec<usize>,
+    /// With each group repeated.
     pub phases: Vec<Phase>,
+    /// The phases and groups as the case gives them.
+    pub stated_phases: Value,
+    /// The files that the arrays came from.
+    pub files: Vec<PathBuf>,
 }
 
 impl Case {
@@ -39,6 +50,11 @@ impl Case {
 
     pub fn steps(&self) -> usize {
         self.phases.iter().fold(0, |steps, phase| phase.steps.saturating_add(steps))
+    }
+
+    /// In seconds.
+    pub fn duration(&self) -> f64 {
+        self.phases.iter().map(|phase| phase.dt * phase.steps as f64).sum()
     }
 
     /// Each phase with its steps, counted from the start of the first.
@@ -85,6 +101,9 @@ pub struct Phase {
     pub steps: usize,
     pub dt: f64,
     pub source_on: bool,
+    /// Which of the case's sources heats it, if one does.
+    #[serde(skip)]
+    pub source: Option<usize>,
 }
 
 /// The index along each axis of a cell in C order.

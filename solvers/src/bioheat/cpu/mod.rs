@@ -31,7 +31,7 @@ pub fn engine<T: Sample>(shape: &[usize], terms: Terms) -> Result<Box<dyn Engine
     let rows = Rows { forward: real.plan_fft_forward(length), inverse: real.plan_fft_inverse(length) };
     let size = leading.iter().product::<usize>() * rows.kept();
     Ok(Box::new(Cpu {
-        pool: Pool::new()?,
+        pool: Pool::new(shape.iter().product())?,
         frequencies: leading.iter().chain([&rows.kept()]).map(|&n| (0..n).collect()).collect(),
         passes: Passes { rows, middle, outer, size, spectra: zeros(terms.fields() * size) },
     }))
@@ -138,36 +138,45 @@ impl<T: Sample> Passes<T> {
     fn heat(&mut self, fields: &mut Fields<T>, terms: Terms) {
         let (rows, n) = (&self.rows, self.rows.length());
         // A uniform field becomes one row, so that the loop over a row vectorises.
-        let material = [&fields.p1, &fields.perfusion, &fields.source].map(|field| match **field {
-            [value] => Cow::Owned(vec![value; n]),
-            _ => Cow::Borrowed(&**field),
-        });
-        let (base, dt, minutes) = (fields.base, fields.dt, fields.dt / T::of(60.0));
+        let material =
+            [&fields.p1, &fields.perfusion, &fields.source, &fields.settled].map(|field| match **field {
+                [value] => Cow::Owned(vec![value; n]),
+                _ => Cow::Borrowed(&**field),
+            });
+        let (base, dt, minutes) = (fields.base, fields.dt, fields.minutes);
         let (first, others) = self.spectra.split_at_mut(self.size);
         let mut losses: Vec<_> = match terms.axes.checked_sub(1).filter(|_| terms.loss) {
             Some(field) => others[field * self.size..].chunks_mut(rows.kept()).map(Some).collect(),
             None => Vec::new(),
         };
         losses.resize_with(self.size / rows.kept(), || None);
-        let state = fields.excess.par_chunks_mut(n).zip(fields.dose.par_chunks_mut(n));
+        let state = fields
+            .excess
+            .par_chunks_mut(n)
+            .zip(fields.dose.par_chunks_mut(n).zip(fields.peak.par_chunks_mut(n)));
         let all = rows.split(first).zip(losses).zip(state).enumerate();
         all.for_each_init(
             || rows.room(),
-            |room, (row, ((spectrum, losses), (excess, dose)))| {
+            |room, (row, ((spectrum, losses), (excess, (dose, peak))))| {
                 let Room { cells: [divergence, loss], scratch } = room;
                 rows.synthesise(spectrum, if terms.axes == 0 { loss } else { divergence }, scratch);
                 if let Some(losses) = losses {
                     rows.synthesise(losses, loss, scratch);
                 }
-                let [p1, perfusion, source] =
+                let [p1, perfusion, source, settled] =
                     material.each_ref().map(|field| &field[row * n % field.len()..][..n]);
                 let (excess, divergence, loss) = (&mut excess[..n], &mut divergence[..n], &loss[..n]);
                 for x in 0..n {
                     excess[x] += dt * rate(terms, p1[x], divergence[x], perfusion[x], loss[x], source[x]);
                 }
-                dose.iter_mut()
-                    .zip(&*excess)
-                    .for_each(|(dose, &excess)| *dose += minutes * dose_rate(base + excess));
+                if minutes > T::zero() {
+                    let (dose, peak) = (&mut dose[..n], &mut peak[..n]);
+                    for x in 0..n {
+                        let celsius = base + (settled[x] + excess[x]);
+                        dose[x] += minutes * dose_rate(celsius);
+                        peak[x] = if celsius > peak[x] { celsius } else { peak[x] };
+                    }
+                }
                 divergence.copy_from_slice(excess);
                 rows.analyse(divergence, spectrum, scratch);
             },

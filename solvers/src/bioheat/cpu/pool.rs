@@ -9,8 +9,11 @@ use std::time::{Duration, Instant};
 
 /// How long the caller polls before it sleeps.
 const PATIENCE: Duration = Duration::from_millis(1);
+/// No pass over a grid of this many cells is cut into tasks, so the caller can do all of them.
+const TINY: usize = 256;
 
 pub struct Pool {
+    is_tiny: bool,
     /// On `seq`, a pool of one thread stands in for rayon's own.
     single: Option<ThreadPool>,
     /// Whether the last run took less than [`PATIENCE`].
@@ -18,12 +21,12 @@ pub struct Pool {
 }
 
 impl Pool {
-    pub fn new() -> Result<Self> {
+    pub fn new(cells: usize) -> Result<Self> {
         let single =
             (Device::default() == "seq".parse()?).then(|| ThreadPoolBuilder::new().num_threads(1).build());
         let single =
             single.transpose().map_err(|cause| Error::Run(format!("cannot start a thread: {cause}")))?;
-        Ok(Self { single, was_brief: false })
+        Ok(Self { is_tiny: cells <= TINY, single, was_brief: false })
     }
 
     /// The pool is entered once for all the passes. A caller that slept meanwhile would come back with the next
@@ -31,6 +34,7 @@ impl Pool {
     pub fn run(&mut self, work: impl FnOnce() + Send) {
         let (is_done, start) = (&AtomicBool::new(false), Instant::now());
         match &self.single {
+            _ if self.is_tiny => work(),
             Some(pool) => pool.install(work),
             None if rayon::current_thread_index().is_some() => work(),
             None => rayon::in_place_scope(|scope| {

@@ -55,7 +55,7 @@ pub fn flux<T: Real, const TILE: usize>(
     }
 }
 
-/// From the divergence and the loss to the new temperature and dose. The first spectrum gets the temperature.
+/// From the divergence and the loss to the new temperature, dose and peak. The first spectrum gets the temperature.
 #[offload(fast_math)]
 pub fn heat<T: Real, const TILE: usize>(
     spectra: &mut [Complex<T>],
@@ -63,7 +63,7 @@ pub fn heat<T: Real, const TILE: usize>(
     roots: &[Complex<T>],
     (pass, terms): (Pass, Terms),
 ) {
-    let (base, dt, minutes) = (fields.base, fields.dt, fields.dt / T::of(60.0));
+    let (base, dt, minutes) = (fields.base, fields.dt, fields.minutes);
     #[offload(gang, vector_length(LANES), constant(pass, terms))]
     for block in 0..pass.real_blocks() {
         let mut tiles = [[zero::<T>(); TILE]; 2];
@@ -91,7 +91,7 @@ pub fn heat<T: Real, const TILE: usize>(
             for part in 0..2 {
                 if column.has_part(part, 0) {
                     // Every load comes before the first store, so that all are in flight together.
-                    let mut dose = [T::zero(); MAX_RADIX];
+                    let (mut dose, mut peak) = ([T::zero(); MAX_RADIX], [T::zero(); MAX_RADIX]);
                     for k in 0..column.len {
                         let cell = column.cell(part, k);
                         let (p1, perfusion) = (at(&fields.p1, cell), at(&fields.perfusion, cell));
@@ -99,12 +99,19 @@ pub fn heat<T: Real, const TILE: usize>(
                         let change =
                             dt * rate(terms, p1, divergence, perfusion, loss, at(&fields.source, cell));
                         let excess = fields.excess[cell] + change;
-                        dose[k] = fields.dose[cell] + minutes * dose_rate(base + excess);
+                        let celsius = base + (at(&fields.settled, cell) + excess);
+                        dose[k] = fields.dose[cell] + minutes * dose_rate(celsius);
+                        peak[k] = fields.peak[cell].max(celsius);
                         x[k] = with_part(x[k], part, excess);
                     }
                     for k in 0..column.len {
                         fields.excess[column.cell(part, k)] = part_of(x[k], part);
-                        fields.dose[column.cell(part, k)] = dose[k];
+                    }
+                    if minutes > T::zero() {
+                        for k in 0..column.len {
+                            fields.dose[column.cell(part, k)] = dose[k];
+                            fields.peak[column.cell(part, k)] = peak[k];
+                        }
                     }
                 }
             }

@@ -286,8 +286,9 @@ KERNEL void flux(global real2* restrict spectra, Reals p2, Roots roots, uint las
     store(tile, spectra, block);
 }
 
-KERNEL void heat(global real2* restrict spectra, global real* restrict excess, global real* restrict dose, Reals p1,
-                 Reals perfusion, Reals source, Roots roots, uint4 last, real base, real dt, real minutes) {
+KERNEL void heat(global real2* restrict spectra, global real* restrict excess, global real* restrict dose,
+                 global real* restrict peak, Reals p1, Reals perfusion, Reals source, Reals settled, Roots roots,
+                 uint4 last, real base, real dt, real minutes) {
     local real2 tile[TILE], losses[AXES && LOSS ? TILE : 1];
     uint block = get_group_id(0);
     load(tile, spectra, block);
@@ -299,19 +300,21 @@ KERNEL void heat(global real2* restrict spectra, global real* restrict excess, g
         if (AXES && LOSS) gather(losses, roots, line, j, loss);
         UNROLL for (int part = 0; part < 2; part++) {
             uint column = COLUMN(block, line, part), start = j * INNER + column;
-            real t[ROWS] = {0}, d[ROWS];
+            real t[ROWS] = {0}, d[ROWS], p[ROWS];
             if (HAS(column)) {
                 UNROLL for (int i = 0; i < ROWS; i++) {
                     uint cell = start + i * COLS * INNER;
                     real rate = source[min(cell, last.z)] + (AXES ? p1[min(cell, last.x)] : -1) * PART(x[i], part);
                     if (AXES && LOSS) rate -= perfusion[min(cell, last.y)] * PART(loss[i], part);
                     t[i] = (excess + start)[i * COLS * INNER] + dt * rate;
-                    real celsius = base + t[i], above = celsius - 43;
+                    real celsius = base + (settled[min(cell, last.w)] + t[i]), above = celsius - 43;
+                    p[i] = fmax((peak + start)[i * COLS * INNER], celsius);
                     d[i] = (dose + start)[i * COLS * INNER] + (celsius >= 37 ? minutes * exp2(above >= 0 ? above : 2 * above) : 0);
                 }
-                UNROLL for (int i = 0; i < ROWS; i++) {
-                    (excess + start)[i * COLS * INNER] = t[i];
+                UNROLL for (int i = 0; i < ROWS; i++) (excess + start)[i * COLS * INNER] = t[i];
+                if (minutes > 0) UNROLL for (int i = 0; i < ROWS; i++) {
                     (dose + start)[i * COLS * INNER] = d[i];
+                    (peak + start)[i * COLS * INNER] = p[i];
                 }
             }
             UNROLL for (int i = 0; i < ROWS; i++) x[i] = part ? (real2)(x[i].x, t[i]) : (real2)(t[i], x[i].y);

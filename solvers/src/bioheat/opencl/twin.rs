@@ -158,20 +158,21 @@ impl Twin {
         roots: &Numbers<T>,
     ) -> Result<()> {
         self.check(spectra, roots);
-        let Fields { excess, dose, p1, perfusion, source, base, dt, .. } = fields;
-        assert!(excess.len() == self.pass.points() * self.pass.inner && dose.len() == excess.len());
-        let (last, minutes) =
-            ([last_index(p1), last_index(perfusion), last_index(source), 0], *dt / T::of(60.0));
+        let Fields { excess, dose, peak, settled, p1, perfusion, source, base, dt, minutes, .. } = fields;
+        assert_eq!([excess.len(), dose.len(), peak.len()], [self.pass.points() * self.pass.inner; 3]);
+        let last = [&*p1, perfusion, source, settled].map(last_index);
         let arrays = [
             write(spectra),
             write(excess),
             write(dose),
+            write(peak),
             read(p1),
             read(perfusion),
             read(source),
+            read(settled),
             read(roots),
         ];
-        let values = [value(&last), value(base), value(dt), value(&minutes)];
+        let values = [value(&last), value(base), value(dt), value(minutes)];
         // SAFETY: the arguments match the kernel's, and each group keeps to its own columns.
         unsafe { self.launch("heat", self.pass.real_blocks(), arrays.into_iter().chain(values)) }
     }

@@ -1,7 +1,7 @@
 //! Opens a checkpoint. Nothing in it but the version is believed until its checksum holds, and nothing is allocated
 //! on its word: the arrays are read into those of the case at hand.
 
-use super::{Header, MAGIC, VERSION, little_endian};
+use super::{Defaults, Header, MAGIC, VERSION, little_endian};
 use crate::{Error, Float, Precision, Result, Summary};
 use serde_json::Value;
 use std::fs::File;
@@ -42,6 +42,20 @@ impl<T: Float> Checkpoint<T> {
     /// The steps that had been taken.
     pub fn steps(&self) -> u64 {
         self.header.steps
+    }
+
+    pub fn defaults(&self) -> Defaults {
+        self.header.defaults
+    }
+
+    /// What the solver kept besides arrays, or null.
+    pub fn state(&self) -> &Value {
+        &self.header.state
+    }
+
+    /// Whether an array of this name is still to be read.
+    pub fn has(&self, name: &str) -> bool {
+        self.header.arrays.iter().any(|entry| entry.name == name)
     }
 
     pub fn report(&self, summary: &mut Summary) {

@@ -79,7 +79,7 @@ enum Kind {
 }
 
 impl Dtype {
-    fn parse(descr: &str) -> Option<Self> {
+    pub fn parse(descr: &str) -> Option<Self> {
         let (order, code) = descr.split_at_checked(1)?;
         let big_endian = match order {
             "<" => false,
@@ -106,7 +106,7 @@ impl Dtype {
         match self.kind {
             Kind::Unsigned => bits as f64,
             Kind::Signed => ((bits << unused) as i64 >> unused) as f64,
-            Kind::Half => half(bits),
+            Kind::Half => half::f16::from_bits(bits as u16).into(),
             Kind::Single => f32::from_bits(bits as u32).into(),
             Kind::Double => f64::from_bits(bits),
         }
@@ -115,16 +115,4 @@ impl Dtype {
 
 fn little_endian<'a>(bytes: impl DoubleEndedIterator<Item = &'a u8>) -> u64 {
     bytes.rfold(0, |bits, &byte| bits << 8 | u64::from(byte))
-}
-
-/// IEEE 754 binary16: a sign, five bits of exponent and ten of fraction.
-pub fn half(bits: u64) -> f64 {
-    let fraction = (bits & 0x3ff) as f64 / 1024.0;
-    let magnitude = match (bits >> 10 & 0x1f) as i32 {
-        0 => fraction * 2f64.powi(-14),
-        31 if fraction == 0.0 => f64::INFINITY,
-        31 => f64::NAN,
-        exponent => (1.0 + fraction) * 2f64.powi(exponent - 15),
-    };
-    if bits >> 15 == 1 { -magnitude } else { magnitude }
 }

@@ -1,9 +1,10 @@
 //! NumPy's `.npy` files. Any real or boolean array is read, in either byte order and memory order, as
-//! `f64` in C order. (The crates for this need a C compiler, or the element type in advance.)
+//! `f64` in C order. npyz and ndarray-npy parse the header with pest, which needs a C compiler
+//! and some fifteen more crates, and they want the element type in advance.
 
 mod header;
 
-pub(super) use header::half;
+pub(super) use header::Dtype;
 
 use crate::common::memory;
 use crate::{Error, Float, Result};

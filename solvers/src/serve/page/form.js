@@ -1,8 +1,9 @@
 // A solver's schema in; a form out, which gives requests and shows their errors.
 
 import { make, size } from "./dom.js";
+import { readCounts, readNumber, splitPair } from "./numbers.js";
 
-/** @import { Device, Key, Request, Schema } from "./api.js" */
+/** @import { Device, Key, Problem, Request, Schema } from "./api.js" */
 
 /** A default that the help gives in words short enough to stand in its field. There is no file here to give one. */
 const STATED_DEFAULT = / \(default: (?:the \w+'s, or )?([^)]{1,20}?)(?:, or [^)]*'s[^)]*)?\)$/;
@@ -58,16 +59,18 @@ export class Form {
   }
 
   /**
-   * Shows an error at its field, or else by the button.
-   * @param {string} message
-   * @param {string | null} name
+   * Shows each problem at its field, or else by the button. A field's own complaint about its text comes first.
+   * @param {Problem[]} problems
    */
-  refuse(message, name) {
-    const field = this.#fields.get(name ?? "");
-    if (!field) this.#error.textContent = message;
-    field?.mark(message);
-    field?.control.focus({ preventScroll: true });
-    field?.element.scrollIntoView({ block: "nearest" });
+  refuse(problems) {
+    for (const { error, field: name } of problems) {
+      const field = this.#fields.get(name ?? "");
+      if (!field) this.#error.textContent = error;
+      else if (!field.isMarked()) field.mark(error);
+    }
+    const first = this.element.querySelector("[aria-invalid=true]");
+    if (first instanceof HTMLElement) first.focus({ preventScroll: true });
+    first?.closest(".field")?.scrollIntoView({ block: "nearest" });
   }
 
   #clearErrors() {
@@ -79,6 +82,8 @@ export class Form {
 class Field {
   #key;
   #error;
+  /** The second of a pair. @type {HTMLInputElement | undefined} */
+  #second;
 
   /**
    * @param {string} name
@@ -103,21 +108,47 @@ class Field {
       this.control = make("input", { ...attributes, type: "checkbox" });
     } else {
       const placeholder = String(key.default ?? stated ?? (text.includes("(default") ? "default" : ""));
-      this.control = make("input", { ...attributes, placeholder, autocomplete: "off", autocapitalize: "off", spellcheck: "false" });
+      const typed = { ...attributes, placeholder, autocomplete: "off", autocapitalize: "off", spellcheck: "false" };
+      const pair = key["x-item-names"]?.map((item, k) =>
+        make("input", { ...typed, id: k ? `${id}-${item}` : id, placeholder: placeholder.split(",")[k], "aria-label": `${name}, ${item}` }),
+      );
+      [this.control, this.#second] = pair ?? [make("input", typed)];
     }
-    this.control.addEventListener("input", () => this.mark(""));
-    this.element = make("div", { class: "field" }, make("label", { for: id }, name), this.control, this.#error, help);
+    const labelled = this.#controls().map((control, k) => make("label", {}, key["x-item-names"]?.[k] ?? "", control));
+    const controls = this.#second ? make("div", { class: "pair" }, ...labelled) : this.control;
+    this.element = make("div", { class: "field" }, make("label", { for: id }, name), controls, this.#error, help);
+    for (const control of this.#controls()) control.addEventListener("input", () => this.mark(""));
     this.fill(undefined);
   }
 
-  /** Undefined for the default. What is not of the key's type goes as it was typed, for the service to judge. */
+  #controls() {
+    return this.#second ? [this.control, this.#second] : [this.control];
+  }
+
+  /**
+   * Undefined for the default. Text that cannot be read marks the field, and goes in a list, which no key takes: the
+   * service then starts nothing, and judges the other fields.
+   */
   value() {
+    try {
+      return this.#read();
+    } catch (error) {
+      if (!(error instanceof RangeError)) throw error;
+      this.mark(error.message);
+      return [this.control.value];
+    }
+  }
+
+  #read() {
     const { control } = this;
     if (control instanceof HTMLInputElement && control.type === "checkbox") return control.checked || undefined;
-    const text = control.value.trim();
-    if (text === "" || text === this.#key.default) return undefined;
-    const isNumeric = this.#key.type === "integer" || this.#key.type === "number";
-    return isNumeric && Number.isFinite(Number(text)) ? Number(text) : text;
+    const pasted = this.#second?.value.trim() === "" && splitPair(control.value);
+    if (pasted) this.fill(pasted);
+    const texts = this.#controls().map(({ value }) => value.trim());
+    if (texts.every((text) => text === "") || texts[0] === this.#key.default) return undefined;
+    if (this.#second) return texts.map((text, k) => readNumber(text || String(this.#key.default).split(",")[k], false));
+    if (this.#key.type === "array") return readCounts(texts[0]);
+    return this.#key.type === "string" ? texts[0] : readNumber(texts[0], this.#key.type === "integer");
   }
 
   /** @param {unknown} value */
@@ -125,14 +156,19 @@ class Field {
     const { control } = this;
     if (control instanceof HTMLSelectElement) control.value = String(value ?? this.#key.default ?? "");
     else if (control.type === "checkbox") control.checked = value === true;
+    else if (this.#second) [control.value, this.#second.value = ""] = String(value ?? "").split(",");
     else control.value = String(value ?? "");
     control.dispatchEvent(new Event("input"));
+  }
+
+  isMarked() {
+    return this.#error.textContent !== "";
   }
 
   /** @param {string} message Empty if all is well. */
   mark(message) {
     this.#error.textContent = message;
-    this.control.ariaInvalid = message ? "true" : null;
+    for (const control of this.#controls()) control.ariaInvalid = message ? "true" : null;
   }
 
   /**

@@ -1,6 +1,6 @@
 // Shows one job as it goes: its state, its field, and at the end its figures and files.
 
-import { follow, get, hasEnded, post, withToken } from "./api.js";
+import { follow, hasEnded, insist, post, withToken } from "./api.js";
 import { complain, find, make, part, say, size } from "./dom.js";
 import { drawCurve, drawField } from "./plots.js";
 
@@ -30,7 +30,7 @@ export async function watch(id, onState) {
   const catchUp = async () => {
     if (shown === latest) return;
     shown = latest;
-    const fetched = await get(`simulation/${id}/field`, signal);
+    const fetched = await insist(`simulation/${id}/field`, signal);
     if (!signal.aborted) showField(fetched);
   };
   for await (const job of follow(id, signal)) {
@@ -76,8 +76,8 @@ function showField(next) {
   if (!field) return;
   part("job").hidden = false;
   say("title", field.title);
-  const figures = field.curves.map(({ title, published }) => {
-    const key = published ? [make("span", { class: "computed" }, "This run"), make("span", { class: "published" }, published.authors)] : [];
+  const figures = field.curves.map(({ title, published, note }) => {
+    const key = published ? [make("span", { class: "computed" }, "This run"), make("span", { class: "published" }, published.authors)] : [`No points to compare with: ${note}.`];
     const graph = make("canvas", { role: "img", "aria-label": title });
     return make("figure", {}, make("figcaption", {}, title), graph, make("p", { class: "key help" }, ...key));
   });

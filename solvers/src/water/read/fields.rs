@@ -51,6 +51,17 @@ pub fn position_in_columns(line: &str, first: usize, width: usize) -> Field<[f64
     }
 }
 
+/// The words of a line, where what stands in double quotes is one.
+pub fn words(line: &str) -> Vec<&str> {
+    let (mut is_quoted, mut is_escaped) = (false, false);
+    let parts = |c: char| {
+        is_quoted ^= c == '"' && !is_escaped;
+        is_escaped = c == '\\' && !is_escaped;
+        c.is_whitespace() && !is_quoted
+    };
+    line.split(parts).filter(|word| !word.is_empty()).map(|word| word.trim_matches('"')).collect()
+}
+
 /// The number of atoms, which is a line's first word.
 pub fn count(line: &str) -> Field<usize> {
     let word = line.split_whitespace().next().unwrap_or("");

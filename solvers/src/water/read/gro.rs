@@ -24,7 +24,7 @@ pub fn read(lines: &mut Lines) -> Result<Frame> {
         lines.filled_line()?.ok_or_else(|| lines.error("the file ends without its box; 0 0 0 means none"))?;
     let cell = cell(&line)
         .map_err(|cause| lines.error(format!("after {count} atoms comes the box, but {cause}")))?;
-    frame.cell = (cell != [[0.0; 3]; 3]).then_some((cell, lines.number()));
+    frame.cell = (cell != [[0.0; 3]; 3]).then_some((Ok(cell), lines.number()));
     Ok(frame)
 }
 

@@ -14,7 +14,7 @@ pub fn read(lines: &mut Lines) -> Result<Frame> {
                 Err("this format has fixed columns; remove the space before the record's name".into())
             }
             "ATOM" | "HETATM" => atom(&line, lines.number(), &mut frame),
-            "CRYST" => cell(&line).map(|cell| frame.cell = cell.map(|cell| (cell, lines.number()))),
+            "CRYST" => cell(&line).map(|cell| frame.cell = cell.map(|cell| (Ok(cell), lines.number()))),
             "END" | "ENDMDL" | "MODEL" if !frame.residues.is_empty() => break,
             "TER" => {
                 frame.last_label.clear();
@@ -34,7 +34,8 @@ fn atom(line: &str, number: usize, frame: &mut Frame) -> Field<()> {
     let name = columns(line, 12..16).trim();
     let label = [columns(line, 17..27), columns(line, 72..76).trim()].concat();
     // Of an atom's alternative locations, the first is kept.
-    let seen = || frame.residues.last().is_some_and(|last| last.atoms.iter().any(|atom| atom.name == name));
+    let seen =
+        || frame.residues.get(frame.last).is_some_and(|last| last.atoms.iter().any(|atom| atom.name == name));
     if columns(line, 16..17) == " " || label != frame.last_label || !seen() {
         let element = initial(&[name, columns(line, 76..78)].concat());
         frame.push(

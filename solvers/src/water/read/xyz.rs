@@ -1,38 +1,86 @@
-//! XYZ: a count, a comment, and an element with x, y and z in Å on each line. It has no residues, so a water
-//! is O, H, H on consecutive lines. The comment may give a box as extended XYZ does, by `Lattice="…"`.
+//! XYZ: a count, a comment, and a line for each atom, in Å. There are no residues. In extended XYZ the comment
+//! gives the columns, as `Properties`, and the box, as `Lattice` and `pbc`.
 
+use super::comment::Comment;
 use super::fields::{self, Field, number};
-use super::{Frame, Record, Residue};
+use super::{Frame, Record};
 use crate::Result;
 use crate::io::text::Lines;
 
 pub fn read(lines: &mut Lines) -> Result<Frame> {
     let count =
         fields::count(&lines.filled_line()?.unwrap_or_default()).map_err(|cause| lines.error(cause))?;
-    let cell = cell(&lines.line()?.unwrap_or_default()).map_err(|cause| lines.error(cause))?;
-    let mut frame = Frame { cell: cell.map(|cell| (cell, lines.number())), ..Frame::default() };
+    let comment = Comment::parse(&lines.line()?.unwrap_or_default());
+    let columns = Columns::of(&comment).map_err(|cause| lines.error(cause))?;
+    let mut frame =
+        Frame { cell: cell(&comment).transpose().map(|cell| (cell, lines.number())), ..Frame::default() };
     for index in 0..count {
         let line = fields::atom_line(lines, index, count)?;
-        let mut words = line.split_whitespace();
-        let name = words.next().unwrap_or("");
-        let position = fields::position(words)
+        let (name, position) = columns
+            .atom(&line)
             .map_err(|cause| lines.error(format!("atom {} of {count}: {cause}", index + 1)))?;
-        let atom = Record { name: name.into(), element: element(name), position, line: lines.number() };
-        let residues = &mut frame.residues;
-        residues.push(Residue { name: name.into(), atoms: vec![atom] });
-        if let [.., a, b, c] = &residues[..]
-            && [a, b, c].map(|one| (one.atoms.len(), one.atoms[0].element)) == [(1, 'O'), (1, 'H'), (1, 'H')]
-        {
-            let atoms = residues.drain(residues.len() - 3..).flat_map(|one| one.atoms).collect();
-            residues.push(Residue { name: "water".into(), atoms });
-        }
+        frame.loose.push(Record {
+            name: name.into(),
+            element: element(name),
+            position,
+            line: lines.number(),
+        });
     }
     // Another frame begins with a count. An atom here means that this frame's count was too low.
     match lines.filled_line()? {
-        Some(line) if fields::position(line.split_whitespace().skip(1)).is_ok() => {
+        Some(line) if columns.atom(&line).is_ok() => {
             Err(lines.error(format!("the file gives its number of atoms as {count}, but here is another")))
         }
         _ => Ok(frame),
+    }
+}
+
+/// Where on an atom's line things are, from 0.
+struct Columns {
+    species: usize,
+    position: usize,
+    /// How many there are, if the file says.
+    count: Option<usize>,
+}
+
+impl Columns {
+    fn of(comment: &Comment) -> Field<Self> {
+        let Some(properties) = comment.get("Properties")? else {
+            return Ok(Self { species: 0, position: 1, count: None });
+        };
+        let properties = properties.concat();
+        let malformed = || {
+            format!(
+                "Properties must be name:type:columns in turn, as in species:S:1:pos:R:3, not `{properties}`"
+            )
+        };
+        let parts: Vec<_> = properties.split(':').collect();
+        let (triples, []) = parts.as_chunks() else { return Err(malformed()) };
+        let (mut starts, mut count) = (Vec::new(), 0);
+        for [name, kind, width] in triples {
+            let is_known = ["S", "R", "I", "L"].iter().any(|known| kind.eq_ignore_ascii_case(known));
+            let width = width.parse::<u32>().ok().filter(|_| is_known).ok_or_else(malformed)?;
+            starts.push((format!("{name}:{width}").to_lowercase(), count));
+            count += width as usize;
+        }
+        let find = |names: &[&str]| {
+            names.iter().find_map(|name| Some(starts.iter().find(|(key, _)| key == name)?.1))
+        };
+        Ok(Self {
+            species: find(&["species:1", "z:1", "numbers:1", "symbols:1"])
+                .ok_or("Properties has no species:S:1 or Z:I:1")?,
+            position: find(&["pos:3", "positions:3"]).ok_or("Properties has no pos:R:3")?,
+            count: Some(count),
+        })
+    }
+
+    fn atom<'a>(&self, line: &'a str) -> Field<(&'a str, [f64; 3])> {
+        let words = fields::words(line);
+        if let Some(count) = self.count.filter(|&count| count != words.len()) {
+            return Err(format!("Properties gives {count} columns, and the line has {}", words.len()));
+        }
+        let position = fields::position(words.iter().copied().skip(self.position))?;
+        Ok((words[self.species], position))
     }
 }
 
@@ -49,20 +97,27 @@ fn element(name: &str) -> char {
     }
 }
 
-fn cell(comment: &str) -> Field<Option<[[f64; 3]; 3]>> {
-    let comment = comment.to_lowercase();
-    let quoted = |key: &str| {
-        let value = comment.split_once(key)?.1.trim_start().strip_prefix('=')?;
-        value.split(['"', '\'']).nth(1).or(Some(""))
+/// A `Lattice` is periodic unless `pbc` says otherwise.
+fn cell(comment: &Comment) -> Field<Option<[[f64; 3]; 3]>> {
+    let flag = |word: &String| match word.to_lowercase().trim_matches('.') {
+        "t" | "true" | "1" => Ok(true),
+        "f" | "false" | "0" => Ok(false),
+        _ => Err(format!("pbc must hold T or F for each axis, not `{word}`")),
     };
-    let Some(lattice) = quoted("lattice") else { return Ok(None) };
-    let open_axes =
-        quoted("pbc").unwrap_or("").split_whitespace().filter(|flag| flag.starts_with('f')).count();
-    let numbers = lattice.split_whitespace().map(|word| number(word, "a length in Lattice"));
-    match (numbers.collect::<Field<Vec<_>>>()?.as_chunks(), open_axes) {
-        (_, 3) => Ok(None),
-        ((&[a, b, c], []), 0) => Ok(Some([a, b, c])),
-        (_, 0) => Err("Lattice must hold 9 numbers in quotes".into()),
-        _ => Err("pbc must be the same for all three axes".into()),
+    let periodic: Option<Vec<_>> =
+        comment.get("pbc")?.map(|words| words.iter().map(flag).collect()).transpose()?;
+    let lattice = match (periodic.as_deref(), comment.get("Lattice")?) {
+        (Some([false] | [false, false, false]), _) | (None, None) => return Ok(None),
+        (Some([true] | [true, true, true]) | None, Some(lattice)) => lattice,
+        (Some([true] | [true, true, true]), None) => {
+            return Err("pbc asks for a box, and there is no Lattice".into());
+        }
+        _ => return Err("pbc must be the same for all three axes".into()),
+    };
+    let numbers: Vec<_> =
+        lattice.iter().map(|word| number(word, "a length in Lattice")).collect::<Field<_>>()?;
+    match numbers.as_chunks() {
+        (&[a, b, c], []) => Ok(Some([a, b, c])),
+        _ => Err(format!("Lattice must hold 9 numbers, in quotes or brackets, and has {}", numbers.len())),
     }
 }

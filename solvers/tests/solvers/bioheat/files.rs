@@ -1,9 +1,8 @@
 //! Case files, the arrays that they name, and the files that a run writes.
 
 use super::{Study, assert_close};
-use crate::support::{as_people_save, damaged, hetsolve};
+use crate::support::{as_people_save, damaged, data, hetsolve};
 use hetsolve::io::hdf5;
-use std::path::{Path, PathBuf};
 
 const CASE: &str = "\
 [grid]
@@ -21,11 +20,6 @@ steps = 2.0
 dt = 1
 ";
 
-/// `data/make.py` wrote these with h5py.
-fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/solvers/data").join(name)
-}
-
 fn counting() -> Vec<f64> {
     (1..=60).map(f64::from).collect()
 }
@@ -35,36 +29,51 @@ fn a_case_reads_however_it_is_saved() {
     let retyped = CASE
         .replace("[medium]", "boundary = 'Periodic'\n[medium]\ndiffusion_coeff_ref = 'MAX'")
         .replace(" = ", "\t=\t");
-    for text in as_people_save(CASE).into_iter().chain([retyped]) {
-        assert_close(&Study::new(&text).run().unwrap().array("T").data, &[39.0; 60], 1e-12, 0.0, &text);
+    let latin = CASE.chars().map(|letter| letter as u8).collect();
+    for text in as_people_save(CASE).into_iter().chain([retyped.into(), latin]) {
+        assert_close(
+            &Study::new(&text).run().unwrap().array("T").data,
+            &[39.0; 60],
+            1e-12,
+            0.0,
+            &String::from_utf8_lossy(&text),
+        );
     }
 }
 
 #[test]
-fn h5py_and_matlab_layouts_read_alike() {
+fn h5py_matlab_and_k_wave_layouts_read_alike() {
     let datasets = ["plain", "/medium/big_endian", "/integers", "/gzip", "/lzf"];
     let from_h5py = ["earliest.h5", "v114.h5"].into_iter().flat_map(|file| datasets.map(|name| (file, name)));
-    for (file, name) in from_h5py.chain([("matlab.mat", "/values"), ("half.h5", "/values")]) {
-        let array = hdf5::read(&fixture(file), name).unwrap();
+    for (file, name) in
+        from_h5py.chain([("matlab.mat", "/values"), ("kwave.h5", "/values"), ("half.h5", "/values")])
+    {
+        let array = hdf5::read(&data(file), name).unwrap();
         assert_eq!((array.shape, array.data), (vec![3, 4, 5], counting()), "{file}:{name}");
     }
 }
 
 #[test]
 fn hdf5_goes_in_and_comes_out() {
-    let initial = format!("T0 = '{}:/values'", fixture("matlab.mat").display());
-    let sensor = format!("[sensor]\nmask = '{}:/mask'", fixture("v114.h5").display());
+    let initial = format!("T0 = '{}:/values'", data("matlab.mat").display());
+    let sensor = format!("[sensor]\nmask = '{}:/mask'", data("v114.h5").display());
     let solved = Study::new(CASE.replace("T0 = 37", &initial) + &sensor).run().unwrap();
     assert_close(&solved.array("sensor_data").data, &[60.0, 61.0, 61.0, 62.0], 1e-12, 0.0, "the sensors");
-    for name in ["T", "cem43", "sensor_data"] {
+    for name in ["T", "T_peak", "cem43", "sensor_data"] {
         assert_eq!(hdf5::read(&solved.out.path().join("result.h5"), name), Ok(solved.array(name)));
     }
+    let read = |name| hdf5::read(&solved.out.path().join("result.h5"), name).unwrap().data;
+    assert_eq!([read("time"), read("duration")].concat(), [1.0, 2.0, 2.0]);
+    assert_eq!(read("sensor_positions"), [0.002, 0.003, 0.003, 0.002, 0.003, 0.004]);
+    let file = hdf5_pure::File::open(solved.out.path().join("result.h5")).unwrap();
+    assert_eq!(file.root().attrs().unwrap()["spacing"], hdf5_pure::AttrValue::F64Array(vec![1e-3; 3]));
+    assert_eq!(file.dataset("cem43").unwrap().attrs().unwrap()["units"].as_str(), Some("min"));
     assert!(std::fs::read(solved.out.path().join("bioheat.png")).unwrap().starts_with(b"\x89PNG"));
 }
 
 #[test]
 fn a_bad_case_is_refused_with_its_line_and_cause() {
-    let dataset = |name: &str| format!("T0 = '{}{name}'", fixture("earliest.h5").display());
+    let dataset = |name: &str| format!("T0 = '{}{name}'", data("earliest.h5").display());
     let mistakes = [
         ("density", "densty", "line 5: unknown key `densty`; did you mean `density`?"),
         ("[source]", "[sources]", "did you mean `source`?"),
@@ -82,11 +91,11 @@ fn a_bad_case_is_refused_with_its_line_and_cause() {
         ("[source]", "blood_perfusion_rate = 0.01\n[source]", "needs `blood_density`"),
         ("[source]", "perfusion_coeff = 0.01\n[source]", "needs `blood_ambient_temperature`"),
         ("[source]", "diffusion_coeff = 1e-7\n[source]", "in place of thermal_conductivity"),
-        (
-            "1e-3\n[medium]\ndensity = 1000",
-            "1\nboundary = 'insulating'\n[medium]\ndensity = 'good.npy'",
-            "line 4: boundary",
-        ),
+        ("2.0", "2.000", "write 2000 or 2"),
+        ("dt = 1", "dt = 1\nrepeat = 2", "line 12: steps belongs in one of the group's"),
+        ("steps = 2.0\ndt = 1", "repeat = 1e15\nphases = [{ steps = 1, dt = 1 }]", "repeat is too large"),
+        ("dt = 1", "dt = 1\nQ = 1\nsource_on = false", "line 14: Q would do nothing"),
+        ("T0 = 37", &format!("T0 = '{}:/T'", data("latest.h5").display()), "h5py's default libver"),
         ("1e-3", "1e308", "from 1e-15 to 1e15"),
         ("4e6", "4e60", "between ±1e30"),
         ("T0 = 37", "T0 = '37'", "remove the quotes"),
@@ -113,7 +122,7 @@ fn a_bad_case_is_refused_with_its_line_and_cause() {
 
 #[test]
 fn a_file_that_is_cut_short_is_refused() {
-    let (study, whole) = (Study::new(""), std::fs::read(fixture("matlab.mat")).unwrap());
+    let (study, whole) = (Study::new(""), std::fs::read(data("matlab.mat")).unwrap());
     for length in (0..whole.len()).step_by(97) {
         std::fs::write(study.path("cut.mat"), &whole[..length]).unwrap();
         assert!(hdf5::read(&study.path("cut.mat"), "/values").is_err(), "{length} bytes");
@@ -140,7 +149,7 @@ fn a_damaged_case_is_refused_with_a_line() {
 fn a_damaged_hdf5_file_is_refused_or_consistent() {
     let (study, mut random) = (Study::new(""), fastrand::Rng::with_seed(1));
     for (file, name) in [("earliest.h5", "/gzip"), ("v114.h5", "/lzf"), ("matlab.mat", "/values")] {
-        let whole = std::fs::read(fixture(file)).unwrap();
+        let whole = std::fs::read(data(file)).unwrap();
         let used: Vec<_> = (0..whole.len()).filter(|&at| whole[at] != 0).collect();
         for _ in 0..100 {
             let mut bytes = whole.clone();
@@ -159,6 +168,7 @@ fn bad_flags_are_named() {
         ("--shape 8,0", "--shape"),
         ("--shape 2,2,2,2", "--shape"),
         ("--steps 0", "--steps"),
+        ("--substeps 0", "--substeps"),
         ("--shape 4000000000,4000000000,7", "not enough memory"),
         ("case.toml --shape 8", "has its own"),
         ("absent.toml", "absent.toml"),

@@ -1,6 +1,8 @@
 //! Bioheat against analytic solutions, an independent reference and k-Wave's results, and its files.
 
+mod defaults;
 mod files;
+mod k_wave;
 mod physics;
 mod reference;
 
@@ -30,7 +32,13 @@ impl Study {
     }
 
     fn run(&self) -> Result<Solved> {
-        solve(&self.path("case.toml"), (crate::support::device("cpu"), Kernels::SingleSource), Precision::F64)
+        let version = (crate::support::device("cpu"), Kernels::SingleSource);
+        solve(&self.path("case.toml"), version, Precision::F64, None)
+    }
+
+    /// Through the command, whose precision is `f32`.
+    fn command(&self, flags: &str) -> crate::support::Finished {
+        crate::support::hetsolve_with(&format!("bioheat {{}} --json {flags}"), &[&self.path("case.toml")])
     }
 }
 
@@ -45,8 +53,13 @@ impl Solved {
     }
 }
 
-fn solve(case: &Path, (device, kernels): (Device, Kernels), precision: Precision) -> Result<Solved> {
-    let params = bioheat::Params { case: Some(case.into()), ..Default::default() };
+fn solve(
+    case: &Path,
+    (device, kernels): (Device, Kernels),
+    precision: Precision,
+    substeps: Option<usize>,
+) -> Result<Solved> {
+    let params = bioheat::Params { case: Some(case.into()), substeps, ..Default::default() };
     let mut options = Options::default();
     (options.device, options.precision, options.kernels) =
         (Some(device.to_string()), Some(precision), kernels);

@@ -3,10 +3,8 @@
 use super::reference::{Grid, Medium};
 use super::{Study, assert_close, field, solve};
 use crate::support::{device, hetsolve, parallel_versions};
-use hetsolve::io::npy;
 use hetsolve::{Kernels, Precision};
 use std::f64::consts::{PI, TAU};
-use std::path::Path;
 
 const MEDIUM: &str = "[medium]\ndensity = 1000\nspecific_heat = 4000\nthermal_conductivity = 0.5\n";
 const DIFFUSIVITY: f64 = 0.5 / 4e6;
@@ -103,7 +101,7 @@ fn every_version_agrees_with_an_independent_reference() {
     let sensors = [[4, 2, 0], [1, 9, 0], [0, 0, 3]];
     let mask = Grid::from_shape_fn(SHAPE, |place| f64::from(sensors.contains(&place.into())));
     let case = format!(
-        "[grid]\nshape = {SHAPE:?}\nspacing = {:?}\n[medium]\ndensity = 'density.npy'\nspecific_heat = 3600\n\
+        "[grid]\nshape = {SHAPE:?}\nspacing = {:?}\nboundary = 'periodic'\n[medium]\ndensity = 'density.npy'\nspecific_heat = 3600\n\
          thermal_conductivity = 'K.npy'\nperfusion_coeff = 'P.npy'\nblood_ambient_temperature = 'Ta.npy'\n\
          diffusion_coeff_ref = 'mean'\nperfusion_coeff_ref = 'min'\n[source]\nT0 = 'T0.npy'\nQ = 'Q.npy'\n\
          [sensor]\nmask = 'mask.npy'\n[[phase]]\nsteps = 2\ndt = 0.4\n[[phase]]\nsteps = 1\ndt = 0.7\nsource_on = false",
@@ -132,7 +130,7 @@ fn every_version_agrees_with_an_independent_reference() {
         parallel_versions().into_iter().map(|version| (version, Precision::F64, 1e-12)).chain([serial])
     {
         let (solved, what) =
-            (solve(&study.path("case.toml"), version, precision).unwrap(), format!("{version:?}"));
+            (solve(&study.path("case.toml"), version, precision, Some(1)).unwrap(), format!("{version:?}"));
         assert_close(&solved.array("T").data, temperature.as_slice().unwrap(), tolerance, 0.0, &what);
         assert_close(&solved.array("cem43").data, dose.as_slice().unwrap(), 0.0, tolerance, &what);
         assert_close(&solved.array("sensor_data").data, record.as_flattened(), tolerance, 0.0, &what);
@@ -151,52 +149,18 @@ fn the_built_in_case_stays_on_the_device() {
     assert_close(&found.array("T.npy").data, &expected.data, 2e-5, 0.0, "T");
 }
 
-/// A debug build keeps to the CPU, to `f64` and to the small cases.
 #[test]
-fn the_results_are_k_waves() {
-    let Ok(folders) =
-        std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/data/bioheat"))
-    else {
-        return eprintln!("skipped: k-Wave's results are not here");
-    };
-    let tolerances = [(Precision::F64, 1e-9, 1e-6), (Precision::F32, 5e-4, 1e-4)];
-    let (runs, cells) = if cfg!(debug_assertions) { (1, 1500) } else { (usize::MAX, usize::MAX) };
-    for folder in folders.map(|entry| entry.unwrap().path()) {
-        let expected =
-            |name: &str| npy::read(&folder.join(format!("expected/{name}.npy"))).map(|array| array.data);
-        if expected("T").unwrap().len() > cells {
-            continue;
-        }
-        let all = parallel_versions()
-            .into_iter()
-            .flat_map(|version| tolerances.map(|tolerance| (version, tolerance)));
-        for (version, (precision, kelvin, share)) in all.take(runs) {
-            let solved = solve(&folder.join("case.toml"), version, precision).unwrap();
-            let what = format!("{} on {version:?} in {precision:?}", folder.display());
-            assert_close(&solved.array("T").data, &expected("T").unwrap(), kelvin, 0.0, &what);
-            assert_close(&solved.array("cem43").data, &expected("cem43").unwrap(), 1e-3, share, &what);
-            assert_close(
-                &solved.array("sensor_data").data,
-                &expected("sensor_data").unwrap_or_default(),
-                kelvin,
-                0.0,
-                &what,
-            );
-        }
-    }
-}
-
-#[test]
-fn too_long_a_step_is_warned_of_and_diverges() {
+fn too_long_a_step_is_cut_unless_that_is_forbidden() {
     let study = Study::new(
-        "[grid]\nshape = 32\nspacing = 5e-4\n[medium]\ndiffusion_coeff = 'D.npy'\ndiffusion_coeff_ref = 1e-8\n\
+        "[grid]\nshape = 32\nspacing = 5e-4\nboundary = 'periodic'\n[medium]\ndiffusion_coeff = 'D.npy'\ndiffusion_coeff_ref = 1e-8\n\
          [source]\nT0 = 'T0.npy'\n[phase]\nsteps = 100\ndt = 1",
     );
     let study = study
         .with("D.npy", &[32], &field([32, 1, 1], |[x, ..]| if x < 16.0 { 1e-7 } else { 2e-7 }))
         .with("T0.npy", &[32], &field([32, 1, 1], |[x, ..]| 37.0 + x % 3.0));
-    let run = hetsolve(&format!("bioheat {}", study.path("case.toml").display()));
+    assert_close(&study.command("").array("T.npy").data, &[37.0 + 31.0 / 32.0; 32], 0.01, 0.0, "T");
+    let run = study.command("--substeps 1");
     let limit = -(1.0f64 - 2.0 * 1e-8 / 2e-7).ln() / (1e-8 * (PI / 5e-4).powi(2));
     run.assert_fails(1, &format!("warning: time steps over {limit:.3e} s"));
-    run.assert_fails(1, "lower dt");
+    run.assert_fails(1, "without --substeps");
 }

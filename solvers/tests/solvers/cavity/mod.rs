@@ -87,6 +87,37 @@ fn fine_grids_match_the_published_flows() {
     }
 }
 
+/// Stokes flow's least u on the centre line is −0.2078. In the first two the lid's usual speed would make τ 8 and 16.
+#[test]
+fn slow_flows_are_right_under_both_collisions() {
+    for flags in ["--re 1", "--re 0.5 --collision trt", "--re 1e-6", "--re 10 --collision trt"] {
+        let run = hetsolve(&format!("cavity --nx 25 {flags} --device seq --json"));
+        let least = run.array("ux.npy").data.chunks(25).map(|row| row[12]).fold(0.0, f64::min);
+        assert!((least + 0.207).abs() < 0.002, "{flags}: {least}");
+        assert!(run.json()["tau"].as_f64().unwrap() < 1.001 && run.json()["steps"].as_u64() < Some(2000));
+        assert_eq!(run.warnings(), "");
+    }
+    let slipping = hetsolve("cavity --nx 25 --re 1 --lid 0.1 --steps 2");
+    assert!(slipping.warnings().contains("without --lid"));
+}
+
+#[test]
+fn a_grid_that_is_too_coarse_fails_with_one_that_works() {
+    for (flags, grid, cause) in [
+        ("--re 400 --steps 1300", "--nx 24", "noise"),
+        ("--re 400 --steps 4000", "--nx 16", "diverged"),
+        ("--re 100 --collision trt --tolerance 2e-3", "--nx 8", "thinner than a cell"),
+    ] {
+        let run = hetsolve(&format!("cavity {flags} {grid} --device seq"));
+        run.assert_fails(1, cause);
+        let message = String::from_utf8_lossy(&run.output.stderr);
+        let advised = message.rsplit_once("; use ").unwrap().1.split_once(',').unwrap().0;
+        if cause != "diverged" {
+            assert_eq!(hetsolve(&format!("cavity {flags} {advised} --device seq")).warnings(), "");
+        }
+    }
+}
+
 #[test]
 fn the_command_writes_its_files() {
     let run = hetsolve("cavity --nx 7 --ny 12 --re 10 --steps 75 --precision f64 --json");
@@ -110,7 +141,7 @@ fn the_command_writes_its_files() {
 #[test]
 fn a_run_that_goes_wrong_says_what_to_change() {
     hetsolve("cavity --nx 12 --re 1e6 --lid 0.3").assert_fails(1, "lower --re");
-    hetsolve("cavity --nx 2 --re 1e-4 --tolerance 1e-12 --precision f64 --device seq")
+    hetsolve("cavity --nx 5 --re 10 --tolerance 1e-17 --precision f64 --device seq")
         .assert_fails(1, "raise --tolerance");
 }
 
@@ -121,6 +152,7 @@ fn bad_flags_are_named() {
         "--re -5",
         "--re nan",
         "--lid 0.9",
+        "--lid 0",
         "--density 0",
         "--steps 0",
         "--tolerance 0",

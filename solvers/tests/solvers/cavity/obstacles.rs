@@ -82,10 +82,35 @@ fn any_kind_of_png_gives_the_arrays_flow() {
         picture(ColorType::Rgb, BitDepth::Eight, [&[255, 0, 0], &[255, 255, 0]]),
         picture(ColorType::Rgba, BitDepth::Eight, [&[0, 0, 255, 255], &[0, 0, 0, 0]]),
         picture(ColorType::Indexed, BitDepth::Eight, [&[1], &[0]]),
+        picture(ColorType::Rgb, BitDepth::Eight, [&[255, 127, 39], &[255, 255, 255]]),
+        picture(ColorType::Rgb, BitDepth::Eight, [&[255, 255, 0], &[255, 255, 255]]),
+        picture(ColorType::Grayscale, BitDepth::Eight, [&[230], &[255]]),
+        picture(ColorType::Rgba, BitDepth::Eight, [&[0, 255, 255, 90], &[0, 0, 0, 0]]),
     ];
     for (kind, bytes) in pictures.iter().enumerate() {
         assert!(with_mask(bytes, Params::default(), serial) == expected, "picture {kind}");
     }
+}
+
+/// A picture of three equal rows of these greys under a white one.
+fn greys(row: &[u8]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    let pixels = [vec![255; row.len()], row.repeat(3)].concat();
+    png::Encoder::new(&mut bytes, row.len() as u32, 4)
+        .write_header()
+        .unwrap()
+        .write_image_data(&pixels)
+        .unwrap();
+    bytes
+}
+
+#[test]
+fn a_pale_shape_counts_beside_a_dark_one_and_a_smoothed_edge_does_not() {
+    let row = [255, 230, 160, 90, 0, 200, 200, 200, 255, 255, 245, 255, 255, 190, 255, 255, 255, 255];
+    let drawing = "...#####.....#....";
+    let expected =
+        with_mask(&array(&[&".".repeat(18), drawing, drawing, drawing]), Params::default(), serial);
+    assert!(with_mask(&greys(&row), Params::default(), serial) == expected);
 }
 
 #[test]
@@ -115,8 +140,10 @@ fn a_bad_mask_is_refused_with_its_cause() {
     let cases = [
         (array(&DRAWING), "--nx 9", "13 wide and 9 high"),
         (array(&DRAWING), "--nx 26 --ny 9", "one whole multiple"),
-        (array(&["###", "#.#"]), "", "dark pixels"),
+        (array(&["###", "#.#"]), "", "under the lid is solid"),
         (array(&["..."]), "", "at least 2"),
+        (greys(&[0, 200, 200, 200, 200, 200]), "", "could be solid or fluid"),
+        (picture(ColorType::GrayscaleAlpha, BitDepth::Eight, [&[255, 255], &[0, 0]]), "", "draw it darker"),
         (line, "", "shape [3]"),
         (good[..good.len() - 20].to_vec(), "", "damaged"),
         (huge, "", "not enough memory"),

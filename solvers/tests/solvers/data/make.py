@@ -24,3 +24,11 @@ with open("matlab.mat", "r+b") as raw:
 
 with h5py.File("half.h5", "w") as file:
     file["values"] = values.astype(">f2")
+
+# latest.h5 holds a compressed dataset as HDF5 2.0 writes it with libver="latest", and is not made here.
+
+# k-Wave's own layout: the axes reversed, and two attributes on each dataset.
+with h5py.File("kwave.h5", "w") as file:
+    dataset = file.create_dataset("values", data=values.T.astype("f4"))
+    dataset.attrs["domain_type"] = np.bytes_("real")
+    dataset.attrs["data_type"] = np.bytes_("float")

@@ -1,6 +1,7 @@
 //! Reads the values of a TOML file so that every complaint names the file, the line and the key.
 
-use crate::io::text::{at_line, line_of, toml_error, unknown_key};
+use crate::io::flags;
+use crate::io::text::{at_line, line_of};
 use crate::{Error, Result};
 use std::fmt::Display;
 use std::path::Path;
@@ -38,7 +39,12 @@ pub struct Entry<'a> {
 impl<'a> Entry<'a> {
     /// `complaint` continues a sentence that begins with the key.
     pub fn error(self, complaint: impl Display) -> Error {
-        self.source.error(self.value.span().start, format_args!("{} {complaint}", self.key))
+        self.fault(format_args!("{} {complaint}", self.key))
+    }
+
+    /// A cause that lies at this value, said without its key.
+    pub fn fault(self, cause: impl Display) -> Error {
+        self.source.error(self.value.span().start, cause)
     }
 
     pub fn must_be(self, wanted: &str) -> Error {
@@ -77,6 +83,9 @@ impl<'a> Entry<'a> {
 
     /// A whole number, however it is written.
     pub fn count(self) -> Result<usize> {
+        if let Some(question) = self.source.text.get(self.value.span()).and_then(flags::ambiguity) {
+            return Err(self.error(format_args!("must be a whole number, and {question}")));
+        }
         let whole = self.number().filter(|x| *x >= 1.0 && x.fract() == 0.0);
         whole.map(|x| x as usize).ok_or_else(|| self.must_be("a whole number from 1 up"))
     }
@@ -90,6 +99,22 @@ impl<'a> Entry<'a> {
         match self.value.get_ref().as_array() {
             Some(items) => items.iter().map(|value| Self { value, ..self }).collect(),
             None => vec![self],
+        }
+    }
+
+    /// The value with all that it holds.
+    #[cfg(feature = "serve")]
+    pub fn json(self) -> serde_json::Value {
+        match self.value.get_ref() {
+            DeValue::Table(table) => table
+                .iter()
+                .map(|(key, value)| (key.get_ref().to_string(), Self { value, ..self }.json()))
+                .collect(),
+            DeValue::Array(_) => self.items().into_iter().map(Self::json).collect(),
+            DeValue::Boolean(flag) => (*flag).into(),
+            DeValue::Integer(_) => self.number().map(|whole| whole as i64).into(),
+            DeValue::Float(_) => self.number().into(),
+            _ => self.text().into(),
         }
     }
 
@@ -117,4 +142,32 @@ impl<'a> Section<'a> {
     pub fn need(self, key: &'a str) -> Result<Entry<'a>> {
         self.get(key).ok_or_else(|| self.entry.error(format_args!("needs `{key}`")))
     }
+}
+
+/// What the TOML parser found wrong in `text`, with the line and the likely reason.
+fn toml_error(error: &toml::de::Error, text: &str, path: &Path) -> Error {
+    let Some(span) = error.span() else { return Error::in_file(path, error.message()) };
+    let number = line_of(text, span.start);
+    let line = text.lines().nth(number - 1).unwrap_or("").trim_matches([' ', '\t']);
+    // Text pasted from a web page or a word processor looks right in an editor.
+    let hint = match line {
+        _ if line.contains(|c: char| c.is_whitespace() && !c.is_ascii()) => {
+            "; the line has a no-break space, so retype it"
+        }
+        _ if line.contains(['“', '”', '‘', '’', '−']) => {
+            "; retype its quotes and minus signs as plain \" and -"
+        }
+        _ if line.contains('\\') => "; write a path with / between its folders",
+        _ => "",
+    };
+    let quoted: String = line.chars().take(60).collect();
+    at_line(path, number, format!("{}, in `{quoted}`{hint}", error.message()))
+}
+
+/// The complaint about a key that is not among those `known`, with the nearest spelling.
+fn unknown_key(key: &str, known: &[&str]) -> String {
+    let nearest =
+        known.iter().min_by_key(|known| strsim::osa_distance(&key.to_lowercase(), &known.to_lowercase()));
+    let guess = nearest.map(|nearest| format!("; did you mean `{nearest}`?")).unwrap_or_default();
+    format!("unknown key `{key}`{guess} The keys here are {}", known.join(", "))
 }
