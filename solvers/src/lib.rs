@@ -25,6 +25,7 @@ mod common;
 pub mod compare;
 #[doc(hidden)]
 pub mod devices;
+mod grid;
 #[doc(hidden)]
 pub mod io;
 pub mod mandelbrot;

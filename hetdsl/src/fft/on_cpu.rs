@@ -2,7 +2,7 @@
 
 use super::Direction::{self, Forward, Inverse};
 use super::filter::{Filter, Order};
-use super::lines::{Columns, Room, Rows, Threads, transposed};
+use super::lines::{Columns, Rows, Threads, transposed};
 use super::passes::Spectrum;
 use crate::Real;
 use ndarray::Axis;
@@ -75,7 +75,7 @@ impl<T: Real> RealGrid<T> {
 
     pub fn forward(&self, cells: &[T], waves: &mut [Complex<T>]) {
         Threads::enter(cells.len(), |threads| {
-            analyse(&self.rows, threads, cells, waves);
+            self.rows.analyse_all(threads, cells, waves);
             self.leading.transform(threads, waves, Forward);
         });
     }
@@ -104,7 +104,7 @@ impl<T: Real> RealGrid<T> {
         let (gains, factors) = filter.tables(Order::Columns, &self.frequencies);
         let (gains, factors, axes) = (&gains[..], &factors[..], filter.axes());
         Threads::enter(cells.len(), |threads| {
-            analyse(rows, threads, cells, &mut spectra[..spectrum.size()]);
+            rows.analyse_all(threads, cells, &mut spectra[..spectrum.size()]);
             middle.transform_all(threads, &mut spectra[..spectrum.size()], *row, Forward);
             outer.each_block(threads, spectra, plane, |block, first, [held, copy], scratch| {
                 transposed(block.index_axis_mut(Axis(0), 0), held, |from, to| *to = *from);
@@ -154,18 +154,6 @@ fn room<T: Real>(spectra: &mut Vec<Complex<T>>, count: usize) -> &mut [Complex<T
         *spectra = vec![T::zero().into(); count];
     }
     &mut spectra[..count]
-}
-
-fn analyse<T: Real>(rows: &Rows<T>, threads: Threads, cells: &[T], waves: &mut [Complex<T>]) {
-    let pairs = waves.chunks_mut(rows.kept()).zip(cells.chunks(rows.length()));
-    threads.share(
-        pairs,
-        || rows.room(),
-        |Room { cells: [copy, _], scratch }, (spectrum, row)| {
-            copy.copy_from_slice(row);
-            rows.analyse(copy, spectrum, scratch);
-        },
-    );
 }
 
 fn synthesise<T: Real>(rows: &Rows<T>, threads: Threads, waves: &mut [Complex<T>], cells: &mut [T]) {

@@ -10,17 +10,11 @@ use crate::compare::lines;
 use crate::{Kernels, Result};
 use hetdsl::Device;
 
-const CPU: [&str; 3] = [include_str!("physics.rs"), include_str!("cpu/mod.rs"), include_str!("cpu/lines.rs")];
-const OPENCL: [&str; 8] = [
-    include_str!("physics.rs"),
-    include_str!("opencl/cells.rs"),
-    include_str!("opencl/waves.rs"),
-    include_str!("fft/butterfly.rs"),
-    include_str!("fft/tile.rs"),
-    include_str!("fft/complex.rs"),
-    include_str!("fft/real.rs"),
-    include_str!("fft/chirp.rs"),
-];
+const CPU: [&str; 3] =
+    [include_str!("physics.rs"), include_str!("cpu/mod.rs"), include_str!("cpu/weights.rs")];
+/// Neither this nor the twin counts the transform, which other solvers share.
+const OPENCL: [&str; 3] =
+    [include_str!("physics.rs"), include_str!("opencl/cells.rs"), include_str!("opencl/waves.rs")];
 
 /// Each version has an engine of its own, so it makes its state at its first run.
 type State = Option<Tissue<f32>>;

@@ -1,11 +1,12 @@
 //! A treatment's way into a checkpoint and back, and what it must have in common with one to go on from it.
 
-use super::case::{Case, Field, Phase};
+use super::case::{Case, Phase};
 use super::engine::{Fields, Sample};
 use super::march::Course;
 use super::tissue::{FIRST_SETTLING, Tissue};
 use crate::Result;
 use crate::common::warn;
+use crate::grid::{Field, checksum};
 use crate::io::checkpoint::{Array, Checkpoint, Defaults, Saver};
 use hetdsl::Buffer;
 use serde::Deserialize;
@@ -41,11 +42,7 @@ pub fn course<T: Sample>(checkpoint: &Checkpoint<T>) -> Result<Course> {
 impl<'a> Identity<'a> {
     /// The built-in case is known by its shape, for its last bits depend on the system's `exp`.
     pub fn new(case: &'a Case, built_in: bool, defaults: Defaults) -> Self {
-        let field = |field: &Field| match &field.0[..] {
-            _ if built_in => json!("built in"),
-            [number] => json!(number),
-            values => checksum(values.iter().map(|value| value.to_le_bytes())),
-        };
+        let field = |field: &Field| if built_in { json!("built in") } else { field.identity() };
         let diffusivity = case.p1.with(&case.p2, |p1, p2| p1 * p2);
         let sources: Vec<_> = case.sources.iter().map(field).collect();
         let keys = json!({
@@ -137,10 +134,4 @@ impl<'a> Identity<'a> {
         tissue.steps = steps;
         Ok(())
     }
-}
-
-fn checksum(pieces: impl Iterator<Item = impl AsRef<[u8]>>) -> Value {
-    let mut sum = crc32fast::Hasher::new();
-    pieces.for_each(|bytes| sum.update(bytes.as_ref()));
-    json!({ "crc32": sum.finalize() })
 }

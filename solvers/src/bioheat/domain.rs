@@ -4,10 +4,10 @@
 //! field and its negated mirror image. So the other boundaries need no transforms of their own, at the price of
 //! twice the cells along each axis.
 
-use super::case::{Boundary, Field, cell, indices};
+use super::case::Boundary;
 use crate::Float;
+use crate::grid::{Field, cell, indices, tabulated};
 use hetdsl::Buffer;
-use rayon::prelude::*;
 use std::borrow::Cow;
 
 /// The lines of a grid along one axis. Point i of line (j, k) is cell `(j * length + i) * inner + k`.
@@ -103,8 +103,7 @@ impl Domain {
     }
 
     fn fill<T: Float>(&self, value: &(dyn Fn((usize, f64)) -> f64 + Sync)) -> Buffer<T> {
-        let cells = (0..self.outer.iter().product()).into_par_iter();
-        cells.map(|cell| T::of(value(self.original(cell)))).collect::<Vec<_>>().into()
+        tabulated(self.outer.iter().product(), &|cell| value(self.original(cell)))
     }
 
     /// The case's part of a field.

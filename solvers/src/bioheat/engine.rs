@@ -1,15 +1,12 @@
 //! What a step works on, and what each way of transforming it must provide.
 
-use super::physics::{Decay, Spectrum, Terms, tabulate_gain};
+use super::physics::{Decay, Terms, tabulate_gain};
 use crate::{Float, Result};
 use hetdsl::Buffer;
+use hetdsl::fft::passes::Spectrum;
 use std::f64::consts::TAU;
 
-/// A precision that rustfft takes. It is apart from [`Float`], whose methods it would make ambiguous.
-pub trait Sample: Float + rustfft::FftNum {}
-
-impl Sample for f32 {}
-impl Sample for f64 {}
+pub use crate::Float as Sample;
 
 /// The arrays of a step, in C order. All but the first three may have one element, for a uniform field.
 pub struct Fields<T> {
@@ -91,7 +88,7 @@ pub trait Engine<T> {
     fn begin(&mut self, field: &Buffer<T>);
 
     /// `sum += factor·F⁻¹[gain²·F field]`, which uses up the field.
-    fn add_filtered(&mut self, sum: &mut Buffer<T>, factor: &Buffer<T>, waves: &Waves<T>) -> Result<()>;
+    fn add_filtered(&mut self, sum: &mut Buffer<T>, factor: &Buffer<T>, waves: &Waves<T>);
 
     /// Advances the temperature and the dose. It need not wait for the device.
     fn step(&mut self, fields: &mut Fields<T>, waves: &Waves<T>, terms: Terms) -> Result<()>;

@@ -1,8 +1,8 @@
 //! Heat and thermal dose in tissue: Pennes' equation by the k-space pseudospectral method, as in k-Wave's
 //! kWaveDiffusion. This is research software, and not for clinical use.
 //!
-//! `physics.rs` holds the equations. On the CPU they are folded round rustfft, in `cpu/`. On OpenCL they are
-//! folded into the passes of the FFT in `fft/`, by the kernels in `opencl/`, where `twin.cl` is their hand-written twin.
+//! `physics.rs` holds the equations, which are folded into the passes of `hetdsl::fft`: on the CPU by `cpu/`, and on
+//! OpenCL by the kernels in `opencl/`, where `twin.cl` is their hand-written twin.
 //!
 //! ```
 //! use hetsolve::{Options, bioheat};
@@ -20,7 +20,6 @@ mod checkpoint;
 mod cpu;
 mod domain;
 mod engine;
-mod fft;
 mod march;
 mod opencl;
 mod output;
@@ -146,7 +145,7 @@ impl Params {
         summary.rate = format!("{} ms a step", three_digits(ms_per_step));
         summary.say(format!(
             "{} cells, {taken} steps{cut} in {seconds:.2} s, {ms_per_step:.3} ms a step",
-            extents(&case.shape)
+            case.grid().extents()
         ));
         summary.say(format!(
             "a peak of {peak:.2} °C, and at most {hottest:.2} °C at the end; {lesion_cells} cells have a lesion \
@@ -173,9 +172,4 @@ fn rise<T: Sample>(case: &Case, results: &Results<T>) -> f64 {
     let change = |(cell, &celsius): (usize, &T)| (celsius.into() - case.initial.at(cell)).abs();
     let fields = [&results.peak, &results.temperature];
     fields.into_iter().flat_map(|field| field.iter().enumerate().map(change)).fold(0.0, f64::max)
-}
-
-/// A shape in words.
-fn extents(shape: &[usize]) -> String {
-    shape.iter().map(usize::to_string).collect::<Vec<_>>().join(" × ")
 }

@@ -7,6 +7,7 @@
 //! A homogeneous medium needs no gradient: its whole loss is `F⁻¹[(D·|k|² + P)·κ·F T]`. An array of one
 //! element stands for a field that is the same everywhere.
 
+use hetdsl::fft::passes::Spectrum;
 use hetdsl::{Complex, Real, offload};
 
 /// The transformed fields of a step: a gradient along each of the first `axes`, and then perhaps the loss.
@@ -36,37 +37,6 @@ pub fn rate<T: Real>(terms: Terms, p1: T, divergence: T, perfusion: T, loss: T, 
         (0, _) => source - loss,
         (_, false) => source + p1 * divergence,
         (_, true) => source + p1 * divergence - perfusion * loss,
-    }
-}
-
-/// The extents of a spectrum. Values that belong to an axis are kept in one table, axis after axis.
-#[offload]
-#[derive(Clone, Copy, Debug)]
-pub struct Spectrum {
-    pub shape: [usize; 3],
-}
-
-impl Spectrum {
-    /// The spectrum that has these frequencies along each axis.
-    pub fn of(frequencies: &[Vec<usize>]) -> Self {
-        Self { shape: std::array::from_fn(|axis| frequencies.get(axis).map_or(1, Vec::len)) }
-    }
-}
-
-#[offload]
-impl Spectrum {
-    pub fn size(self) -> usize {
-        self.shape[0] * self.shape[1] * self.shape[2]
-    }
-
-    /// Where such a table has the value of `wave` along `axis`.
-    pub fn entry(self, axis: usize, wave: usize) -> usize {
-        let [nx, ny, nz] = self.shape;
-        match axis {
-            0 => wave / (ny * nz),
-            1 => nx + wave / nz % ny,
-            _ => nx + ny + wave % nz,
-        }
     }
 }
 

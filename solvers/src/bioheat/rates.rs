@@ -1,7 +1,8 @@
 //! How fast a case's temperature can change on its grid, which is what limits a step.
 
-use super::case::{Case, Field};
+use super::case::Case;
 use super::physics::Decay;
+use crate::grid::Field;
 use std::f64::consts::TAU;
 
 /// No wave changes by more than this share in a step that needs no trial: its error is then at most half of that.

@@ -8,6 +8,7 @@ use super::domain::Lines;
 use super::engine::{Fields, Sample};
 use super::physics::at;
 use super::tissue::Tissue;
+use crate::grid::Field;
 use hetdsl::{Real, offload};
 
 /// The shares of the rise by which the seam may change the cells beside it, without a warning and without an error.
@@ -56,7 +57,7 @@ fn across<T: Real>(
 
 /// More than any temperature of the case can change by.
 pub fn greatest_rise(case: &Case) -> f64 {
-    let rate = |source: &super::case::Field| {
+    let rate = |source: &Field| {
         (0..source.0.len().max(case.p1.0.len()))
             .map(|cell| (source.at(cell) * case.p1.at(cell)).abs())
             .fold(0.0, f64::max)

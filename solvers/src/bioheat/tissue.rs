@@ -82,7 +82,7 @@ impl<T: Sample> Tissue<T> {
 
         let engine = match OpenCl::current() {
             Some(_) => opencl::engine(&shape, terms, kernels)?,
-            None => cpu::engine(&shape, terms)?,
+            None => cpu::engine(&shape, terms),
         };
         let (cells, zeros) = (shape.iter().product(), |count| Buffer::filled(T::zero(), count));
         let starts_at_base = case.initial.is_uniform() && case.initial.at(0) == base;
@@ -133,7 +133,7 @@ impl<T: Sample> Tissue<T> {
         for (field, factor) in [(heat, &fields.p1), (self.arterial.as_ref(), &fields.perfusion)] {
             if let Some(field) = field {
                 engine.begin(field);
-                engine.add_filtered(&mut fields.source, factor, waves)?;
+                engine.add_filtered(&mut fields.source, factor, waves);
             }
         }
         if self.terms.axes == 0 {

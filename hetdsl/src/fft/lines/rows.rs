@@ -1,5 +1,6 @@
 //! Hands real rows to realfft.
 
+use super::threads::Threads;
 use crate::Real;
 use num_complex::Complex;
 use realfft::{FftNum, RealFftPlanner};
@@ -69,6 +70,18 @@ impl<T: Real> Rows<T> {
     /// The forward transform of one row, which it uses up.
     pub fn analyse(&self, cells: &mut [T], spectrum: &mut [Complex<T>], scratch: &mut [Complex<T>]) {
         (self.forward)(cells, spectrum, scratch);
+    }
+
+    /// The forward transform of all the rows of `cells`.
+    pub fn analyse_all(&self, threads: Threads, cells: &[T], spectra: &mut [Complex<T>]) {
+        threads.share(
+            spectra.chunks_mut(self.kept()).zip(cells.chunks(self.length)),
+            || self.room(),
+            |Room { cells: [copy, _], scratch }, (spectrum, row)| {
+                copy.copy_from_slice(row);
+                self.analyse(copy, spectrum, scratch);
+            },
+        );
     }
 
     /// The inverse transform of one spectrum, which it uses up. It ignores the imaginary parts of the frequencies

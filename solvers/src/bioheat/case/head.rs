@@ -2,7 +2,8 @@
 //!
 //! The head is an ellipsoid in water. Its tissues have round values of the usual size, and are no one's anatomy.
 
-use super::{Boundary, Case, Field, Phase, Reference, indices};
+use super::{Boundary, Case, Phase, Reference};
+use crate::grid::{Field, indices};
 
 /// The side of the grid along each axis, in metres.
 const SIDE: f64 = 0.2;

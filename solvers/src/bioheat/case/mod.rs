@@ -1,12 +1,10 @@
 //! A problem as the user states it: a grid, a medium, a source and the phases of a treatment.
 
-mod field;
 mod file;
 mod head;
 mod phases;
 
-pub use field::Field;
-
+use crate::grid::{Field, Grid};
 use serde::Serialize;
 use serde_json::Value;
 use std::ops::Range;
@@ -44,6 +42,10 @@ pub struct Case {
 }
 
 impl Case {
+    pub fn grid(&self) -> Grid<'_> {
+        Grid { shape: &self.shape, spacing: &self.spacing }
+    }
+
     pub fn is_homogeneous(&self) -> bool {
         [&self.p1, &self.p2, &self.perfusion, &self.arterial].iter().all(|field| field.is_uniform())
     }
@@ -104,18 +106,4 @@ pub struct Phase {
     /// Which of the case's sources heats it, if one does.
     #[serde(skip)]
     pub source: Option<usize>,
-}
-
-/// The index along each axis of a cell in C order.
-pub fn indices(mut cell: usize, shape: &[usize]) -> [usize; 3] {
-    let mut indices = [0; 3];
-    for (index, n) in indices.iter_mut().zip(shape).rev() {
-        (*index, cell) = (cell % n, cell / n);
-    }
-    indices
-}
-
-/// The place in C order of the cell with these indices.
-pub fn cell(indices: [usize; 3], shape: &[usize]) -> usize {
-    indices.iter().zip(shape).fold(0, |cell, (index, n)| cell * n + index)
 }

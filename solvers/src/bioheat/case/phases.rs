@@ -1,8 +1,9 @@
 //! A case's `[[phase]]` tables in; its phases in order, with each group repeated, and their own sources out.
 
-use super::{Field, Phase};
+use super::Phase;
 use crate::Result;
 use crate::common::memory;
+use crate::grid::Field;
 use crate::io::entry::Entry;
 use serde_json::{Value, json};
 

@@ -4,12 +4,11 @@
 //! through the start of a forward one, so no gradient, flux or divergence is ever written to memory.
 
 use crate::bioheat::engine::Fields;
-use crate::bioheat::fft::Kind::{Column, Row, Stored};
-use crate::bioheat::fft::real::{self, part_of, with_part};
-use crate::bioheat::fft::{LANES, MAX_RADIX, Pass, gather, scatter, zero, zeros};
 use crate::bioheat::physics::{Terms, at, dose_rate, rate};
+use hetdsl::fft::passes::Kind::Column;
+use hetdsl::fft::passes::real::{self, part_of, with_part};
+use hetdsl::fft::passes::{MAX_RADIX, Pass, gather, lanes, scatter, zero, zeros};
 use hetdsl::{Complex, Real, offload};
-use std::array::from_fn;
 
 /// Multiplies each of the gradients by `p2`, cell by cell.
 #[offload(fast_math)]
@@ -20,38 +19,24 @@ pub fn flux<T: Real, const TILE: usize>(
     (pass, terms): (Pass, Terms),
 ) {
     // The axes of one block are neighbours, so that p2 comes from the cache for all but one.
-    #[offload(gang, vector_length(LANES), constant(pass, terms))]
+    // SAFETY: each gang keeps to its own columns.
+    #[offload(gang, vector_length(lanes(TILE)), constant(pass, terms), unsafe(independent))]
     for task in 0..pass.real_blocks() * terms.axes {
         let (block, axis) = (task / terms.axes, task % terms.axes);
-        let mut tile = [zero::<T>(); TILE];
+        let (gang, mut tile) = (pass.real_gang(block), [zero::<T>(); TILE]);
+        real::load(&mut tile, spectra, axis, gang);
         #[offload(vector)]
-        for item in 0..pass.strands(Row) {
-            let row = pass.strand(Row, block, item);
-            let wave = |part, k| {
-                if row.has_part(part, k) { spectra[row.wave(axis, part, row.folded(k))] } else { zero::<T>() }
-            };
-            real::join(&mut tile, row, [from_fn(|k| wave(0, k)), from_fn(|k| wave(1, k))]);
-        }
-        #[offload(vector)]
-        for item in 0..pass.strands(Column) {
-            let column = pass.strand(Column, block, item);
-            let slope = gather(&tile, column, roots);
-            let factor =
-                |part, k| if column.has_part(part, k) { at(p2, column.cell(part, k)) } else { T::zero() };
-            let flux = from_fn(|k| Complex::new(factor(0, k) * slope[k].re, factor(1, k) * slope[k].im));
-            scatter(&mut tile, column, roots, flux);
-        }
-        real::finish(&mut tile, pass);
-        #[offload(vector)]
-        for item in 0..pass.strands(Stored) {
-            let frequency = pass.strand(Stored, block, item);
-            for part in 0..2 {
-                if frequency.has_part(part, 0) {
-                    spectra[frequency.wave(axis, part, frequency.index)] =
-                        real::split(&tile, frequency, part);
-                }
+        for item in 0..gang.strands(Column) {
+            let column = gang.strand(Column, item);
+            let mut x = gather(&tile, column, roots);
+            for k in 0..column.len {
+                let factor =
+                    |part| if column.has_part(part) { at(p2, column.cell(part, k)) } else { T::zero() };
+                x[k] = Complex::new(factor(0) * x[k].re, factor(1) * x[k].im);
             }
+            scatter(&mut tile, column, roots, x);
         }
+        real::store(&mut tile, &mut spectra[..], axis, gang);
     }
 }
 
@@ -64,32 +49,22 @@ pub fn heat<T: Real, const TILE: usize>(
     (pass, terms): (Pass, Terms),
 ) {
     let (base, dt, minutes) = (fields.base, fields.dt, fields.minutes);
-    #[offload(gang, vector_length(LANES), constant(pass, terms))]
+    // SAFETY: each gang keeps to its own columns.
+    #[offload(gang, vector_length(lanes(TILE)), constant(pass, terms), unsafe(independent))]
     for block in 0..pass.real_blocks() {
-        let mut tiles = [[zero::<T>(); TILE]; 2];
+        let (gang, mut tiles) = (pass.real_gang(block), [[zero::<T>(); TILE]; 2]);
         // The fields between the first and the loss were fluxes, and are spent.
         for input in 0..terms.axes.min(1) + terms.loss as usize {
-            #[offload(vector)]
-            for item in 0..pass.strands(Row) {
-                let row = pass.strand(Row, block, item);
-                let wave = |part, k| {
-                    if row.has_part(part, k) {
-                        spectra[row.wave(input * terms.axes, part, row.folded(k))]
-                    } else {
-                        zero::<T>()
-                    }
-                };
-                real::join(&mut tiles[input], row, [from_fn(|k| wave(0, k)), from_fn(|k| wave(1, k))]);
-            }
+            real::load(&mut tiles[input], spectra, input * terms.axes, gang);
         }
         #[offload(vector)]
-        for item in 0..pass.strands(Column) {
-            let column = pass.strand(Column, block, item);
+        for item in 0..gang.strands(Column) {
+            let column = gang.strand(Column, item);
             let divergence = gather(&tiles[0], column, roots);
             let loss = if terms.axes == 0 { divergence } else { gather(&tiles[1], column, roots) };
             let mut x = zeros::<T>();
             for part in 0..2 {
-                if column.has_part(part, 0) {
+                if column.has_part(part) {
                     // Every load comes before the first store, so that all are in flight together.
                     let (mut dose, mut peak) = ([T::zero(); MAX_RADIX], [T::zero(); MAX_RADIX]);
                     for k in 0..column.len {
@@ -117,17 +92,7 @@ pub fn heat<T: Real, const TILE: usize>(
             }
             scatter(&mut tiles[0], column, roots, x);
         }
-        real::finish(&mut tiles[0], pass);
-        #[offload(vector)]
-        for item in 0..pass.strands(Stored) {
-            let frequency = pass.strand(Stored, block, item);
-            for part in 0..2 {
-                if frequency.has_part(part, 0) {
-                    spectra[frequency.wave(0, part, frequency.index)] =
-                        real::split(&tiles[0], frequency, part);
-                }
-            }
-        }
+        real::store(&mut tiles[0], &mut spectra[..], 0, gang);
     }
 }
 
@@ -140,23 +105,16 @@ pub fn accumulate<T: Real, const TILE: usize>(
     roots: &[Complex<T>],
     pass: Pass,
 ) {
-    #[offload(gang, vector_length(LANES), constant(pass))]
+    #[offload(gang, vector_length(lanes(TILE)), constant(pass))]
     for block in 0..pass.real_blocks() {
-        let mut tile = [zero::<T>(); TILE];
+        let (gang, mut tile) = (pass.real_gang(block), [zero::<T>(); TILE]);
+        real::load(&mut tile, spectra, 0, gang);
         #[offload(vector)]
-        for item in 0..pass.strands(Row) {
-            let row = pass.strand(Row, block, item);
-            let wave = |part, k| {
-                if row.has_part(part, k) { spectra[row.wave(0, part, row.folded(k))] } else { zero::<T>() }
-            };
-            real::join(&mut tile, row, [from_fn(|k| wave(0, k)), from_fn(|k| wave(1, k))]);
-        }
-        #[offload(vector)]
-        for item in 0..pass.strands(Column) {
-            let column = pass.strand(Column, block, item);
+        for item in 0..gang.strands(Column) {
+            let column = gang.strand(Column, item);
             let x = gather(&tile, column, roots);
             for part in 0..2 {
-                if column.has_part(part, 0) {
+                if column.has_part(part) {
                     for k in 0..column.len {
                         let cell = column.cell(part, k);
                         sum[cell] += at(factor, cell) * part_of(x[k], part);

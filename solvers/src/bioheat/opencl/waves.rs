@@ -5,19 +5,10 @@
 //! that follow one another in one array.
 
 use crate::bioheat::engine::Waves;
-use crate::bioheat::fft::Kind::{Column, Row};
-use crate::bioheat::fft::{LANES, Pass, Strand, complex, row_spectrum, set_row_spectrum, zero, zeros};
-use crate::bioheat::physics::{Spectrum, Terms, differentiated};
+use crate::bioheat::physics::{Terms, differentiated};
+use hetdsl::fft::passes::Kind::Row;
+use hetdsl::fft::passes::{Pass, lanes, load, row_spectrum, set_row_spectrum, store, zero, zeros};
 use hetdsl::{Complex, Real, offload};
-use std::array::from_fn;
-
-/// Where the slopes have the wave number along `axis` of a row's `k`-th point. A line lies along one axis, so the
-/// other axes' numbers are the same for all its points.
-#[offload(routine)]
-fn entry(spectrum: Spectrum, axis: usize, row: Strand, k: usize) -> usize {
-    let varies = spectrum.entry(axis, 0) != spectrum.entry(axis, 1);
-    spectrum.entry(axis, row.place(if varies { k } else { 0 }))
-}
 
 /// From the temperature, in the first spectrum, to `gj·F T` for each axis and `κ·F T` for the loss.
 #[offload(fast_math)]
@@ -27,22 +18,18 @@ pub fn gradient<T: Real, const TILE: usize>(
     roots: &[Complex<T>],
     (pass, terms): (Pass, Terms),
 ) {
-    let (spectrum, lines) = (waves.spectrum, waves.spectrum.size() / pass.points());
-    #[offload(gang, vector_length(LANES), constant(pass, terms, spectrum, lines))]
-    for block in 0..lines.div_ceil(pass.width) {
-        let mut tile = [zero::<T>(); TILE];
-        #[offload(vector)]
-        for item in 0..pass.strands(Column) {
-            let column = pass.strand(Column, block, item);
-            let x = from_fn(|k| if column.has(k, lines) { spectra[column.place(k)] } else { zero::<T>() });
-            complex::enter(&mut tile, column, roots, x);
-        }
+    let spectrum = waves.spectrum;
+    // SAFETY: each gang keeps to its own lines of each spectrum.
+    #[offload(gang, vector_length(lanes(TILE)), constant(pass, terms, spectrum), unsafe(independent))]
+    for block in 0..pass.blocks(spectrum.size()) {
+        let (gang, mut tile) = (pass.gang(block, spectrum.size()), [zero::<T>(); TILE]);
+        load(&mut tile, spectra, 0, gang, roots);
         // Each row keeps to its own part of this, which therefore stays in registers.
         let mut temperature = [zero::<T>(); TILE];
         #[offload(vector)]
-        for item in 0..pass.strands(Row) {
-            let row = pass.strand(Row, block, item);
-            if row.array_line() < lines {
+        for item in 0..gang.strands(Row) {
+            let row = gang.strand(Row, item);
+            if row.is_inside() {
                 let y = row_spectrum(&tile, row);
                 for k in 0..row.len {
                     temperature[item * row.len + k] = y[k] * (waves.scale * waves.gain[row.place(k)]);
@@ -51,13 +38,13 @@ pub fn gradient<T: Real, const TILE: usize>(
         }
         for field in 0..terms.fields() {
             #[offload(vector)]
-            for item in 0..pass.strands(Row) {
-                let (row, mut y) = (pass.strand(Row, block, item), zeros::<T>());
-                if row.array_line() < lines {
+            for item in 0..gang.strands(Row) {
+                let (row, mut y) = (gang.strand(Row, item), zeros::<T>());
+                if row.is_inside() {
                     for k in 0..row.len {
                         let z = temperature[item * row.len + k];
                         y[k] = if field < terms.axes {
-                            differentiated(z, waves.slopes[entry(spectrum, field, row, k)])
+                            differentiated(z, waves.slopes[row.entry(spectrum, field, k)])
                         } else {
                             z * waves.gain[row.place(k)]
                         };
@@ -65,16 +52,7 @@ pub fn gradient<T: Real, const TILE: usize>(
                     set_row_spectrum(&mut tile, row, y);
                 }
             }
-            #[offload(vector)]
-            for item in 0..pass.strands(Column) {
-                let column = pass.strand(Column, block, item);
-                if column.array_line() < lines {
-                    let x = complex::leave(&tile, column, roots);
-                    for k in 0..column.len {
-                        spectra[field * spectrum.size() + column.place(k)] = x[k];
-                    }
-                }
-            }
+            store(&mut tile, &mut spectra[..], field * spectrum.size(), gang, roots);
         }
     }
 }
@@ -87,50 +65,36 @@ pub fn divergence<T: Real, const TILE: usize>(
     roots: &[Complex<T>],
     (pass, axes): (Pass, usize),
 ) {
-    let (spectrum, lines) = (waves.spectrum, waves.spectrum.size() / pass.points());
-    #[offload(gang, vector_length(LANES), constant(pass, axes, spectrum, lines))]
-    for block in 0..lines.div_ceil(pass.width) {
+    let spectrum = waves.spectrum;
+    // SAFETY: each gang keeps to its own lines of each spectrum.
+    #[offload(gang, vector_length(lanes(TILE)), constant(pass, axes, spectrum), unsafe(independent))]
+    for block in 0..pass.blocks(spectrum.size()) {
+        let gang = pass.gang(block, spectrum.size());
         let (mut tile, mut sum) = ([zero::<T>(); TILE], [zero::<T>(); TILE]);
         for axis in 0..axes {
+            load(&mut tile, spectra, axis * spectrum.size(), gang, roots);
             #[offload(vector)]
-            for item in 0..pass.strands(Column) {
-                let (column, start) = (pass.strand(Column, block, item), axis * spectrum.size());
-                let x = from_fn(|k| {
-                    if column.has(k, lines) { spectra[start + column.place(k)] } else { zero::<T>() }
-                });
-                complex::enter(&mut tile, column, roots, x);
-            }
-            #[offload(vector)]
-            for item in 0..pass.strands(Row) {
-                let row = pass.strand(Row, block, item);
-                if row.array_line() < lines {
+            for item in 0..gang.strands(Row) {
+                let row = gang.strand(Row, item);
+                if row.is_inside() {
                     let flux = row_spectrum(&tile, row);
                     for k in 0..row.len {
                         sum[item * row.len + k] +=
-                            differentiated(flux[k], waves.slopes[entry(spectrum, axis, row, k)]);
+                            differentiated(flux[k], waves.slopes[row.entry(spectrum, axis, k)]);
                     }
                 }
             }
         }
         #[offload(vector)]
-        for item in 0..pass.strands(Row) {
-            let (row, mut y) = (pass.strand(Row, block, item), zeros::<T>());
-            if row.array_line() < lines {
+        for item in 0..gang.strands(Row) {
+            let (row, mut y) = (gang.strand(Row, item), zeros::<T>());
+            if row.is_inside() {
                 for k in 0..row.len {
                     y[k] = sum[item * row.len + k] * (waves.scale * waves.gain[row.place(k)]);
                 }
                 set_row_spectrum(&mut tile, row, y);
             }
         }
-        #[offload(vector)]
-        for item in 0..pass.strands(Column) {
-            let column = pass.strand(Column, block, item);
-            if column.array_line() < lines {
-                let x = complex::leave(&tile, column, roots);
-                for k in 0..column.len {
-                    spectra[column.place(k)] = x[k];
-                }
-            }
-        }
+        store(&mut tile, &mut spectra[..], 0, gang, roots);
     }
 }

@@ -1,6 +1,9 @@
 //! A quantity that is either one number or a number for each cell.
 
+use crate::Float;
+use hetdsl::Buffer;
 use rayon::prelude::*;
+use serde_json::{Value, json};
 
 /// One value, or one for each cell in C order.
 #[derive(Clone, Debug)]
@@ -42,4 +45,24 @@ impl Field {
     pub fn mean(&self) -> f64 {
         self.0.iter().sum::<f64>() / self.0.len() as f64
     }
+
+    /// What stands for it in a checkpoint.
+    pub fn identity(&self) -> Value {
+        match &self.0[..] {
+            [number] => json!(number),
+            values => checksum(values.iter().map(|value| value.to_le_bytes())),
+        }
+    }
+}
+
+/// An array of so many rounded values.
+pub fn tabulated<T: Float>(count: usize, value: &(dyn Fn(usize) -> f64 + Sync)) -> Buffer<T> {
+    (0..count).into_par_iter().map(|index| T::of(value(index))).collect::<Vec<_>>().into()
+}
+
+/// What stands for an array in a checkpoint.
+pub fn checksum(pieces: impl Iterator<Item = impl AsRef<[u8]>>) -> Value {
+    let mut sum = crc32fast::Hasher::new();
+    pieces.for_each(|bytes| sum.update(bytes.as_ref()));
+    json!({ "crc32": sum.finalize() })
 }
