@@ -44,25 +44,31 @@ def numba(rows: list[Row], _folder: Path) -> Iterator[Command]:
             yield [sys.executable, HERE / "with_numba.py", code, "--size", *sizes]
 
 
-def bioheat(library: str, rows: list[Row]) -> Iterator[Command]:
-    if shapes := [f"{size},{size}" for name, size in rows if name == "bioheat"]:
-        yield [sys.executable, HERE / "bioheat.py", library, *shapes]
+def spectral(library: str, rows: list[Row], solvers: list[str]) -> Iterator[Command]:
+    for solver in solvers:
+        axes = {solver: 2, f"{solver}-cube": 3}
+        if shapes := [",".join([str(size)] * axes[name]) for name, size in rows if name in axes]:
+            yield [sys.executable, HERE / f"{solver}.py", library, *shapes]
 
 
 def numpy(rows: list[Row], _folder: Path) -> Iterator[Command]:
-    return bioheat("numpy", rows)
+    return spectral("numpy", rows, ["bioheat", "acoustic"])
+
+
+def jax(rows: list[Row], _folder: Path) -> Iterator[Command]:
+    return spectral("jax", rows, ["acoustic"])
 
 
 def pytorch(rows: list[Row], _folder: Path) -> Iterator[Command]:
     known = [(name, size) for name, size in rows if name in ALGEBRA | {"transfer"}]
     for size in sorted({size for _, size in known}):
         yield [sys.executable, HERE / "pytorch.py", *(name for name, at in known if at == size), "--size", size]
-    yield from bioheat("torch", rows)
+    yield from spectral("torch", rows, ["bioheat", "acoustic"])
 
 
 PEERS: dict[str, dict[str, Peer]] = {
     "cpu": {"C, OpenMP": openmp, "Numba": numba, "NumPy": numpy},
-    "gpu": {"CUDA": cuda, "PyTorch": pytorch},
+    "gpu": {"CUDA": cuda, "PyTorch": pytorch, "JAX": jax},
 }
 
 
@@ -73,10 +79,14 @@ def output(command: Command) -> str:
     return text
 
 
-def timings(text: str) -> Column:
-    """The seconds in a peer's lines of `NAME SIZE TIME ms`, or of `N,N TIME ms` for bioheat."""
-    lines = re.findall(r"^(?:([a-z-]+) +|\d+,)(\d+) +([\d.]+) ms", text, re.MULTILINE)
-    return {(name or "bioheat", int(size)): float(ms) / 1e3 for name, size, ms in lines}
+def timings(command: Command) -> Column:
+    """The seconds in a peer's lines of `NAME SIZE TIME ms`, or of `N,N,.. TIME ms` from a spectral solver's script."""
+    lines = re.findall(r"^(?:([a-z-]+) +|((?:\d+,)+))(\d+) +([\d.]+) ms", output(command), re.MULTILINE)
+
+    def of_script(leading: str) -> str:
+        return Path(str(command[1])).stem + ("-cube" if leading.count(",") == 2 else "")
+
+    return {(name or of_script(leading), int(size)): float(ms) / 1e3 for name, leading, size, ms in lines}
 
 
 def compare(args: argparse.Namespace, skip: str, out: Path) -> tuple[str, dict[str, Column]]:
@@ -131,7 +141,7 @@ def main() -> None:
             peers[heading] = {}
             try:
                 for command in peer(rows, folder):
-                    peers[heading] |= timings(output(command))
+                    peers[heading] |= timings(command)
             except (OSError, subprocess.CalledProcessError) as error:
                 failures.append(f"{heading} failed: {error}")
 

@@ -18,6 +18,7 @@
 
 #![deny(missing_docs)]
 
+pub mod acoustic;
 pub mod bioheat;
 pub mod cavity;
 mod common;

@@ -3,7 +3,7 @@
 use clap::{Args, Parser, Subcommand};
 use hetdsl::cluster;
 use hetsolve::{
-    Error, Options, Result, Solver, Summary, bioheat, cavity, compare, mandelbrot, potential, water,
+    Error, Options, Result, Solver, Summary, acoustic, bioheat, cavity, compare, mandelbrot, potential, water,
 };
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -37,6 +37,8 @@ enum Command {
     Water(Solve<water::Params>),
     /// Heat and thermal dose in tissue, by the k-space pseudospectral method (not for clinical use)
     Bioheat(Solve<bioheat::Params>),
+    /// Ultrasound in fluids and tissue, by the k-space pseudospectral method (not for clinical use)
+    Acoustic(Solve<acoustic::Params>),
     /// Time single source against serial Rust, plain rayon and hand-written OpenCL
     Compare {
         #[command(flatten)]
@@ -60,6 +62,7 @@ impl Command {
             Self::Potential(solve) => solve.run()?,
             Self::Water(solve) => solve.run()?,
             Self::Bioheat(solve) => solve.run()?,
+            Self::Acoustic(solve) => solve.run()?,
             Self::Compare { params, out } => compare::run(&params, &out.folder("compare"))?,
             Self::Devices => hetsolve::devices::list(),
             #[cfg(feature = "serve")]

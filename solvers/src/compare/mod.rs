@@ -38,6 +38,8 @@ const BENCHMARKS: &[Benchmark] = &[
     Benchmark { name: "water", sizes: [3000, 10_125, 107_811], versions: crate::water::bench::all_pairs },
     Benchmark { name: "water-cells", sizes: [3000, 50_625, 1_000_000], versions: crate::water::bench::cells },
     Benchmark { name: "bioheat", sizes: [128, 1024, 4096], versions: crate::bioheat::bench::versions },
+    Benchmark { name: "acoustic", sizes: [64, 1024, 2048], versions: crate::acoustic::bench::square },
+    Benchmark { name: "acoustic-cube", sizes: [16, 128, 256], versions: crate::acoustic::bench::cube },
     Benchmark { name: "triad", sizes: [1 << 21, 1 << 25, 1 << 28], versions: micro::triad::versions },
     Benchmark { name: "dot", sizes: [1 << 21, 1 << 25, 1 << 28], versions: micro::dot::versions },
     Benchmark { name: "gemv", sizes: [1024, 4096, 16384], versions: micro::gemv::versions },

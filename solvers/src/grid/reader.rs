@@ -106,6 +106,12 @@ impl<'a> Reader<'a> {
         Ok(marked.into_iter().map(|indices| cell(indices, self.shape)).collect())
     }
 
+    /// The same, for a mask that must mark something.
+    pub fn some_points(&self, entry: Entry) -> Result<Vec<usize>> {
+        let points = self.points(entry)?;
+        if points.is_empty() { Err(entry.error("marks no cell: all its values are 0")) } else { Ok(points) }
+    }
+
     /// The array that `name` stands for. A relative path starts from the case file's folder.
     pub fn array(&self, entry: Entry, name: &str) -> Result<npy::Array> {
         let beside = |file: &str| {

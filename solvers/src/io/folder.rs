@@ -85,6 +85,13 @@ impl Folder {
             self.path.push(self.command);
             fs::create_dir_all(&self.path).map_err(|cause| unwritable(&self.path, cause))?;
         }
+        // What an earlier run wrote and this one did not would pass for this one's.
+        let earlier = self.summary().unwrap_or_default();
+        for &name in self.names.iter().filter(|name| !self.staged().contains(name)) {
+            if earlier["files"].as_array().is_some_and(|files| files.contains(&name.into())) {
+                fs::remove_file(self.path.join(name)).ok();
+            }
+        }
         for (temporary, name) in self.staged {
             let target = self.path.join(name);
             temporary.persist(&target).map_err(|failure| unwritable(&target, failure.error))?;
@@ -92,10 +99,20 @@ impl Folder {
         Ok(self.path)
     }
 
+    /// The names of the staged files. A command that does not always write the same ones lists them as `files` in
+    /// its summary.
+    pub fn staged(&self) -> Vec<&str> {
+        self.staged.iter().map(|(_, name)| name.as_str()).collect()
+    }
+
+    /// That of the results which are here.
+    fn summary(&self) -> Option<Value> {
+        serde_json::from_reader(BufReader::new(File::open(self.path.join(SUMMARY)).ok()?)).ok()
+    }
+
     /// The command whose results are here, unless it is this one.
     fn other_owner(&self) -> Option<String> {
-        let file = BufReader::new(File::open(self.path.join(SUMMARY)).ok()?);
-        let summary: Value = serde_json::from_reader(file).ok()?;
+        let summary = self.summary()?;
         let owner = match summary["solver"].as_str() {
             // The first release gave this solver's method here.
             Some("gmres" | "jacobi") => "potential",

@@ -8,7 +8,9 @@ use super::kernels::{self, Kernel};
 use super::limits::MAX_PROBLEMS;
 use super::refusal::{Problem, Refusal};
 use crate::common::settle;
-use crate::{Float, Kernels, Options, Precision, Solver, bioheat, cavity, mandelbrot, potential, water};
+use crate::{
+    Float, Kernels, Options, Precision, Solver, acoustic, bioheat, cavity, mandelbrot, potential, water,
+};
 use axum::http::StatusCode;
 use clap::{ArgMatches, Command, FromArgMatches};
 use serde_json::{Map, Value, json};
@@ -61,6 +63,7 @@ impl Catalogue {
             Entry::new::<mandelbrot::Params>(program),
             Entry::new::<water::Params>(program),
             Entry::new::<bioheat::Params>(program),
+            Entry::new::<acoustic::Params>(program),
         ];
         Self(entries.map(Arc::new).into())
     }

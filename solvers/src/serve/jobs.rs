@@ -223,7 +223,7 @@ mod tests {
     #[test]
     fn results_past_the_limit_push_out_the_oldest() {
         let root = tempfile::tempdir().unwrap();
-        let solvers = ["cavity", "potential", "mandelbrot", "water", "bioheat"].map(Command::new);
+        let solvers = ["cavity", "potential", "mandelbrot", "water", "bioheat", "acoustic"].map(Command::new);
         let (catalogue, jobs) =
             (Catalogue::new(&Command::new("").subcommands(solvers)), Jobs::new(root.path()));
         let kept_after = |state, bytes| {

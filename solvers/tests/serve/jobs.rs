@@ -36,6 +36,7 @@ fn each_solver_gives_the_command_lines_results() {
             "forces.npy",
         ),
         (json!({ "shape": [24, 16], "steps": 20 }), "bioheat --shape 24,16 --steps 20", "T.npy"),
+        (json!({ "shape": [24, 16], "steps": 20 }), "acoustic --shape 24,16 --steps 20", "p_final.npy"),
     ];
     for (mut request, words, file) in cases {
         request["solver"] = json!(words.split(' ').next());

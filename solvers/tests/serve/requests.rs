@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use std::io::Read;
 use std::net::TcpStream;
 
-pub const SOLVERS: [&str; 5] = ["cavity", "potential", "mandelbrot", "water", "bioheat"];
+pub const SOLVERS: [&str; 6] = ["cavity", "potential", "mandelbrot", "water", "bioheat", "acoustic"];
 
 /// Requests, each with the field to blame and a part of the message.
 pub fn bad_requests() -> Vec<(Value, &'static str, &'static str)> {
@@ -177,6 +177,7 @@ fn each_solvers_kernels_hold_their_arithmetic() {
         ("potential", "assemble", &["atan2", "log1p"]),
         ("water", "all_pairs", &["332.07", "sqrt"]),
         ("bioheat", "heat", &["exp2", "43.0f"]),
+        ("acoustic", "pressure", &["medium_tau", "medium_b_on_a"]),
     ] {
         let text = opencl(solver, name);
         assert!(marks.iter().all(|mark| text.contains(mark)), "{marks:?} are not all in: {text}");

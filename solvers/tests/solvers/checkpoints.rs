@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 const CAVITY: &str = "cavity --nx 4 --ny 3 --re 7.3 --collision trt --json";
 
 #[track_caller]
-fn assert_same(found: &Finished, expected: &Finished, files: &[&str], keys: &[&str]) {
+pub fn assert_same(found: &Finished, expected: &Finished, files: &[&str], keys: &[&str]) {
     let summaries = [found.json(), expected.json()];
     keys.iter().for_each(|key| assert_eq!(summaries[0][key], summaries[1][key], "{key}"));
     files.iter().for_each(|file| assert!(found.bytes(file) == expected.bytes(file), "{file}"));
@@ -34,7 +34,7 @@ fn a_cavity_goes_on_with_any_streaming_on_any_device() {
 }
 
 /// Sends a signal to the command soon after its first checkpoint, and gives what it then leaves.
-fn signal_after_a_checkpoint(signal: &str, arguments: &[&str], file: &Path) -> std::process::Output {
+pub fn signal_after_a_checkpoint(signal: &str, arguments: &[&str], file: &Path) -> std::process::Output {
     let mut command = Command::new(env!("CARGO_BIN_EXE_hetsolve"));
     command.args(arguments).args(["--checkpoint-every", "0", "--checkpoint"]).arg(file);
     let mut child = command

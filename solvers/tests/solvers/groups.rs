@@ -25,6 +25,7 @@ fn the_other_solvers_take_a_group_too() {
         ("potential --elements 60", "flux"),
         ("water --atoms 900", "coulomb_energy"),
         ("bioheat --shape 16,16 --steps 3", "ms_per_step"),
+        ("acoustic --shape 16 --steps 3", "ms_per_step"),
     ];
     for (case, key) in cases {
         let [alone, shared] = ["cpu".into(), format!("cpu,{device} --schedule even")]

@@ -30,6 +30,7 @@ fn a_case_past_a_cap_on_memory_is_refused_at_once() {
         "mandelbrot --width 9000",
         "water --atoms 9e6 --method cells",
         "bioheat --shape 4000,4000",
+        "acoustic --shape 4000,4000",
         "potential --grid 3000",
     ] {
         assert_fails(&capped(SMALL_MEMORY, words, folder.path()), 2, "`ulimit` leaves");
@@ -45,6 +46,8 @@ fn sizes_whose_product_overflows_are_refused_at_once() {
         "cavity --nx 4294967296 --ny 4294967296",
         "cavity --nx 2 --ny 9223372036854775808",
         "bioheat --shape 4194304,2097152,2097152",
+        "acoustic --shape 4194304,2097152,2097152",
+        "acoustic --shape 8 --steps 1e15",
         "water --atoms 18446744073709551615",
         "potential --elements 4294967296",
         "potential --grid 4294967296",

@@ -1,5 +1,6 @@
 //! The solvers as a user meets them, through the library and the command. One binary, to link once.
 
+mod acoustic;
 mod bioheat;
 mod cavity;
 mod checkpoints;

@@ -4,6 +4,7 @@ use hetdsl::Device;
 use hetsolve::Kernels;
 use hetsolve::io::npy;
 use serde_json::Value;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use tempfile::TempDir;
@@ -33,10 +34,16 @@ pub fn data(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/solvers/data").join(name)
 }
 
-/// A folder of other projects' files, if it lies beside the checkout. They only add to a test's own references.
+/// A folder of other projects' files, if it lies beside the checkout. Each of their subjects also has a test that holds
+/// some of the same program's figures, and needs no file.
 pub fn published(name: &str) -> Option<PathBuf> {
-    Some(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/data").join(name))
-        .filter(|folder| folder.is_dir())
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/data").join(name);
+    if !folder.is_dir() {
+        // The harness would hide `eprintln!` in a test that passes.
+        let note = format!("skipped the published {name} files: there is no {}\n", folder.display());
+        std::io::stderr().write_all(note.as_bytes()).unwrap();
+    }
+    folder.is_dir().then_some(folder)
 }
 
 /// Runs the command in `folder`, with no further flags.

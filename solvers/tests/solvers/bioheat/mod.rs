@@ -4,7 +4,7 @@ mod defaults;
 mod files;
 mod k_wave;
 mod physics;
-mod reference;
+pub mod reference;
 
 use hetdsl::Device;
 use hetsolve::io::npy;

@@ -6,7 +6,7 @@ use ndarray::{Array1, Array3, Axis};
 use std::f64::consts::TAU;
 
 pub type Grid = Array3<f64>;
-type Waves = Array3<Complex<f64>>;
+pub type Waves = Array3<Complex<f64>>;
 
 pub struct Medium {
     pub spacing: [f64; 3],
@@ -31,7 +31,7 @@ fn transform(mut waves: Waves, sign: f64) -> Waves {
 }
 
 /// F⁻¹[factor·F field]
-fn filtered(factor: &Waves, field: &Grid) -> Grid {
+pub fn filtered(factor: &Waves, field: &Grid) -> Grid {
     transform(factor * transform(field.mapv(Complex::from), -1.0), 1.0).mapv(|z| z.re / field.len() as f64)
 }
 
