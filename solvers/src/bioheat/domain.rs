@@ -52,6 +52,14 @@ impl Domain {
         self.axes().into_iter().map(|axis| self.outer[axis]).collect()
     }
 
+    /// The case's shape and the domain's, with axes of one cell in front.
+    pub fn boxes(&self) -> [[usize; 3]; 2] {
+        let padded = |shape: &Vec<usize>| {
+            std::array::from_fn(|axis| (axis + shape.len()).checked_sub(3).map_or(1, |own| shape[own]))
+        };
+        [&self.inner, &self.outer].map(padded)
+    }
+
     /// Where one of the case's cells is. Its fields come first along each axis.
     pub fn locate(&self, inner: usize) -> usize {
         cell(indices(inner, &self.inner), &self.outer)

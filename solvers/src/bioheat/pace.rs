@@ -20,6 +20,9 @@ const TOLERANCE: f64 = 0.008;
 /// Beside an interface the error falls only as the root of the sub-step. It is then this many times the gap to a
 /// trial with half as many: 1/(√2 − 1).
 const ERROR_OVER_GAP: f64 = 2.4;
+/// A sub-step blurs what lies within √(Dref·dt). Once that is the whole of a hot spot, longer ones all settle to the
+/// same wrong temperature. So two trials count as agreeing only if the blur is under this share of the rise.
+const BLUR: f64 = 0.08;
 /// The most sub-steps in a trial of several steps. A phase that needs more is tried a stretch at a time, again
 /// whenever it has doubled in age, so that trials stay a small part of a long run.
 const LONGEST_TRIAL: usize = 2048;
@@ -124,7 +127,9 @@ impl<'a, T: Sample> Trials<'a, T> {
                 let excess = ERROR_OVER_GAP * self.gap(&self.previous) / allowed;
                 // The coarser trial was stable, but perhaps barely, so the run keeps a tenth clear of it.
                 let needed = count as f64 * excess.powi(2).max(0.55);
-                if excess <= 2.0 || excess <= 10.0 && needed <= steps as f64 {
+                let agree = excess <= 2.0 || excess <= 10.0 && needed <= steps as f64;
+                let dt = self.phase.dt * steps as f64 / count as f64;
+                if agree && self.tissue.blur(dt, &mut self.previous) <= BLUR / TOLERANCE * allowed {
                     self.scale = scale;
                     return Ok(Some((steps, self.sure.min((needed / steps as f64).ceil() as usize))));
                 }

@@ -106,6 +106,22 @@ pub fn extremes<T: Real>(field: &[T], sign: T, other: &[T]) -> [T; 2] {
     [least, greatest]
 }
 
+/// The least of `settled + excess` in the corner `own` of a grid of shape `whole`. It is infinite if a value is not finite.
+#[offload]
+pub fn coldest<T: Real>(excess: &[T], settled: &[T], own: [usize; 3], whole: [usize; 3]) -> T {
+    let mut least = T::infinity();
+    for x in 0..own[0] {
+        for y in 0..own[1] {
+            for z in 0..own[2] {
+                let cell = (x * whole[1] + y) * whole[2] + z;
+                let value = at(settled, cell) + excess[cell];
+                least = least.min(if value.is_finite() { value } else { T::neg_infinity() });
+            }
+        }
+    }
+    least
+}
+
 /// Moves `recent` into `total`, except for what rounding would lose there (Knuth's two-sum).
 #[offload]
 pub fn settle<T: Real>(total: &mut [T], recent: &mut [T]) {

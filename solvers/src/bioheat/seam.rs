@@ -14,7 +14,7 @@ use hetdsl::{Real, offload};
 /// The shares of the rise by which the seam may change the cells beside it, without a warning and without an error.
 /// A focus well inside the grid feels far less of that.
 pub const UNNOTICED: f64 = 0.01;
-pub const ALLOWED: f64 = 0.05;
+pub const ALLOWED: f64 = 0.03;
 /// In kelvin: well above rounding, and below anything that matters.
 const NEGLIGIBLE: f64 = 1e-4;
 

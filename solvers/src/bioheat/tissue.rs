@@ -158,6 +158,20 @@ impl<T: Sample> Tissue<T> {
         self.engine.begin(&self.fields.excess);
     }
 
+    /// The most that the κ of a sub-step of `dt` would change a temperature by. It overwrites `scratch`.
+    pub fn blur(&mut self, dt: f64, scratch: &mut Buffer<T>) -> f64 {
+        let Self { engine, fields: Fields { excess, settled, .. }, waves, rates, .. } = self;
+        waves.tune(Decay { perfusion: 0.0, ..rates.reference }, Decay { diffusion: 0.0, perfusion: 1.0 }, dt);
+        scratch.copy_from_slice(excess);
+        for part in [&*excess, settled].into_iter().filter(|part| part.len() == excess.len()) {
+            engine.begin(part);
+            engine.add_filtered(scratch, &Buffer::from(vec![-T::one()]), waves);
+        }
+        let [least, greatest] = physics::extremes(&*scratch, T::one(), &*settled);
+        self.untune();
+        greatest.max(-least).into()
+    }
+
     /// Makes the next step start from `fields`, after they were changed from outside.
     pub fn untune(&mut self) {
         self.tuning = None;
@@ -171,6 +185,7 @@ impl<T: Sample> Tissue<T> {
             tissue.advance(0.0)?;
             tissue.sense();
             tissue.is_sound();
+            physics::extremes(&tissue.fields.excess, T::one(), &tissue.fields.settled);
             Result::Ok(())
         };
         rehearse(self)?;
@@ -238,9 +253,11 @@ impl<T: Sample> Tissue<T> {
         }
     }
 
-    /// False once the run has diverged. An instability swings both ways, so it soon passes absolute zero.
+    /// False once the run has diverged. An instability swings both ways, so it soon passes absolute zero. The mirror
+    /// images do not count, since beyond a conducting wall they are as cold as the case is hot.
     pub fn is_sound(&self) -> bool {
-        let [least, _] = physics::extremes(&self.fields.excess, T::one(), &self.fields.settled);
+        let [own, whole] = self.domain.boxes();
+        let least = physics::coldest(&self.fields.excess, &self.fields.settled, own, whole);
         (self.fields.base + least).into() > ABSOLUTE_ZERO
     }
 

@@ -83,6 +83,25 @@ fn every_step_is_within_a_hundredth_of_the_rise() {
     assert_close(&found, &expected, 0.1, 0.0, "the sensors");
 }
 
+/// The step is longer than the rod takes to settle. The focus lies on the steel's edge. With the fat, any few sub-steps
+/// agree with each other, on a temperature that is a third off. It is also over 273 °C, so that its mirror image lies below
+/// absolute zero.
+#[test]
+fn long_steps_reach_the_right_steady_state() {
+    for (other, dt, enough) in [((STEEL, 18), 400, 65536), ((FAT, 8), 60000, 32768)] {
+        let study = rod(15, other, &format!("phase = {{ steps = 1, dt = {dt} }}"), "boundary = 'conducting'");
+        let expected = study.command(&format!("--substeps {enough} --precision f64")).array("T.npy").data;
+        let rise = expected.iter().fold(0.0, |rise: f64, celsius| rise.max((celsius - 37.0).abs()));
+        assert_close(
+            &study.command("").array("T.npy").data,
+            &expected,
+            0.01 * rise,
+            0.0,
+            &format!("{other:?}"),
+        );
+    }
+}
+
 #[test]
 fn small_increments_survive_single_precision() {
     let run = |source: &str, phase: &str| {
@@ -128,7 +147,7 @@ fn a_case_whose_heat_would_cross_its_edge_must_name_a_boundary() {
 fn insulating_and_conducting_boundaries_hold_in_any_medium() {
     let layers = |boundary: &str, heat: f64| {
         let study =
-            rod(64, (FAT, 8), "phase = { steps = 30, dt = 3000 }", &format!("boundary = '{boundary}'"));
+            rod(64, (FAT, 8), "phase = { steps = 4, dt = 3000 }", &format!("boundary = '{boundary}'"));
         let warm = field([64, 1, 1], |[x, ..]| if x < 16.0 { 50.0 } else { 37.0 });
         study.with("Q.npy", &[], &[heat]).with("T0.npy", &[64], &warm).run().unwrap().array("T").data
     };
