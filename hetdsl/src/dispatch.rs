@@ -1,190 +1,395 @@
-//! One launch of one kernel: links it on first use, checks it, chooses where it runs, and runs it there or tells
-//! the generated code which of its own arms to take.
+//! One launch of one site: chooses its plan, runs each kernel where it belongs, or else leaves the loop to the host.
 
-use crate::cpu::Plan;
 use crate::device::{Backend, Group};
-use crate::launch::verify::Verification;
-use crate::launch::{Arg, Instance, Linked, Params, Request, Site, advice, auto, inspect, offload};
-use crate::probe::{Describer, describe};
-use crate::split::{self, Route, Session, ranks};
+use crate::launch::advice::{self, Watch};
+use crate::launch::choose::{self, Obstacle};
+use crate::launch::layout::Layout;
+use crate::launch::lend::{Args, Form};
+use crate::launch::on_cpu::CpuLaunch;
+use crate::launch::site::{Plan, Site};
+use crate::launch::values::Values;
+use crate::launch::verify::{self, Verification};
+use crate::launch::{Arg, Held, Home, Instance, Linked, Params, Request, auto, inspect, keep, offload};
+use crate::memory::{Access, Fresh};
+use crate::opencl::fault::DeviceFault;
+use crate::probe::{Describer, Slot, filler};
+use crate::split::{self, Route, ranks};
 use crate::{Error, opencl, profile, stats};
-use kernels_gen::types::Description;
+use kernels_gen::low::Fault;
+use kernels_gen::transform::Step;
+use std::cell::Cell;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-/// What the generated code does next.
-pub enum Step {
-    /// Run the rayon code, and ask again.
-    Cpu(Plan),
-    /// Run the user's own loop, and ask again.
-    Serial,
-    Done,
-}
+/// A search looks at this many iterations first, and then at this many times as many each time.
+const FIRST_WINDOW: u64 = 1 << 16;
+const WINDOW_GROWTH: u64 = 16;
+/// A site that its author did not ask for is launched this often before a tiny launch is left to the host.
+const TRIALS: u32 = 16;
+/// This obstacle is worth a warning only if the user's own loop then takes long.
+const GIVEN_UP: &str =
+    "its kernel met a NaN key, a tie, a panic or a very long `while` that only serial order can settle";
 
-pub struct Launch<F> {
-    fill: F,
-    dispatcher: Dispatcher,
-}
-
-/// The part of a launch that is the same code for every kernel.
-struct Dispatcher {
+/// It lasts until the user's own loop has ended, if that runs.
+pub struct Launch {
     site: &'static Site,
-    /// The `if` clause.
-    may_offload: bool,
-    phase: Phase,
-    /// Under `HETDSL_VERIFY`, what the serial body is yet to be run on, or compared with.
-    check: Option<Box<Verification>>,
+    backend: Backend,
+    /// Absent if the loop is simply to run in order.
+    state: Option<Box<State>>,
+    aftermath: Option<Box<Aftermath>>,
 }
 
-enum Phase {
-    Start,
-    /// The rayon code is running: its name in the profile, its work, and when it began.
-    Timed(&'static Instance, &'static str, u64, Instant),
-    /// The serial body is running, and is being profiled.
-    TimedSerial(&'static Instance, Instant),
-    /// Several devices or ranks are running the kernel.
-    Split(&'static Instance, Box<Session>),
-    Ran,
+/// The lists that a launch works with. Each thread reuses one set, so that a launch allocates nothing.
+#[derive(Default)]
+struct State {
+    args: Args,
+    values: Values,
+    params: Params,
 }
 
-impl<F: Fn(&mut Describer)> Launch<F> {
-    #[inline]
-    pub fn new(site: &'static Site, fill: F, may_offload: bool) -> Launch<F> {
-        Launch { fill, dispatcher: Dispatcher { site, may_offload, phase: Phase::Start, check: None } }
-    }
+/// What is done once the user's own loop has run.
+enum Aftermath {
+    Profile(&'static str, Instant),
+    Verify(Verification),
+    Warn(#[expect(dead_code, reason = "it acts when it is dropped")] Watch),
+}
 
-    /// `args` are the kernel's captures, the same each time.
-    #[inline]
+thread_local! {
+    static SPARE: Cell<Option<Box<State>>> = const { Cell::new(None) };
+}
+
+impl Launch {
+    /// `may_offload` is the `if` clause.
     #[track_caller]
-    pub fn next(&mut self, args: &mut [Arg<'_>]) -> Step {
-        // The thunk's address tells one instantiation of a generic function from another. Two that share an
-        // address have the same description.
-        let thunk: fn(&F) -> Description = |fill| describe(fill);
-        self.dispatcher.next(args, thunk as usize, &|| thunk(&self.fill))
-    }
-}
-
-impl Dispatcher {
-    #[track_caller]
-    fn next(&mut self, args: &[Arg], thunk_address: usize, describe: &dyn Fn() -> Description) -> Step {
-        let step = match std::mem::replace(&mut self.phase, Phase::Ran) {
-            Phase::Start => self.start(args, thunk_address, describe).unwrap_or_else(|error| fail(error)),
-            split @ Phase::Split(..) => {
-                self.phase = split;
-                Step::Done
-            }
-            Phase::Timed(instance, name, work, start) => {
-                instance.history.record(work, start.elapsed());
-                profile::record("cpu", name, 0, None, start);
-                Step::Done
-            }
-            Phase::TimedSerial(instance, start) => {
-                profile::record("seq", &instance.name, 0, None, start);
-                Step::Done
-            }
-            Phase::Ran => Step::Done,
-        };
-        if let Phase::Split(instance, session) = &mut self.phase {
-            match session.advance(args).unwrap_or_else(|error| fail(error.within(instance))) {
-                Some(plan) => return Step::Cpu(plan),
-                None => self.phase = Phase::Ran,
-            }
-        }
-        match step {
-            Step::Done if self.check.as_mut().is_some_and(|check| check.needs_serial_run(args)) => {
-                Step::Serial
-            }
-            Step::Done => Step::Done,
-            _ => {
-                args.iter().for_each(|arg| _ = arg.on_host());
-                step
-            }
-        }
-    }
-
-    fn start(
-        &mut self,
-        args: &[Arg],
-        thunk_address: usize,
-        describe: &dyn Fn() -> Description,
-    ) -> Result<Step, Error> {
-        advice::note_loop();
-        let backend = match Backend::current()? {
-            // Only the profile needs the kernel's name.
-            Backend::Seq if profile::is_on() => {
-                return Ok(self.serial(self.site.instance(thunk_address, describe, args), args));
-            }
-            Backend::Seq => return Ok(Step::Serial),
-            backend if self.may_offload => backend,
+    pub fn new(site: &'static Site, may_offload: bool) -> Launch {
+        let backend = match Backend::current().unwrap_or_else(|error| fail(error)) {
+            backend if may_offload || backend == Backend::Seq => backend,
             _ => Backend::Cpu,
         };
-        let instance = self.site.instance(thunk_address, describe, args);
-        let linked = match &instance.linked {
-            Ok(linked) => linked,
-            Err(why) if matches!(backend, Backend::OpenCl(_)) => {
-                return Err(Error::new(format!("{instance} cannot run on an OpenCL device: {why}")));
-            }
-            Err(why) => {
-                inspect::note(instance, None);
-                instance.warn_serial(why);
-                return Ok(self.serial(instance, args));
-            }
-        };
-        Params::with(instance, linked, args, |params| self.route(backend, instance, linked, params, args))
+        // Only the profile needs the name of a loop that runs in order.
+        let state = (backend != Backend::Seq || profile::is_on())
+            .then(|| SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default());
+        Launch { site, backend, state, aftermath: None }
     }
 
-    fn serial(&mut self, instance: &'static Instance, args: &[Arg]) -> Step {
-        if profile::is_on() {
-            self.phase = Phase::TimedSerial(instance, start_clock(args));
+    /// Where the captures go, unless none is needed.
+    #[inline]
+    pub fn args(&mut self) -> Option<&mut Args> {
+        Some(&mut self.state.as_mut()?.args)
+    }
+
+    /// Runs the kernels, unless it says that the user's own code must run instead.
+    #[inline]
+    #[track_caller]
+    pub fn is_left_to_host(&mut self, fill: impl Fn(&mut Describer)) -> bool {
+        self.start(filler(&fill))
+    }
+
+    #[track_caller]
+    fn start(&mut self, fill: fn(&mut Describer)) -> bool {
+        let Some(state) = &mut self.state else { return self.leave_to_host(None, None) };
+        let instance = self.site.instance(fill, &state.args);
+        if self.backend == Backend::Seq {
+            return self.leave_to_host(Some(instance), None);
         }
-        Step::Serial
+        let held = Held::arrays(&mut state.args, self.backend != Backend::Cpu);
+        let mut run = Run {
+            site: self.site,
+            instance,
+            backend: self.backend,
+            state,
+            fresh: Vec::new(),
+            check: None,
+            has_begun: false,
+        };
+        let (outcome, check) = (run.all(), run.check.take());
+        drop((run, held));
+        match (outcome, check) {
+            (Err(why), _) => self.leave_to_host(Some(instance), why),
+            (Ok(()), None) => false,
+            (Ok(()), Some(mut check)) => {
+                keep::release_all();
+                check.exchange();
+                self.aftermath = Some(Aftermath::Verify(check).into());
+                true
+            }
+        }
     }
 
-    fn route(
+    fn leave_to_host(&mut self, instance: Option<&'static Instance>, why: Obstacle) -> bool {
+        if !self.site.is_nested {
+            keep::release_all();
+        }
+        let Some(instance) = instance else { return true };
+        let aftermath = match &why {
+            Some(why) if self.site.is_nested || !self.site.is_demanded || why == GIVEN_UP => {
+                Some(Aftermath::Warn(Watch::of(instance, why)))
+            }
+            _ => (profile::is_on() && !self.site.is_nested)
+                .then(|| Aftermath::Profile(instance.name, Instant::now())),
+        };
+        // Where the loop's arguments have a dependence, the loops inside it are the kernels, as they should be.
+        let is_unlinked = || {
+            instance.answers.body.parts.is_empty()
+                && instance.variants.iter().all(|variant| variant.nest.is_err())
+        };
+        if let Some(why) = why.filter(|why| why != GIVEN_UP && (!self.site.is_nested || is_unlinked())) {
+            inspect::note_refusal(instance, &why);
+            if self.site.is_demanded {
+                instance.warn(format_args!("runs in serial order: {why}"));
+            }
+        }
+        self.aftermath = aftermath.map(Box::new);
+        true
+    }
+}
+
+impl Drop for Launch {
+    fn drop(&mut self) {
+        match self.aftermath.take().as_deref_mut() {
+            Some(Aftermath::Profile(name, start)) => profile::record("seq", name, 0, None, *start),
+            Some(Aftermath::Verify(check)) if !std::thread::panicking() => check.conclude(),
+            _ => {}
+        }
+        if let Some(mut state) = self.state.take() {
+            state.args.clear();
+            // A thread that is ending has no use for it.
+            let _ = SPARE.try_with(|spare| spare.set(Some(state)));
+        }
+    }
+}
+
+/// A plan as it is carried out.
+struct Run<'a> {
+    site: &'static Site,
+    instance: &'static Instance,
+    backend: Backend,
+    state: &'a mut State,
+    /// The arrays that it has made, each with its place among the arguments.
+    fresh: Vec<(usize, Fresh)>,
+    check: Option<Verification>,
+    /// Whether it has changed an array of the user's, whose own code can then no longer take over.
+    has_begun: bool,
+}
+
+impl Run<'_> {
+    /// After an error nothing of the user's has changed.
+    #[track_caller]
+    fn all(&mut self) -> Result<(), Obstacle> {
+        let State { args, values, params } = &mut *self.state;
+        let plan = choose::choose(self.instance, args, values, &mut params.values)?;
+        // A cell is on one device, and `HETDSL_VERIFY` checks each loop by itself.
+        let is_shared = matches!(self.backend, Backend::Group(_)) || ranks::is_joined();
+        if plan.region.traits.has_cells && (is_shared || *verify::IS_ON) || self.is_too_small(plan) {
+            return Err(None);
+        }
+        advice::note_launch();
+        let State { args, values, params } = &mut *self.state;
+        let work = || {
+            plan.kernels
+                .iter()
+                .filter_map(|linked| choose::ranges(linked, args, values, &mut params.values))
+                .map(|ranges| ranges.work)
+                .max()
+                .unwrap_or(0)
+        };
+        self.check = Verification::begin(self.instance, plan, args, work);
+        self.steps(plan, &plan.region.steps, &plan.kernels)?;
+        let State { args, values, .. } = &mut *self.state;
+        if let Err((fault, leaves)) = values.run(args, &plan.region.host, &plan.region.finish) {
+            let fault = &plan.region.host.faults[fault.0];
+            if fault.format == Fault::GIVES_UP {
+                return Err(Some(GIVEN_UP.into()));
+            }
+            DeviceFault::new(fault, &leaves).raise();
+        }
+        values.write_back(args);
+        for (node, fresh) in self.fresh.drain(..) {
+            if let Some(&Form::Growing(vec, append)) = args.nodes.get(node).map(|node| &node.form) {
+                // SAFETY: the `Vec` is borrowed mutably, and the kernels have written every fresh element.
+                unsafe { append(vec, fresh) };
+            }
+        }
+        Ok(())
+    }
+
+    /// `kernels` start with those of the steps. Gives the rest.
+    #[track_caller]
+    fn steps(
         &mut self,
-        backend: Backend,
-        instance: &'static Instance,
-        linked: &'static Linked,
-        params: &mut Params,
-        args: &[Arg],
-    ) -> Result<Step, Error> {
-        let ranges = linked.executor.ranges(&params.values);
-        inspect::note(instance, ranges.as_deref().map(|ranges| (&params.values[..], ranges)));
-        if let Err(why) = linked.verifier.check(&params.values) {
-            instance.warn_serial(&why);
-            return Ok(self.serial(instance, args));
-        }
-        stats::count_launch();
-        self.check = Verification::begin(instance, ranges.as_deref(), args);
-        let Some(ranges) = ranges else {
-            if linked.head_loads && matches!(backend, Backend::OpenCl(_)) {
-                instance.warn(format_args!(
-                    "runs on the CPU, as its bounds are read from an array; read them first"
-                ));
+        plan: &'static Plan,
+        steps: &[Step],
+        mut kernels: &'static [Linked],
+    ) -> Result<&'static [Linked], Obstacle> {
+        for step in steps {
+            match step {
+                Step::Allocate { capture, element, len } => self.allocate(
+                    capture.index(),
+                    element,
+                    self.state.values.evaluate(&plan.region.host, len),
+                ),
+                Step::Launch(_) => {
+                    let (linked, rest) = kernels.split_first().expect("each launch has been linked");
+                    match self.kernel(plan, linked) {
+                        Err(Some(why)) if self.has_begun => fail(Error::new(why).within(self.instance)),
+                        outcome => outcome?,
+                    }
+                    self.has_begun |= linked.changed.iter().any(|&node| node < self.state.args.nodes.len());
+                    kernels = rest;
+                }
+                Step::Swap([first, second]) => self.state.args.all.swap(first.index(), second.index()),
+                Step::Repeat { count, steps } => {
+                    for _ in 0..self.state.values.evaluate(&plan.region.host, count) {
+                        self.steps(plan, steps, kernels)?;
+                    }
+                    kernels = &kernels[steps.iter().filter(|step| matches!(step, Step::Launch(_))).count()..];
+                }
             }
-            return Ok(Step::Cpu(Plan::new(&[], u64::MAX)));
-        };
-        advice::note_size(instance, &ranges);
-        let (executor, name) = (&linked.executor, &*instance.name);
-        let request = Request { instance, linked, executor, name, ranges: &ranges, args };
-        let route = match splitting_group(backend, linked) {
-            Some(group) => split::route(group, request, params),
-            None => try_offload(backend, request, params),
-        };
-        let name = match route.map_err(|error| error.within(instance))? {
-            Route::Cpu(name) => name,
-            Route::Done => return Ok(Step::Done),
-            Route::Split(session) => {
-                self.phase = Phase::Split(instance, session);
-                return Ok(Step::Done);
-            }
-        };
-        if profile::is_on() || (backend == Backend::Auto && auto::is_worth_timing(&ranges)) {
-            self.phase = Phase::Timed(instance, name, ranges.work, start_clock(args));
         }
-        let bytes =
-            args.iter().map(|arg| (arg.layout.span() * arg.kind.size) as u64).fold(0, u64::saturating_add);
-        Ok(Step::Cpu(Plan::new(&ranges.extents, ranges.work).over(bytes)))
+        Ok(kernels)
     }
+
+    /// Whether the user's own loop would end before a launch had begun, and is as good as one.
+    fn is_too_small(&mut self, plan: &Plan) -> bool {
+        let State { args, values, params } = &mut *self.state;
+        let has_had_trials = || {
+            self.instance
+                .launches
+                .fetch_update(Relaxed, Relaxed, |count| (count < TRIALS).then_some(count + 1))
+                .is_err()
+        };
+        let is_here =
+            |arg: &Arg| arg.section().is_none_or(|section| section.is_ready(section.len, Access::Write));
+        let work = |linked| {
+            choose::ranges(linked, args, values, &mut params.values).map_or(u64::MAX, |ranges| ranges.work)
+        };
+        !self.site.is_demanded
+            && !self.site.is_nested
+            && has_had_trials()
+            && !ranks::is_joined()
+            && args.all.iter().all(is_here)
+            && plan.kernels.iter().map(work).all(|work| work < advice::TINY_WORK)
+    }
+
+    fn allocate(&mut self, node: usize, element: &kernels_gen::types::Type, len: u64) {
+        let (all, fresh) =
+            (&mut self.state.args.all, Fresh::new(element.size(), element.align(), len as usize));
+        let mut like = all.get(node).map_or(Slot::<u8>::new().keyed().ty().element(), |arg| arg.element);
+        like.size = element.size();
+        let arg = Arg {
+            element: like,
+            access: Access::Read,
+            address: std::ptr::null_mut(),
+            layout: Layout::Row(len as usize),
+            home: Home::Store(fresh.section()),
+        };
+        all.resize(all.len().max(node + 1), arg);
+        all[node] = arg;
+        self.fresh.push((node, fresh));
+    }
+
+    #[track_caller]
+    fn kernel(&mut self, plan: &'static Plan, linked: &'static Linked) -> Result<(), Obstacle> {
+        let State { args, values, params } = &mut *self.state;
+        let whole = choose::ranges(linked, args, values, &mut params.values).ok_or(None)?;
+        for &(_, capture) in &linked.globals {
+            args.all[capture].access =
+                if linked.changed.contains(&capture) { Access::Write } else { Access::Read };
+        }
+        params.reductions.clear();
+        params.reductions.extend(linked.launch.totals.iter().map(|total| values.vars[total.0]));
+        let is_speculative =
+            plan.kernels[..plan.region.traits.speculated].iter().any(|early| std::ptr::eq(early, linked));
+        let is_single = is_speculative || plan.region.traits.is_sorting || linked.whole.is_some();
+        params.waits = is_speculative
+            || self.fresh.iter().any(|(node, _)| *node < args.nodes.len())
+            || self.instance.answers.overflow_checks;
+        if is_speculative {
+            // The faults of earlier launches are real ones.
+            args.all.iter().filter_map(Arg::section).for_each(|section| section.raise_pending());
+        }
+        let backend = match self.backend {
+            _ if is_single && ranks::is_joined() => return Err(None),
+            Backend::Group(index) if is_single => Group::get(index).members[0],
+            backend => backend,
+        };
+        stats::count_launch();
+        advice::note_size(self.instance, &whole);
+        let (count, mut window) =
+            (whole.extents[0], 0..if linked.whole.is_some() { FIRST_WINDOW } else { u64::MAX });
+        loop {
+            let ranges = match (&linked.whole, &mut params.values[..]) {
+                (Some(_), [.., first, len]) => {
+                    (*first, *len) = (window.start, window.end.min(count) - window.start);
+                    linked.executor.ranges(&params.values).ok_or(None)?
+                }
+                _ => whole.clone(),
+            };
+            let request = Request {
+                instance: self.instance,
+                linked,
+                executor: &linked.executor,
+                name: linked.name,
+                ranges: &ranges,
+                args: &args.all,
+            };
+            inspect::note(request, &params.values, &plan.region.explanation);
+            match run(backend, request, params)? {
+                Some(_) if is_speculative => return Err(Some(GIVEN_UP.into())),
+                Some(fault) => fault.raise(),
+                None => {}
+            }
+            if window.end >= count || linked.launch.until.is_some_and(|found| params.reductions[found.0] != 0)
+            {
+                break;
+            }
+            window = window.end..window.end.saturating_mul(WINDOW_GROWTH);
+        }
+        linked
+            .launch
+            .totals
+            .iter()
+            .zip(&params.reductions)
+            .for_each(|(total, result)| values.vars[total.0] = *result);
+        Ok(())
+    }
+}
+
+/// Runs one kernel, and gives its fault if that is known by now.
+#[track_caller]
+fn run(
+    backend: Backend,
+    request: Request,
+    params: &mut Params,
+) -> Result<Option<Arc<DeviceFault>>, Obstacle> {
+    let Request { instance, linked, ranges, args, .. } = request;
+    let route = match splitting_group(backend, linked) {
+        Some(group) => split::route(group, request, params),
+        None => try_offload(backend, request, params),
+    };
+    params.clear();
+    let name = match route.unwrap_or_else(|error| fail(error.within(instance))) {
+        Route::Cpu(name) => name,
+        Route::Done => return Ok(params.fault.take()),
+        Route::Split(session) => {
+            params.reductions = session.run(args).unwrap_or_else(|error| fail(error.within(instance)));
+            return Ok(None);
+        }
+    };
+    let is_timed = profile::is_on() || (backend == Backend::Auto && auto::is_worth_timing(ranges));
+    let mut start = is_timed.then(Instant::now);
+    let values = &params.values[..linked.kernel.params.len()];
+    let launch =
+        CpuLaunch { kernel: &linked.kernel, executor: &linked.on_cpu, values, ranges, args, is_whole: true };
+    // SAFETY: the plan holds, so the iterations are independent.
+    let fault =
+        unsafe { launch.run(&mut params.reductions, start.as_mut()) }.map_err(|why| Some(why.to_string()))?;
+    if let Some(start) = start {
+        linked.history.record(ranges.work, start.elapsed());
+        profile::record("cpu", name, 0, None, start);
+    }
+    Ok(fault.map(Arc::new))
 }
 
 /// The group that shares a launch, if that has to be split. A rank's one device is a group too.
@@ -203,14 +408,9 @@ fn splitting_group(backend: Backend, linked: &Linked) -> Option<&'static Group> 
 
 /// Raises an error, or in a cluster ends the job, since the other ranks would wait for this one's share.
 #[cold]
+#[track_caller]
 fn fail(error: Error) -> ! {
     if ranks::is_joined() { ranks::abort(error) } else { error.raise() }
-}
-
-/// Fetches the captures first, so that the time of a run on the host leaves out its transfers.
-fn start_clock(args: &[Arg]) -> Instant {
-    args.iter().for_each(|arg| _ = arg.on_host());
-    Instant::now()
 }
 
 /// Runs the kernel on an OpenCL device, if that is where it belongs.

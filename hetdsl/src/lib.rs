@@ -1,6 +1,6 @@
 //! Run plain Rust loops on GPUs and SIMD cores with one attribute.
 //!
-//! The `for` loops of an [`offload`] function become kernels. They give what the plain Rust gives, or the
+//! The loops and chains of an [`offload`] function become kernels. They give what the plain Rust gives, or the
 //! function does not compile. `HETDSL_DEVICE` or a [`Device`] chooses where they run, transfers are inferred,
 //! and a [`Buffer`] keeps data on a device between calls. The repository's `docs/` folder has the manual.
 //!
@@ -35,6 +35,9 @@ mod dispatch;
 mod error;
 #[cfg(feature = "fft")]
 pub mod fft;
+#[cfg(feature = "glam")]
+#[allow(dead_code, reason = "the mirrors are only described")]
+mod glam;
 pub mod interop;
 #[allow(missing_docs)]
 mod launch;
@@ -54,10 +57,11 @@ pub use device::{Device, devices, wait};
 pub use error::Error;
 /// | On | Meaning |
 /// | --- | --- |
-/// | a function or a method | Its `for` nests become kernels. `fast_math` relaxes their float rules. |
+/// | a function or a method | Its `for` nests and iterator chains become kernels. `fast_math` relaxes their float rules. |
 /// | a function, with `(routine)` | Kernels may call it. |
-/// | a `Copy` struct or a fieldless enum | Kernels and arrays may hold it. |
-/// | an `impl` block of such a type | Its methods and operators are routines. |
+/// | a struct or an enum | Kernels and arrays may hold it, or borrow it if it owns arrays. |
+/// | a struct, with `(unsafe(foreign = T))` | It has the layout of another crate's `T`, which kernels may then hold. |
+/// | an `impl` block of such a type | Its methods and operators are routines. With `(foreign)`, it is only for kernels. |
 /// | a loop in such a function | Clauses, such as `seq`, `tile(32, 32)` or `unsafe(independent)`. |
 pub use hetdsl_macros::offload;
 pub use launch::inspect::{KernelInfo, inspect};
@@ -87,17 +91,16 @@ fn variable(name: &str) -> Option<std::ffi::OsString> {
 /// What generated code calls. It is no part of the contract and may change in any release.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::dispatch::{Launch, Step};
-    pub use crate::launch::advice::Watch;
-    pub use crate::launch::{
-        Arg, Capture, CaptureMut, Keep, Site, Viewed, ViewedMut, read, reduced, written,
-    };
+    pub use crate::__lend as lend;
+    pub use crate::cpu::{Variants, with_cpu_variant};
+    pub use crate::dispatch::Launch;
+    pub use crate::launch::advice::{HostLoop, Watch};
+    pub use crate::launch::keep::{Keep, Keeping};
+    pub use crate::launch::lend::*;
+    pub use crate::launch::site::Site;
     pub use crate::memory::{Array, ArrayMut, Lent, LentMut, Local};
+    pub use crate::offload;
     pub use crate::opencl::exec::with_variant;
     pub use crate::opencl::inject_failure;
     pub use crate::probe::*;
-
-    pub mod cpu {
-        pub use crate::cpu::*;
-    }
 }

@@ -27,11 +27,23 @@ pub trait Real:
 }
 
 mod sealed {
-    use crate::cpu::{Argument, Binary, Part};
-    use crate::probe::{Multiplied, Primitive};
+    use crate::launch::lend::Capture;
+    use crate::probe::{Builtin, DeviceType, Number, family as f};
 
     /// Also carries what generated code needs to know of any `T: Real`.
-    pub trait Sealed: Primitive + Multiplied + Part<Part = Self> + Binary + Argument<Float = Self> {}
+    pub trait Sealed:
+        DeviceType
+        + Capture<Item = Self>
+        + Number
+        + Builtin<f::Plain, Self>
+        + Builtin<f::Plain, ()>
+        + Builtin<f::Float, Self>
+        + Builtin<f::Clone, Self>
+        + Builtin<f::PartialEq, Self>
+        + Builtin<f::PartialOrd, Self>
+        + Builtin<f::Extreme, Self>
+    {
+    }
 
     impl Sealed for f32 {}
     impl Sealed for f64 {}

@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-const NUMBERS: &str = "abs clamp clone cmp into is_negative is_one is_positive is_zero max min partial_cmp signum \
+const NUMBERS: &str = "abs as_ clamp clone cmp into is_negative is_one is_positive is_zero max min partial_cmp signum \
     div_euclid rem_euclid add sub mul div rem neg eq ne lt le gt ge \
     to_f32 to_f64 to_i8 to_i16 to_i32 to_i64 to_isize to_u8 to_u16 to_u32 to_u64 to_usize";
 
@@ -30,47 +30,122 @@ const BOOLS: &str = "then then_some";
 const OPTIONS: &str = "and and_then as_mut as_ref cloned copied filter flatten is_none is_none_or is_some \
     is_some_and map map_or map_or_else or or_else unwrap unwrap_or unwrap_or_else xor zip";
 
-const ARRAYS: &str = "as_slice contains first get is_empty last len split_at";
+const ORDERINGS: &str = "is_eq is_ge is_gt is_le is_lt is_ne then_with";
 
-const NDARRAYS: &str = "column dim ncols ndim nrows row shape view";
+const ARRAYS: &str = "as_slice contains end first get get_unchecked is_empty last len split_at start";
+
+const NDARRAYS: &str =
+    "column dim dot index_axis len_of ncols ndim nrows raw_dim row shape slice sum t uget view";
 
 const COMPLEX: &str = "arg conj inv l1_norm norm norm_sqr powu scale to_polar unscale";
 
-const MUTATING: &str = "as_mut_slice column_mut copy_from_slice fill first_mut get_mut last_mut replace \
-    reverse row_mut split_at_mut swap take";
+const MUTATING: &str = "as_mut_slice column_mut copy_from_slice fill first_mut get_mut get_unchecked_mut \
+    index_axis_mut last_mut push replace reverse row_mut slice_mut split_at_mut swap take uget_mut view_mut";
 
-const CONSTRUCTORS: &str = "cis epsilon from from_be_bytes from_bits from_le_bytes from_polar i \
-    infinity max_value min_positive_value min_value nan neg_infinity neg_zero new of one zero";
+/// The associated functions that give one value of their type.
+const VALUES: &str = "E FRAC_1_PI FRAC_PI_2 LN_10 LN_2 PI SQRT_2 TAU empty_sum epsilon i infinity max_value \
+    min_positive_value min_value nan neg_infinity neg_zero one zero";
+
+const CONVERSIONS: &str = "cis from from_be_bytes from_bits from_f32 from_f64 from_i32 from_i64 from_le_bytes \
+    from_polar from_u32 from_u64 from_u8 from_usize new of";
+
+/// The free functions, each with the start of its full name.
+pub const FUNCTIONS: [(&str, &str); 9] = [
+    ("swap", "core::mem::swap"),
+    ("replace", "core::mem::replace"),
+    ("take", "core::mem::take"),
+    ("min", "core::cmp::min"),
+    ("max", "core::cmp::max"),
+    ("from_fn", "core::array::from_fn"),
+    ("identity", "core::convert::identity"),
+    ("black_box", "core::hint::black_box"),
+    ("Axis", "ndarray::"),
+];
+
+/// What a type must be for a method or an operator to have its built-in meaning.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Family {
+    /// There is no built-in meaning.
+    Custom,
+    /// A built-in type.
+    Plain,
+    /// The same, where a generic type must be a `Float`.
+    Float,
+    Arithmetic,
+    Index,
+    /// For these four, a user's type derives the trait.
+    Clone,
+    PartialEq,
+    PartialOrd,
+    Ord,
+    /// A float, or else as for `Ord`.
+    Extreme,
+}
+
+fn has(list: &str, name: &str) -> bool {
+    list.split_whitespace().any(|known| known == name)
+}
 
 /// Every built-in method.
 pub fn names() -> impl Iterator<Item = &'static str> {
-    let families = [NUMBERS, INTEGERS, FLOATS, BOOLS, OPTIONS, ARRAYS, NDARRAYS, COMPLEX, MUTATING];
+    let families =
+        [NUMBERS, INTEGERS, FLOATS, BOOLS, OPTIONS, ORDERINGS, ARRAYS, NDARRAYS, COMPLEX, MUTATING];
     families.into_iter().flat_map(str::split_whitespace)
 }
 
-/// Whether a number, a `bool`, an `Option`, an array, a slice, an ndarray or a `Complex` has this method.
+/// Whether a number, a `bool`, an `Option`, a range, an array, a slice, an ndarray or a `Complex` has this method.
 pub fn is_method(name: &str) -> bool {
     static NAMES: LazyLock<HashSet<&str>> = LazyLock::new(|| names().collect());
     NAMES.contains(name)
 }
 
-/// Whether this is an associated function that returns its own type.
-pub fn is_constructor(name: &str) -> bool {
-    CONSTRUCTORS.split_whitespace().any(|known| known == name)
+pub fn is_float_method(name: &str) -> bool {
+    has(FLOATS, name)
 }
 
-/// Whether a trait of `std` lets a type have several methods of this name, told apart by the last argument.
-pub fn is_overloaded(name: &str) -> bool {
-    ["from", "index", "index_mut"].contains(&name)
+pub fn is_integer_method(name: &str) -> bool {
+    has(INTEGERS, name)
+}
+
+pub fn is_ndarray_method(name: &str) -> bool {
+    has(NDARRAYS, name.trim_end_matches("_mut"))
+}
+
+/// Whether this is an associated function that returns its own type, or an `Option` of it.
+pub fn is_constructor(name: &str) -> bool {
+    is_value(name) || has(CONVERSIONS, name)
+}
+
+/// Whether it is one that takes no argument.
+pub fn is_value(name: &str) -> bool {
+    has(VALUES, name)
 }
 
 /// Whether the method changes its receiver, or returns a reference through which it can be changed.
 pub fn mutates(name: &str) -> bool {
-    name == "as_mut" || MUTATING.split_whitespace().any(|known| known == name)
+    name == "as_mut" || has(MUTATING, name)
 }
 
-/// Whether the method compares what its receiver holds.
-pub fn compares(name: &str) -> bool {
-    ["clamp", "cmp", "contains", "eq", "ge", "gt", "le", "lt", "max", "min", "ne", "partial_cmp"]
-        .contains(&name)
+/// Whether a trait of `std` or of `num_traits` gives the method to references and `Vec`s too.
+pub fn is_of_trait(name: &str) -> bool {
+    has(NUMBERS, name) && !has("abs signum div_euclid rem_euclid", name) || has("as_mut as_ref pow inv", name)
+}
+
+pub fn family(method: &str) -> Family {
+    match method {
+        "clone" => Family::Clone,
+        "eq" | "ne" | "contains" => Family::PartialEq,
+        "lt" | "le" | "gt" | "ge" | "partial_cmp" => Family::PartialOrd,
+        "cmp" => Family::Ord,
+        "min" | "max" | "clamp" => Family::Extreme,
+        _ if is_float_method(method) => Family::Float,
+        _ if is_method(method) || is_constructor(method) => Family::Plain,
+        _ => Family::Custom,
+    }
+}
+
+/// Stands for a name where generated code needs a const parameter. It is FNV-1a.
+pub fn key(name: &str) -> u64 {
+    name.bytes()
+        .fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
 }

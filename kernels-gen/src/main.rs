@@ -1,11 +1,12 @@
 //! `kernels-gen FILE.rs [--explain]`: shows what the compiler makes of a file, without building it.
 
-use kernels_gen::{Neighbours, compile_file};
+use kernels_gen::{Hints, compile_file, translation_unit};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 const USAGE: &str = "\
-Prints the OpenCL C of each kernel in a Rust file. What only rustc knows appears as a named hole.
+Prints the OpenCL C of each kernel in a Rust file, for a large launch, as one translation unit.
+What only rustc knows appears as a declaration or an argument, with a comment.
 
 Usage: kernels-gen [--explain] FILE.rs
 
@@ -16,6 +17,8 @@ Usage: kernels-gen [--explain] FILE.rs
 The exit status is 1 if something is refused, and 2 if the file cannot be read.";
 
 fn main() -> ExitCode {
+    // The compiler recovers from a panic in linking with guessed types, so none is for the user to see.
+    std::panic::set_hook(Box::new(|_| {}));
     let (mut explain, mut files) = (false, Vec::new());
     for argument in std::env::args_os().skip(1) {
         match argument.to_str() {
@@ -39,21 +42,19 @@ fn main() -> ExitCode {
 fn show(file: &Path, explain: bool) -> Result<ExitCode, String> {
     let name = file.display();
     let source = std::fs::read_to_string(file).map_err(|error| format!("cannot read {name}: {error}"))?;
-    let expansions = compile_file(&source, &Neighbours::of_file(file)).map_err(|error| {
+    let expansions = compile_file(&source, &Hints::of_file(file), !explain).map_err(|error| {
         let start = error.span().start();
         format!("{name}:{}:{}: not valid Rust: {error}", start.line, start.column + 1)
     })?;
     if expansions.is_empty() {
         eprintln!("{name} has no `#[offload]` item");
     }
-    let (mut text, mut status) = (String::new(), ExitCode::SUCCESS);
+    let (mut text, mut status) = (translation_unit(&expansions), ExitCode::SUCCESS);
     for expansion in expansions {
         if explain {
             text.extend(
                 expansion.decisions.iter().map(|found| format!("{name}:{}: {}\n", found.line, found.text)),
             );
-        } else {
-            text.extend(expansion.opencl.iter().map(|kernel| format!("{kernel}\n")));
         }
         for refusal in &expansion.report.refusals {
             let start = refusal.extent.0.start();

@@ -50,7 +50,7 @@ impl<T: Real, C> Engines<T, C> {
         let device = current.members().into_iter().find(|member| member.name() != "cpu").unwrap_or(current);
         if !self.wants_kernels(device) {
             // To a loop round it, a transform is a launch wherever it runs.
-            advice::note_loop();
+            advice::note_launch();
             if self.on_cpu.is_none() {
                 self.on_cpu = Some(plan(&self.shape, &self.spectrum()));
             }

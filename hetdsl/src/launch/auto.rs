@@ -9,7 +9,7 @@ use super::offload::{self, Request, clamp, needed};
 use crate::memory::TransferCost;
 use crate::opencl::{self, Gpu};
 use crate::{Error, lock};
-use kernels_gen::range::Ranges;
+use kernels_gen::analysis::range::Ranges;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
@@ -36,7 +36,7 @@ pub(crate) fn try_offload(request: Request, params: &mut Params) -> bool {
     let Some(adapter) = choose(request) else { return false };
     let started = adapter.open().and_then(|gpu| run_and_learn(gpu, request, params));
     if let Err(error) = &started {
-        request.instance.history.failed_on_gpu.store(true, Relaxed);
+        request.linked.history.failed_on_gpu.store(true, Relaxed);
         request.instance.warn(format_args!("stays on the CPU: {error}"));
     }
     started.is_ok()
@@ -44,7 +44,7 @@ pub(crate) fn try_offload(request: Request, params: &mut Params) -> bool {
 
 /// Runs the launch, and times it if its history lacks a sample.
 fn run_and_learn(gpu: &'static Gpu, request: Request, params: &mut Params) -> Result<(), Error> {
-    let (history, work) = (&request.instance.history, request.ranges.work);
+    let (history, work) = (&request.linked.history, request.ranges.work);
     if work < MIN_WORK || history.gpu_seconds(work).is_some() {
         return offload::run(gpu, request, params);
     }
@@ -58,10 +58,10 @@ fn run_and_learn(gpu: &'static Gpu, request: Request, params: &mut Params) -> Re
     Ok(())
 }
 
-fn choose(Request { instance, linked, ranges, args, .. }: Request) -> Option<&'static opencl::Adapter> {
+fn choose(Request { linked, ranges, args, .. }: Request) -> Option<&'static opencl::Adapter> {
     static MISSED_SAVINGS: Mutex<f64> = Mutex::new(0.0);
     let (index, bandwidth) = match opencl::is_discovered() {
-        _ if instance.history.failed_on_gpu.load(Relaxed) => return None,
+        _ if linked.history.failed_on_gpu.load(Relaxed) => return None,
         true => {
             let gpu = opencl::best_gpu(linked.uses_f64)?;
             (gpu.index, if gpu.info.is_discrete { GPU_BYTES } else { CPU_BYTES })
@@ -74,7 +74,7 @@ fn choose(Request { instance, linked, ranges, args, .. }: Request) -> Option<&'s
     let mut arrays = Vec::with_capacity(linked.globals.len());
     for &(array, capture) in &linked.globals {
         let (arg, footprint) = (&args[capture], &ranges.footprints[array]);
-        let (len, size) = (arg.layout.span(), arg.kind.size);
+        let (len, size) = (arg.layout.span(), arg.element.size);
         let [read, kept] = needed(footprint, true, len);
         let written = clamp(&footprint.written, len).len() * size;
         bytes += read.len() * size + written;
@@ -88,8 +88,8 @@ fn choose(Request { instance, linked, ranges, args, .. }: Request) -> Option<&'s
     let items = ranges.extents.iter().map(|extent| *extent as f64).product::<f64>().clamp(1.0, GPU_ITEMS);
     let overhead = if linked.kernel.reductions.is_empty() { LAUNCH } else { LAUNCH + ROUND_TRIP };
     let guess = (work / (items * GPU_ITEM_OPERATIONS)).max(bytes / bandwidth);
-    let gpu_seconds = overhead + instance.history.gpu_seconds(ranges.work).unwrap_or(guess);
-    let saving = instance.history.cpu_seconds(work, bytes) - gpu_seconds;
+    let gpu_seconds = overhead + linked.history.gpu_seconds(ranges.work).unwrap_or(guess);
+    let saving = linked.history.cpu_seconds(work, bytes) - gpu_seconds;
 
     let to_gpu = decide(saving, &mut arrays);
     if to_gpu && opencl::opened().next().is_none() {

@@ -1,9 +1,9 @@
 //! Shows the kernels that a piece of code launches.
 #![deny(missing_docs)]
 
+use super::Request;
 use super::site::Instance;
 use crate::device::Backend;
-use kernels_gen::range::Ranges;
 use scopeguard::guard;
 use std::cell::RefCell;
 
@@ -19,7 +19,8 @@ pub struct KernelInfo {
     pub explanation: String,
 }
 
-type Seen = Vec<(&'static Instance, KernelInfo)>;
+/// Each with the address of what it describes.
+type Seen = Vec<(usize, KernelInfo)>;
 
 thread_local! {
     static SEEN: RefCell<Option<Seen>> = const { RefCell::new(None) };
@@ -46,21 +47,31 @@ pub fn inspect<R>(body: impl FnOnce() -> R) -> Vec<KernelInfo> {
     SEEN.take().into_iter().flatten().map(|(_, info)| info).collect()
 }
 
-pub(crate) fn note(instance: &'static Instance, ranges: Option<(&[u64], &Ranges)>) {
+pub(crate) fn note(Request { linked, ranges, .. }: Request, params: &[u64], explanation: &str) {
+    let info = || KernelInfo {
+        name: linked.name.into(),
+        opencl: linked.executor.source(params, ranges),
+        explanation: explanation.into(),
+    };
+    see(std::ptr::from_ref(linked).addr(), info);
+}
+
+pub(crate) fn note_refusal(instance: &Instance, why: &str) {
+    let info = || KernelInfo {
+        name: instance.name.into(),
+        opencl: format!("// No OpenCL C: {why}\n"),
+        explanation: format!("on the host: {why}"),
+    };
+    see(std::ptr::from_ref(instance).addr(), info);
+}
+
+fn see(address: usize, info: impl FnOnce() -> KernelInfo) {
     // A thread that is ending is not inside `inspect`.
     let _ = SEEN.try_with(|seen| {
         if let Some(seen) = &mut *seen.borrow_mut()
-            && !seen.iter().any(|(known, _)| std::ptr::eq(*known, instance))
+            && seen.iter().all(|(known, _)| *known != address)
         {
-            let opencl = match (&instance.linked, ranges) {
-                (Ok(linked), Some((params, ranges))) => linked.executor.source(params, ranges),
-                (Ok(_), None) => "// No OpenCL C: the loop's bounds are not known before it runs.\n".into(),
-                (Err(why), _) => format!("// No OpenCL C: {why}\n"),
-            };
-            seen.push((
-                instance,
-                KernelInfo { name: instance.name.clone(), opencl, explanation: instance.explanation.clone() },
-            ));
+            seen.push((address, info()));
         }
     });
 }

@@ -1,61 +1,133 @@
-//! Gives stores to arrays in plain host memory, for one launch or for a host loop of them.
+//! Lets arrays in plain host memory stay on a device between launches, for as long as a [`Keep`] allows.
+//!
+//! Generated code tells a guard of each way in which the host may be about to reach an array that it holds. The
+//! macro's `host::keep` says why those are all.
 
-use super::arg::{Arg, Home};
 use super::borrowed::Borrowed;
-use super::site::Linked;
 use crate::memory::Access;
-use std::cell::RefCell;
+use crate::probe::Slot;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-/// The arrays that it holds may stay on a device until it is dropped, which writes back what was changed.
+type Path = &'static [&'static str];
+
+/// The arrays that it holds may stay on a device until it lets go of them, which writes back what was changed.
 #[derive(Default)]
 pub struct Keep {
-    /// `Rc`, unlike `Box`, may be moved while its contents are borrowed.
-    arrays: RefCell<Vec<Rc<Borrowed>>>,
+    /// Whether it may hold any.
+    pub(super) is_used: Cell<bool>,
+}
+
+/// Says that a capture may be kept, and how the host would reach it.
+#[derive(Clone, Copy)]
+pub struct Keeping {
+    pub(super) guard: *const Keep,
+    pub(super) path: Path,
+    pub(super) may_borrow: bool,
+}
+
+impl Keeping {
+    #[inline(always)]
+    pub fn new(guard: &Keep, path: Path, may_borrow: bool) -> Keeping {
+        Keeping { guard, path, may_borrow }
+    }
+}
+
+pub(super) struct Entry {
+    pub(super) guard: *const Keep,
+    pub(super) path: Vec<&'static str>,
+    pub(super) is_borrowed: bool,
+    pub(super) array: Rc<Borrowed>,
+}
+
+impl Entry {
+    fn overlaps(&self, path: Path) -> bool {
+        self.path.iter().zip(path).all(|(a, b)| a == b)
+    }
+}
+
+thread_local! {
+    pub(super) static KEPT: RefCell<Vec<Entry>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Dropping them may raise a fault, so they are taken out first.
+pub(super) fn release(is_due: impl Fn(&Entry) -> bool) {
+    drop(KEPT.try_with(|kept| kept.borrow_mut().extract_if(.., |entry| is_due(entry)).collect::<Vec<_>>()));
+}
+
+/// Readies all of this thread's arrays for the user's own loop, which may reach any.
+pub(crate) fn release_all() {
+    release(|_| true);
 }
 
 impl Keep {
+    #[inline(always)]
     pub fn new() -> Keep {
         Keep::default()
     }
 
-    /// # Safety
-    /// Until this is dropped, the array's elements must stay where they are, and be used only by launches that
-    /// are given them through this method.
-    pub unsafe fn hold<'a>(&'a self, arg: Arg<'a>) -> Arg<'a> {
-        if !matches!(arg.home, Home::Host) {
-            return arg;
+    #[inline(always)]
+    fn release_own(&self, is_due: impl Fn(&Entry) -> bool) {
+        if self.is_used.get() {
+            release(|entry| std::ptr::eq(entry.guard, self) && is_due(entry));
         }
-        let mut arrays = self.arrays.borrow_mut();
-        let at = arrays
-            .iter()
-            .position(|array| array.is(arg.address, arg.kind.size, arg.layout))
-            .unwrap_or_else(|| {
-                // SAFETY: by the caller's promise.
-                arrays.push(Rc::new(unsafe { Borrowed::new(arg.address, arg.kind.size, arg.layout) }));
-                arrays.len() - 1
-            });
-        arrays[at].renew(arg.address, arg.access);
-        let mut held = arg;
-        // SAFETY: arrays are dropped only with `self`.
-        held.home = Home::Kept(unsafe { &*Rc::as_ptr(&arrays[at]) });
-        held
     }
 
-    /// `args`, with each of the kernel's arrays held.
-    ///
-    /// # Safety
-    /// As for [`Keep::hold`].
-    pub(crate) unsafe fn hold_arrays<'a>(&'a self, linked: &Linked, args: &[Arg<'a>]) -> Vec<Arg<'a>> {
-        let mut args = args.to_vec();
-        // SAFETY: by the caller's promise.
-        linked.globals.iter().for_each(|&(_, capture)| args[capture] = unsafe { self.hold(args[capture]) });
-        args
+    /// The host may do anything to what lies on or below `path`.
+    #[inline(always)]
+    pub fn release(&self, path: Path) {
+        self.release_own(|entry| entry.overlaps(path));
     }
 
-    /// Brings the host's memory up to date. Unless another launch follows, that memory is not touched again.
+    /// The host may reach what the variable borrows by another name.
+    #[inline(always)]
+    pub fn release_borrowed(&self) {
+        self.release_own(|entry| entry.is_borrowed);
+    }
+
+    /// The host asks for a length, which reads no element unless that is some method of the user's.
+    #[inline(always)]
+    pub fn measure(&self, path: Path) {
+        self.release_own(|entry| entry.overlaps(path) && entry.path != path);
+    }
+
+    #[inline(always)]
     #[track_caller]
-    pub fn write_back(&self) {
-        self.arrays.borrow().iter().for_each(|array| array.fetch(Access::Read));
+    pub fn read(&self, path: Path) {
+        if self.is_used.get() {
+            let is_read = |entry: &&Entry| std::ptr::eq(entry.guard, self) && entry.overlaps(path);
+            let arrays = KEPT.with_borrow(|kept| {
+                kept.iter().filter(is_read).map(|entry| entry.array.clone()).collect::<Vec<_>>()
+            });
+            arrays.iter().for_each(|array| array.fetch(Access::Read));
+        }
+    }
+
+    /// Passes `function` through. If that is `mem::swap`, the arrays stay where they are under each other's paths.
+    pub fn swapping<F>(&self, function: F, first: Path, second: Path) -> F {
+        let is_swap = self.is_used.get() && Slot::<F>::new().is_named(&["core::mem::swap<"]);
+        self.release_own(|entry| {
+            [first, second]
+                .iter()
+                .any(|path| entry.overlaps(path) && !(is_swap && entry.path.starts_with(path)))
+        });
+        if is_swap {
+            KEPT.with_borrow_mut(|kept| {
+                for entry in kept.iter_mut().filter(|entry| std::ptr::eq(entry.guard, self)) {
+                    let renamed = [(first, second), (second, first)]
+                        .iter()
+                        .find_map(|(old, new)| Some([new, entry.path.strip_prefix(*old)?].concat()));
+                    renamed.into_iter().for_each(|path| entry.path = path);
+                }
+            });
+        }
+        function
+    }
+}
+
+impl Drop for Keep {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.release(&[]);
     }
 }

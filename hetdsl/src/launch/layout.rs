@@ -6,12 +6,13 @@
 use std::ptr::copy_nonoverlapping;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Layout<'a> {
+pub(crate) enum Layout {
     /// This many adjacent elements.
     Row(usize),
     Strided {
-        dims: &'a [usize],
-        strides: &'a [isize],
+        rank: usize,
+        dims: [usize; Layout::MOST_AXES],
+        strides: [isize; Layout::MOST_AXES],
     },
 }
 
@@ -21,11 +22,40 @@ pub(crate) enum Direction {
     Unpack,
 }
 
-impl Layout<'_> {
+impl Layout {
+    /// As many as ndarray has types for.
+    pub const MOST_AXES: usize = 6;
+
+    pub fn strided(lens: &[usize], steps: &[isize]) -> Option<Layout> {
+        let (rank, mut dims, mut strides) = (lens.len(), [0; Layout::MOST_AXES], [0; Layout::MOST_AXES]);
+        dims.get_mut(..rank)?.copy_from_slice(lens);
+        strides[..rank].copy_from_slice(steps);
+        Some(Layout::Strided { rank, dims, strides })
+    }
+
+    /// Elements in logical order, with no gaps.
+    pub fn standard(dims: &[usize]) -> Option<Layout> {
+        dims.iter().try_fold(1isize, |all, &len| all.checked_mul(len.try_into().ok()?))?;
+        Layout::strided(
+            dims,
+            &(1..=dims.len())
+                .map(|inner| dims[inner..].iter().product::<usize>() as isize)
+                .collect::<Vec<_>>(),
+        )
+    }
+
+    pub fn is_standard(&self) -> bool {
+        let step = |stride: usize, axis| {
+            (self.dim(axis) <= 1 || self.host_stride(axis) == stride as isize)
+                .then(|| stride * self.dim(axis))
+        };
+        (0..self.rank()).rev().try_fold(1, step).is_some()
+    }
+
     pub fn rank(&self) -> usize {
         match self {
             Layout::Row(_) => 1,
-            Layout::Strided { dims, .. } => dims.len(),
+            Layout::Strided { rank, .. } => *rank,
         }
     }
 
@@ -64,6 +94,9 @@ impl Layout<'_> {
 
     /// The number of elements when packed.
     pub fn span(&self) -> usize {
+        if let Layout::Row(len) = self {
+            return *len;
+        }
         let is_empty = (0..self.rank()).any(|axis| self.dim(axis) == 0);
         if is_empty { 0 } else { self.moving().map(|axis| self.dim(axis)).product() }
     }
@@ -71,6 +104,30 @@ impl Layout<'_> {
     /// The index of the first element when packed.
     pub fn origin(&self) -> usize {
         self.moving().map(|axis| (self.dim(axis) - 1) * self.stride(axis).min(0).unsigned_abs()).sum()
+    }
+
+    /// The index of the first element, counted from the lowest address in host memory.
+    pub fn host_origin(&self) -> usize {
+        self.moving().map(|axis| (self.dim(axis) - 1) * self.host_stride(axis).min(0).unsigned_abs()).sum()
+    }
+
+    /// How many elements lie between the host's lowest and highest, gaps included.
+    pub fn host_span(&self) -> usize {
+        let reach = self.moving().map(|axis| (self.dim(axis) - 1) * self.host_stride(axis).unsigned_abs());
+        if self.span() == 0 { 0 } else { 1 + reach.sum::<usize>() }
+    }
+
+    /// How far the element at `packed` is from the host's first.
+    pub fn host_offset(&self, packed: usize) -> isize {
+        match self {
+            Layout::Row(_) => packed as isize,
+            _ => self
+                .index_of(packed)
+                .into_iter()
+                .enumerate()
+                .map(|(axis, index)| index as isize * self.host_stride(axis))
+                .sum(),
+        }
     }
 
     /// Whether packing changes nothing, so that host memory can be copied as it is.

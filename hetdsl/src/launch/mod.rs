@@ -1,24 +1,23 @@
-//! A kernel's instances and captures, and its launch on one device. `dispatch` puts these steps in order.
+//! A site's instances and captures, and a kernel's launch on one device. `dispatch` puts these steps in order.
 
 pub(crate) mod advice;
 mod arg;
 pub(crate) mod auto;
 mod borrowed;
-mod capture;
+pub(crate) mod choose;
+mod held;
 mod history;
 pub(crate) mod inspect;
-mod keep;
-mod layout;
+pub(crate) mod keep;
+pub(crate) mod layout;
+pub(crate) mod lend;
 pub(crate) mod offload;
-mod params;
-mod site;
+pub(crate) mod on_cpu;
+pub(crate) mod site;
+pub(crate) mod values;
 pub(crate) mod verify;
 
-pub use arg::Arg;
-pub(crate) use arg::Home;
-pub use capture::{Capture, CaptureMut, Viewed, ViewedMut, read, reduced, written};
-pub use keep::Keep;
-pub(crate) use offload::Request;
-pub(crate) use params::Params;
-pub use site::Site;
+pub(crate) use arg::{Arg, Home};
+pub(crate) use held::Held;
+pub(crate) use offload::{Params, Request};
 pub(crate) use site::{Instance, Linked};

@@ -1,16 +1,16 @@
 //! Runs one launch on an OpenCL device: moves what it needs, enqueues it, and notes what it changed.
 
 use super::arg::{Arg, Home};
-use super::keep::Keep;
-use super::params::Params;
+use super::held::Held;
 use super::site::{Instance, Linked};
 use crate::Error;
 use crate::error::warn;
-use crate::memory::Access;
+use crate::memory::{Access, Section, Segment};
 use crate::opencl::exec::Executor;
+use crate::opencl::fault::{DeviceFault, PendingFaults};
 use crate::opencl::{Gpu, Info, fault};
+use kernels_gen::analysis::range::{Footprint, Ranges};
 use kernels_gen::ir::CaptureId;
-use kernels_gen::range::{Footprint, Ranges};
 use std::ops::Range;
 use std::sync::{Arc, Once};
 
@@ -23,7 +23,31 @@ pub(crate) struct Request<'a> {
     pub executor: &'a Executor,
     pub name: &'static str,
     pub ranges: &'a Arc<Ranges>,
-    pub args: &'a [Arg<'a>],
+    pub args: &'a [Arg],
+}
+
+/// The lists that one kernel's launch works with.
+#[derive(Default)]
+pub(crate) struct Params {
+    /// By `ParamId`.
+    pub values: Vec<u64>,
+    /// By `ReductionId`: the starting values, and then the results.
+    pub reductions: Vec<u64>,
+    /// Whether the host must not go on before it knows that the kernel has not faulted, and the fault if it has.
+    pub waits: bool,
+    pub fault: Option<Arc<DeviceFault>>,
+    /// By `CaptureId`: an array's memory on the device, and its elements.
+    memory: Vec<Option<(Segment, Section)>>,
+    /// The faults that the launch's results may carry.
+    pending: PendingFaults,
+}
+
+impl Params {
+    /// Lets go of what the last launch held.
+    pub fn clear(&mut self) {
+        self.memory.clear();
+        self.pending.clear();
+    }
 }
 
 /// After an error the kernel has changed nothing, so the launch may be run elsewhere.
@@ -32,9 +56,11 @@ pub(crate) fn run(gpu: &'static Gpu, request: Request, params: &mut Params) -> R
     if request.linked.globals.iter().all(|(_, capture)| request.args[*capture].section().is_some()) {
         return run_on_stores(gpu, request, params);
     }
-    let keep = Keep::new();
-    // SAFETY: the arrays are borrowed for longer than `keep` lives.
-    let args = unsafe { keep.hold_arrays(request.linked, request.args) };
+    let mut held = Held::default();
+    // SAFETY: the arrays are borrowed for longer than `held` lives.
+    let args = unsafe { held.globals(request.linked, request.args) };
+    // Their write-back waits anyway, and would raise a fault that may not be Rust's.
+    params.waits = true;
     run_on_stores(gpu, Request { args: &args, ..request }, params)
 }
 
@@ -73,7 +99,7 @@ pub(crate) fn clamp(range: &Range<u64>, len: usize) -> Range<usize> {
 }
 
 fn run_on_stores(gpu: &'static Gpu, request: Request, params: &mut Params) -> Result<(), Error> {
-    let Request { instance, linked, executor, name, ranges, args } = request;
+    let Request { linked, executor, name, ranges, args, .. } = request;
     let arrays = || {
         linked.globals.iter().filter_map(|&(array, capture)| Some((array, capture, args[capture].section()?)))
     };
@@ -83,7 +109,7 @@ fn run_on_stores(gpu: &'static Gpu, request: Request, params: &mut Params) -> Re
             borrowed.load(args[capture].access);
         }
         // A fault would leave some elements with whatever bytes the device's memory had.
-        let may_skip = instance.captures[capture].is_plain || !ranges.may_fault;
+        let may_skip = !ranges.may_fault || args[capture].element.ty().is_plain();
         let segment = section.provide(
             gpu,
             needed(&ranges.footprints[array], may_skip, section.len),
@@ -99,7 +125,7 @@ fn run_on_stores(gpu: &'static Gpu, request: Request, params: &mut Params) -> Re
         (segment.mem(), segment.offset(section.start), section.len)
     };
     let enqueue = || {
-        let started = executor.start(gpu, &params.values, ranges, None, &memory)?;
+        let started = executor.start(gpu, &params.values, ranges, &params.reductions, None, &memory)?;
         // It is now too late to run the kernel elsewhere.
         Ok(started.results(&mut params.reductions).unwrap_or_else(|error| error.raise()))
     };
@@ -113,12 +139,11 @@ fn run_on_stores(gpu: &'static Gpu, request: Request, params: &mut Params) -> Re
         writes_arrays = true;
     }
     // A fault has to be looked for now if the host is about to see a result, or if no array will carry it.
-    if !params.reductions.is_empty() || !writes_arrays {
-        match params.pending.take() {
-            Ok(None) => params.store(instance, linked, args),
-            Ok(Some(fault)) => fault.raise(),
-            Err(error) => error.raise(),
-        }
+    if params.waits
+        || linked.kernel.reductions.iter().any(|reduction| reduction.resident.is_none())
+        || !writes_arrays
+    {
+        params.fault = params.pending.take().unwrap_or_else(|error| error.raise());
     }
     Ok(())
 }

@@ -1,216 +1,266 @@
-//! A kernel's place in the user's program, and what has been worked out for each of its instantiations.
+//! A kernel's place in the user's program, and what has been worked out for it.
+//!
+//! A site has an [`Instance`] for each set of types. That has a [`Variant`] for each set of values that were made
+//! constants, which has a [`Plan`] for each way of running it that some launch has needed.
 
-use super::Arg;
 use super::history::History;
+use super::lend::{Args, Form};
 use crate::error::warn;
 use crate::opencl::exec::Executor;
-use kernels_gen::ir::{self, Role};
-use kernels_gen::low::{self, Expr, Space, Stmt};
-use kernels_gen::prove::Verifier;
-use kernels_gen::types::{Description, Scalar, Shape, Type};
+use crate::probe::Describer;
+use crate::{cpu, lock};
+use kernels_gen::analysis::effects::Effects;
+use kernels_gen::analysis::range::Analyser;
+use kernels_gen::ir::CaptureId;
+use kernels_gen::link::answers::{self, Known, Shape};
+use kernels_gen::low::{self, Expr, Source, Space};
+use kernels_gen::transform::{self, Nest, Region};
+use kernels_gen::types::Scalar;
 use std::any::Any;
 use std::fmt;
-use std::sync::{Arc, Once, OnceLock};
+use std::sync::atomic::AtomicU32;
+use std::sync::{Arc, Mutex, Once, OnceLock};
 
-/// A fixed array of up to this many scalars is passed by value, unless its elements are assigned.
-const MAX_LEAVES: usize = 32;
+/// A list that only grows, and is read without a lock.
+pub(crate) struct List<T>(OnceLock<Box<(T, List<T>)>>);
 
-/// After this many values of a `constant` clause, one more instance serves all others.
-const MAX_SPECIALISED: usize = 128;
+impl<T> List<T> {
+    const fn new() -> Self {
+        List(OnceLock::new())
+    }
+
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = &T> {
+        std::iter::successors(self.0.get(), |link| link.1.0.get()).map(|link| &link.0)
+    }
+
+    pub fn push(&self, item: T) -> &T {
+        let (mut end, mut link) = (self, Some(Box::new((item, List::new()))));
+        loop {
+            let next = end.0.get_or_init(|| link.take().expect("it is put in once"));
+            if link.is_none() {
+                return &next.0;
+            }
+            end = &next.1;
+        }
+    }
+}
 
 pub struct Site {
-    /// The [`ir::Kernel`].
-    encoded: &'static [u8],
-    /// Generic code shares one static among its instantiations, so they form a list.
-    first: OnceLock<Box<Instance>>,
+    core: &'static [u8],
+    /// Whether its author would be surprised if it were no kernel.
+    pub(crate) is_demanded: bool,
+    /// Whether the code that runs in its place has kernels of its own.
+    pub(crate) is_nested: bool,
+    /// Generic code shares one static among its instantiations.
+    instances: List<Instance>,
 }
 
-/// A kernel for one set of generic arguments, and one set of values of its `constant` clause.
 pub(crate) struct Instance {
-    /// Addresses of functions that depend on the types. Neither kind would do alone, since the compiler merges
-    /// functions whose code is the same.
-    key: (usize, Vec<usize>),
-    /// The index and the leaves of each capture that it was linked for.
-    constants: Vec<(usize, Vec<u64>)>,
-    pub name: String,
-    pub explanation: String,
-    position: String,
-    pub captures: Vec<Captured>,
-    /// Or why the kernel cannot be linked.
-    pub linked: Result<Linked, String>,
-    pub history: History,
+    /// Addresses of functions that depend on the types, and the shapes of the captures.
+    key: (usize, Vec<[usize; 3]>),
+    pub name: &'static str,
+    pub position: (&'static str, u32, u32),
+    pub answers: answers::Instance,
+    shapes: Vec<Shape>,
+    /// The nodes that a `constant` clause names.
+    pub constants: Vec<usize>,
+    pub unread: Vec<CaptureId>,
+    growing: Vec<CaptureId>,
+    nodes: usize,
+    pub variants: List<Variant>,
+    /// How often it has been launched, and linked anew for short counts, each up to a small limit.
+    pub launches: AtomicU32,
+    pub specialisations: AtomicU32,
     warned: Once,
     pub mismatched: Once,
-    next: OnceLock<Box<Instance>>,
 }
 
-pub(crate) struct Captured {
-    pub name: String,
-    pub role: Role,
-    pub by_value: bool,
-    /// Whether any bytes are a valid element.
-    pub is_plain: bool,
+pub(crate) struct Variant {
+    pub known: Vec<Known>,
+    /// Or why it cannot be linked. There is no reason if the loop is never reached.
+    pub nest: Result<Nest, Option<String>>,
+    /// For each node, whether its leaves are parameters.
+    pub by_value: Vec<bool>,
+    pub plans: List<Plan>,
+    /// How many launches in a row have found no plan, and why.
+    pub failures: Mutex<(u32, String)>,
+    /// How often no short count has been found in it.
+    pub vain_searches: AtomicU32,
 }
 
+pub(crate) struct Plan {
+    pub region: Region,
+    pub kernels: Vec<Linked>,
+    /// That of [`Region::faultless`].
+    pub faultless: Option<Analyser>,
+}
+
+/// One kernel of a plan, ready for any device.
 pub(crate) struct Linked {
+    pub launch: transform::Launch,
+    /// For a search, it has a [window](low::windowed).
     pub kernel: Arc<low::Kernel>,
-    pub verifier: Verifier,
+    /// Then this analyses it without.
+    pub whole: Option<Analyser>,
+    pub name: &'static str,
     pub executor: Executor,
-    /// The index of each global array among the kernel's arrays, and among its captures.
+    pub on_cpu: cpu::Executor,
+    /// The index of each global array among the kernel's arrays, and among the launch's arguments.
     pub globals: Vec<(usize, usize)>,
+    /// The arguments that it changes.
+    pub changed: Vec<usize>,
     pub uses_f32: bool,
     pub uses_f64: bool,
-    /// Whether the outermost loop's bounds are read from an array.
-    pub head_loads: bool,
+    pub history: History,
     /// What `split` keeps from one launch of the kernel to the next.
     pub split_state: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
 impl Site {
-    pub const fn new(encoded: &'static [u8]) -> Site {
-        Site { encoded, first: OnceLock::new() }
+    pub const fn new(core: &'static [u8], is_demanded: bool, is_nested: bool) -> Site {
+        Site { core, is_demanded, is_nested, instances: List::new() }
     }
 
-    pub(crate) fn instance(
-        &'static self,
-        thunk_address: usize,
-        describe: &dyn Fn() -> Description,
-        args: &[Arg],
-    ) -> &'static Instance {
-        let (mut slot, mut specialised, mut leaves) = (&self.first, 0, Vec::new());
-        loop {
-            let instance = slot.get_or_init(|| {
-                Box::new(Instance::new(self.encoded, thunk_address, describe(), args, specialised))
-            });
-            if instance.key.0 == thunk_address
-                && instance.key.1.iter().copied().eq(args.iter().map(fingerprint))
-            {
-                let still_holds = |(capture, known): &(usize, Vec<u64>)| {
-                    leaves.clear();
-                    args[*capture].flatten(&mut leaves);
-                    leaves == *known
-                };
-                if instance.constants.iter().all(still_holds) {
-                    return instance;
-                }
-                specialised += 1;
-            }
-            slot = &instance.next;
-        }
+    pub(crate) fn instance(&'static self, fill: fn(&mut Describer), args: &Args) -> &'static Instance {
+        let is_it = |known: &&Instance| {
+            known.key.0 == fill as usize && known.key.1.iter().copied().eq(args.fingerprint())
+        };
+        self.instances.iter().find(is_it).unwrap_or_else(|| {
+            // Threads that come here together would each compile their own.
+            static TURN: Mutex<()> = Mutex::new(());
+            let (instance, _turn) = (Instance::new(self.core, fill, args), lock(&TURN));
+            self.instances.iter().find(is_it).unwrap_or_else(|| self.instances.push(instance))
+        })
     }
-}
-
-/// An ndarray's rank may be known only at run time. It is mixed into bits that no address of code uses.
-fn fingerprint(arg: &Arg) -> usize {
-    arg.kind.shape as usize ^ arg.layout.rank().rotate_right(8)
 }
 
 impl Instance {
-    /// `specialised` counts the earlier instances of this instantiation.
-    fn new(
-        encoded: &[u8],
-        thunk_address: usize,
-        mut description: Description,
-        args: &[Arg],
-        specialised: usize,
-    ) -> Instance {
-        let kernel: ir::Kernel = ir::decode(encoded);
-        description.captures =
-            kernel.captures.iter().zip(args).map(|(capture, arg)| shape(capture.role, arg)).collect();
-        let named = kernel.nest.clauses.constant.iter().map(|capture| capture.index());
-        let (values, arrays): (Vec<_>, Vec<_>) =
-            named.partition(|&index| matches!(description.captures[index], Shape::Value(_)));
-        for &index in values.iter().filter(|_| specialised < MAX_SPECIALISED) {
-            let mut leaves = Vec::new();
-            args[index].flatten(&mut leaves);
-            description.constants.push((index, leaves));
-        }
-        let captured = |((capture, shape), arg): ((&ir::Capture, &Shape), &Arg)| Captured {
-            name: capture.name.clone(),
-            role: capture.role,
-            by_value: matches!(shape, Shape::Value(_)),
-            is_plain: (arg.kind.is_plain)(),
+    fn new(core: &[u8], fill: fn(&mut Describer), args: &Args) -> Instance {
+        let mut describer = Describer::default();
+        let (answers, roots) = (describer.describe(core, fill), args.roots());
+        let nodes = |captures: &[CaptureId]| {
+            captures.iter().flat_map(|id| roots[id.index()]..roots[id.index() + 1]).collect::<Vec<_>>()
         };
-        let (line, _) = kernel.names.positions[kernel.nest.at.index()];
+        // A struct's `Drop` may read its fields.
+        let unread = answers.body.unread.iter().filter(|id| roots[id.index()] + 1 == roots[id.index() + 1]);
+        let unread = unread.map(|id| roots[id.index()]).filter(|&node| !args.nodes[node].terms.is_borrowed);
+        let growing =
+            (0..args.nodes.len()).filter(|&node| matches!(args.nodes[node].form, Form::Growing(..)));
+        let (id, (line, column)) = (|node| CaptureId(node as u32), answers.body.positions[0]);
+        let (constants, arrays): (_, Vec<_>) =
+            nodes(&answers.body.constants).into_iter().partition(|&node| {
+                matches!(
+                    args.nodes[node].form,
+                    Form::Value | Form::Slice(Some(_)) | Form::Struct(_) | Form::Range(_)
+                )
+            });
         let instance = Instance {
-            key: (thunk_address, args.iter().map(fingerprint).collect()),
-            position: format!("{}:{line}", description.file),
-            captures: kernel.captures.iter().zip(&description.captures).zip(args).map(captured).collect(),
-            linked: kernels_gen::link::link(&kernel, &description).map(Linked::new),
-            constants: description.constants,
-            name: kernel.name,
-            explanation: kernel.explanation,
-            history: History::default(),
+            key: (fill as usize, args.fingerprint().collect()),
+            name: answers.body.name.clone().leak(),
+            position: (answers.file, line, column),
+            shapes: args.shapes(&mut describer),
+            constants,
+            unread: unread.map(id).collect(),
+            growing: growing.map(id).collect(),
+            nodes: args.nodes.len(),
+            answers,
+            variants: List::new(),
+            launches: AtomicU32::new(0),
+            specialisations: AtomicU32::new(0),
             warned: Once::new(),
             mismatched: Once::new(),
-            next: OnceLock::new(),
         };
-        if specialised == MAX_SPECIALISED {
-            instance.warn(format_args!(
-                "has had {specialised} sets of `constant` values; others run as variables"
-            ));
-        } else if let Some(&array) = arrays.first() {
+        arrays.first().into_iter().for_each(|&array| {
             instance
-                .warn(format_args!("cannot make the array `{}` a `constant`", instance.captures[array].name));
-        }
+                .warn(format_args!("cannot make the array `{}` a `constant`", instance.name_of(array, args)))
+        });
         instance
+    }
+
+    /// A node as the user would write it.
+    pub fn name_of(&self, node: usize, args: &Args) -> String {
+        let capture = args
+            .roots()
+            .iter()
+            .rposition(|&root| root <= node)
+            .and_then(|root| self.answers.body.captures.get(root));
+        [vec![capture.map_or("", String::as_str)], args.fields_to(node)].concat().join(".")
+    }
+
+    pub fn link(&self, known: Vec<Known>) -> &Variant {
+        let nest = kernels_gen::link::link(&self.answers, &self.shapes, &known)
+            .map_err(|refusal| Some(refusal.to_string()));
+        let mut nest = nest.and_then(|draft| Nest::new(draft, self.nodes).ok_or(None));
+        let mut by_value = vec![false; self.nodes];
+        if let Ok(nest) = &mut nest {
+            (nest.unread, nest.growing) = (self.unread.clone(), self.growing.clone());
+            nest.names.clone_from(&self.answers.body.parts);
+            let leaves = nest.tables().params.iter().filter(|param| matches!(param.source, Source::Leaf(_)));
+            leaves.for_each(|param| by_value[param.capture.index()] = true);
+        }
+        let (plans, (failures, vain_searches)) = (List::new(), Default::default());
+        self.variants.push(Variant { known, nest, by_value, plans, failures, vain_searches })
     }
 
     /// Only an instance's first warning is shown.
     pub fn warn(&self, predicate: fmt::Arguments) {
         self.warned.call_once(|| warn(format_args!("{self} {predicate}")));
     }
-
-    pub fn warn_serial(&self, why: &str) {
-        self.warn(format_args!("runs in serial order: {why}"));
-    }
 }
 
 impl fmt::Display for Instance {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "kernel `{}` ({})", self.name, self.position)
+        write!(f, "kernel `{}` ({}:{})", self.name, self.position.0, self.position.1)
     }
 }
 
-fn shape(role: Role, arg: &Arg) -> Shape {
-    match (arg.kind.shape)(arg) {
-        Shape::Slice { element, fixed: Some(len) }
-            if role != Role::Written && len.saturating_mul(element.leaves().len()) <= MAX_LEAVES =>
-        {
-            Shape::Value(Type::Array(Arc::new(element), len))
-        }
-        shape => shape,
+impl Plan {
+    pub fn new(region: Region) -> Plan {
+        let faultless = region.faultless.as_deref().map(Analyser::new);
+        Plan { kernels: region.launches().cloned().map(Linked::new).collect(), faultless, region }
     }
 }
 
 impl Linked {
-    fn new(kernel: low::Kernel) -> Linked {
-        let kernel = Arc::new(kernel);
+    pub fn new(launch: transform::Launch) -> Linked {
+        let kernel =
+            if launch.until.is_some() { low::windowed(&launch.kernel).into() } else { launch.kernel.clone() };
         let (mut uses_f32, mut uses_f64) = (false, false);
-        low::walk(&kernel.body, &mut |stmt| {
-            stmt.exprs(&mut |whole| {
-                whole.walk(&mut |expr| {
+        for code in kernel.functions.iter().map(|function| &function.code).chain([&*kernel]) {
+            low::walk(&code.body, &mut |stmt| {
+                stmt.exprs(&mut |whole| {
                     // Any other expression has the type of one of its operands, or is an integer or a `bool`.
-                    if !matches!(expr, Expr::Unary(..) | Expr::Binary(..) | Expr::Select(_)) {
-                        let ty = kernel.type_of(expr);
-                        uses_f32 |= ty == Scalar::F32;
-                        uses_f64 |= ty == Scalar::F64;
-                    }
+                    whole.walk(&mut |expr| {
+                        let ty = (!matches!(expr, Expr::Unary(..) | Expr::Binary(..) | Expr::Select(_)))
+                            .then(|| code.type_of(expr));
+                        (uses_f32, uses_f64) =
+                            (uses_f32 || ty == Some(Scalar::F32), uses_f64 || ty == Some(Scalar::F64));
+                    });
                 });
             });
-        });
-        let global = |(index, array): (usize, &low::Array)| match array.space {
-            Space::Global(capture) => Some((index, capture.index())),
-            _ => None,
+        }
+        let capture = |array: usize| {
+            if let Space::Global(capture) = kernel.arrays[array].space { Some(capture.index()) } else { None }
         };
+        let resident = kernel.reductions.iter().filter_map(|reduction| reduction.resident);
         Linked {
-            verifier: Verifier::new(&kernel),
+            whole: launch.until.map(|_| Analyser::new(&launch.kernel)),
+            name: kernel.name.clone().leak(),
             executor: Executor::new(kernel.clone()),
-            globals: kernel.arrays.iter().enumerate().filter_map(global).collect(),
+            on_cpu: cpu::Executor::new(kernel.clone()),
+            globals: (0..kernel.arrays.len()).filter_map(|array| Some((array, capture(array)?))).collect(),
+            changed: Effects::of(&kernel.body)
+                .changed
+                .into_iter()
+                .chain(resident)
+                .filter_map(|array| capture(array.0))
+                .collect(),
             uses_f32,
             uses_f64,
-            head_loads: kernel.body.iter().any(|stmt| matches!(stmt, Stmt::Let(_, Expr::Load(_)))),
+            history: History::default(),
             split_state: OnceLock::new(),
+            launch,
             kernel,
         }
     }

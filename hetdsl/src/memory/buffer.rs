@@ -39,7 +39,7 @@ pub struct Buffer<T> {
     /// Its elements are reached only through the store, and may be uninitialised if `T` needs no drop.
     pub(super) memory: Vec<T>,
     /// How many of `memory`'s first elements are there only to align the rest.
-    padding: usize,
+    pub(super) padding: usize,
 }
 
 impl<T> Buffer<T> {

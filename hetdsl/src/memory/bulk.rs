@@ -11,7 +11,7 @@ const PIECE_BYTES: usize = 4 << 20;
 ///
 /// # Safety
 /// It must be sound to call `work` from several threads at once.
-pub(super) unsafe fn share(len: usize, size: usize, work: &dyn Fn(Range<usize>)) {
+pub(crate) unsafe fn share(len: usize, size: usize, work: &dyn Fn(Range<usize>)) {
     let pieces = len * size / PIECE_BYTES;
     if pieces < 2 || matches!(Backend::current(), Ok(Backend::Seq)) {
         return work(0..len);

@@ -28,8 +28,12 @@ impl<T> Local<T> {
 
     #[track_caller]
     pub fn into_vec(self) -> Vec<T> {
+        self.into_buffer().into()
+    }
+
+    pub(crate) fn into_buffer(self) -> Buffer<T> {
         self.attach();
-        self.buffer.into()
+        self.buffer
     }
 
     #[inline]
@@ -75,6 +79,13 @@ impl<T> Local<T> {
             };
             self.detached.store(false, Release);
         }
+    }
+}
+
+/// The buffer must have no padding.
+impl<T> From<Buffer<T>> for Local<T> {
+    fn from(buffer: Buffer<T>) -> Local<T> {
+        Local { buffer, detached: AtomicBool::new(false) }
     }
 }
 

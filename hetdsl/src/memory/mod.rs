@@ -7,6 +7,7 @@ mod array;
 mod buffer;
 pub(crate) mod bulk;
 mod copy;
+mod fresh;
 mod index;
 mod index_set;
 mod local;
@@ -20,6 +21,7 @@ mod traits;
 
 pub use array::{Array, ArrayMut, Lent, LentMut};
 pub use buffer::Buffer;
+pub use fresh::Fresh;
 pub(crate) use index_set::IndexSet;
 pub use local::Local;
 pub(crate) use read_ahead::ReadAhead;

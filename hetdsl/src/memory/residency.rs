@@ -15,7 +15,8 @@ use std::ops::Range;
 
 /// A value that stands for many elements.
 pub(super) trait Pattern {
-    fn address(&self) -> *const u8;
+    /// Absent if any value will do.
+    fn address(&self) -> Option<*const u8>;
 
     /// # Safety
     /// `to` must have room for `count` values of the type, and what is there is not dropped.
@@ -26,8 +27,8 @@ pub(super) trait Pattern {
 pub(super) struct Repeated<T>(pub T);
 
 impl<T: Clone> Pattern for Repeated<T> {
-    fn address(&self) -> *const u8 {
-        std::ptr::from_ref(&self.0).cast()
+    fn address(&self) -> Option<*const u8> {
+        Some(std::ptr::from_ref(&self.0).cast())
     }
 
     unsafe fn write(&self, to: *mut u8, count: usize) {
@@ -269,9 +270,11 @@ impl Residency {
                 (Some(pattern), Some(run)) => {
                     let bytes = segment.bytes(&run, self.size);
                     // SAFETY: the pattern is one element.
-                    let fill =
-                        || unsafe { gpu.fill(pattern.address(), self.size, segment.mem(), bytes.clone()) };
-                    gpu.profiled("fill", bytes.len(), fill)?;
+                    let fill = |value| unsafe { gpu.fill(value, self.size, segment.mem(), bytes.clone()) };
+                    pattern
+                        .address()
+                        .map(|value| gpu.profiled("fill", bytes.len(), || fill(value)))
+                        .transpose()?;
                     run
                 }
                 _ => {

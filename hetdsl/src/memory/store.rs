@@ -4,7 +4,7 @@ use super::residency::{Pattern, Repeated, Residency};
 use super::{Access, Holder, Segment, Upload};
 use crate::opencl::Gpu;
 use crate::opencl::fault::{DeviceFault, PendingFaults};
-use crate::{Error, cpu, lock};
+use crate::{Error, lock};
 use std::any::Any;
 use std::cell::Cell;
 use std::ops::Range;
@@ -130,7 +130,7 @@ impl Store {
     #[cold]
     #[track_caller]
     fn touch(&self, range: Range<usize>, access: Access) {
-        if IS_IN_SPLIT_BLOCK.get() || cpu::is_in_kernel() {
+        if IS_IN_SPLIT_BLOCK.get() {
             return;
         }
         let touched = self.update(|state| {
@@ -196,6 +196,11 @@ impl Section {
             self.state().residency.is_device_type = true;
         }
         self.touch(0..self.len, access)
+    }
+
+    /// Where the host has the first element, whether or not it is up to date.
+    pub fn address(&self, size: usize) -> *mut u8 {
+        self.store.base.load(Relaxed).wrapping_add(self.start * size)
     }
 
     /// Waits for the launches that may have faulted while they wrote the array, and raises the fault.
@@ -280,6 +285,10 @@ impl Section {
         let pattern = unsafe {
             std::mem::transmute::<Box<dyn Pattern + '_>, Box<dyn Pattern>>(Box::new(Repeated(value)))
         };
+        self.fill_with(pattern);
+    }
+
+    pub(super) fn fill_with(&self, pattern: Box<dyn Pattern>) {
         let filled = self.update(|state| {
             state.mark_common(self.all());
             state.residency.fill(self.all(), pattern)
@@ -289,7 +298,7 @@ impl Section {
 
     /// Like [`Section::touch`] for all elements, when the host is about to overwrite them unread.
     #[track_caller]
-    pub(super) fn overwrite(&self) -> *mut u8 {
+    pub fn overwrite(&self) -> *mut u8 {
         if !self.is_ready(self.len, Access::Write) {
             self.store.touch(0..0, Access::Read);
             self.update(|state| {

@@ -3,7 +3,8 @@
 use ocl::ffi;
 
 const INTEL: u64 = 0x8086;
-/// A question of the extension `cl_nv_device_attribute_query`.
+/// Questions of the extension `cl_nv_device_attribute_query`.
+const COMPUTE_CAPABILITY_MAJOR_NV: u32 = 0x4000;
 const KERNEL_EXEC_TIMEOUT_NV: u32 = 0x4005;
 
 #[cfg_attr(test, derive(Default))]
@@ -13,9 +14,12 @@ pub(crate) struct Info {
     /// Whether it is a GPU with memory of its own.
     pub is_discrete: bool,
     /// Whether the system may end a launch that runs for more than about 2 s, as it does on a display's GPU.
-    #[cfg_attr(not(test), expect(dead_code, reason = "long launches are not cut yet"))]
     pub has_watchdog: bool,
     pub has_f64: bool,
+    /// Whether its compiler takes the inline PTX of compute capability 7.0.
+    pub has_ptx: bool,
+    /// Whether it has `atom_max` for 64 bits.
+    pub has_long_atomics: bool,
     /// Whether `f32` division and square root can be correctly rounded.
     pub rounds_correctly: bool,
     /// Whether `f32` keeps subnormal numbers.
@@ -110,6 +114,9 @@ impl Query<'_> {
                 && (!extensions.contains("cl_nv_device_attribute_query")
                     || self.number(KERNEL_EXEC_TIMEOUT_NV) != 0),
             has_f64: self.number(ffi::CL_DEVICE_DOUBLE_FP_CONFIG) != 0,
+            has_ptx: extensions.contains("cl_nv_device_attribute_query")
+                && self.number(COMPUTE_CAPABILITY_MAJOR_NV) >= 7,
+            has_long_atomics: extensions.contains("cl_khr_int64_extended_atomics"),
             rounds_correctly: single & EXACT == EXACT,
             has_subnormals: single & ffi::CL_FP_DENORM != 0,
             compute_units: units,

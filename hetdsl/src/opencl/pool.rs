@@ -7,6 +7,7 @@ use ocl::ffi;
 use std::collections::VecDeque;
 use std::ptr::null_mut;
 use std::sync::Mutex;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// The most blocks that lie idle. They also fill at most a quarter of the device.
 const MAX_IDLE: usize = 64;
@@ -102,7 +103,12 @@ impl Pool {
 }
 
 impl Queue {
+    pub(super) fn buffers_created(&self) -> u64 {
+        self.buffers_created.load(Relaxed)
+    }
+
     pub(super) fn create_buffer(&self, flags: ffi::cl_mem_flags, size: usize) -> Result<Mem, Error> {
+        self.buffers_created.fetch_add(1, Relaxed);
         let mut status = 0;
         // SAFETY: the context is live and no host memory is given.
         let raw = unsafe { ffi::clCreateBuffer(self.context.as_ptr(), flags, size, null_mut(), &mut status) };

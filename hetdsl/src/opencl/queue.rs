@@ -6,7 +6,7 @@
 use super::Info;
 use crate::{Error, profile};
 use std::fmt;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
 pub(crate) struct Queue {
@@ -18,14 +18,16 @@ pub(crate) struct Queue {
     /// Launches since the queue was last seen empty.
     in_flight: AtomicUsize,
     is_lost: AtomicBool,
+    pub(super) buffers_created: AtomicU64,
     /// For tests: the device fails at the end of this many more blocks of split loops, unless it is 0.
     pub(super) blocks_until_failure: AtomicUsize,
 }
 
 impl Queue {
     pub(super) fn new(index: usize, info: &'static Info, queue: ocl::Queue) -> Queue {
-        let (context, (in_flight, is_lost, blocks_until_failure)) = (queue.context(), Default::default());
-        Queue { index, info, context, queue, in_flight, is_lost, blocks_until_failure }
+        let (context, (in_flight, is_lost, buffers_created, blocks_until_failure)) =
+            (queue.context(), Default::default());
+        Queue { index, info, context, queue, in_flight, is_lost, buffers_created, blocks_until_failure }
     }
 
     /// Waits for everything that has been enqueued.

@@ -1,221 +1,152 @@
 //! Chooses what an operator, a method or a call means in a kernel by the real types involved.
 
-use super::device_type::for_tuples;
-use super::{Describer, DeviceType, Slot};
-use kernels_gen::types::Filling;
-use num_complex::Complex;
-use std::rc::Rc;
-use std::sync::Arc;
-
-/// One instantiation of a free routine.
-#[diagnostic::on_unimplemented(
-    message = "this function cannot be called from a kernel, because it is not a routine",
-    label = "not marked `#[offload(routine)]`",
-    note = "mark the function `#[offload(routine)]`, or mark the loop `#[offload(seq)]` to keep it on the host"
-)]
-pub trait Routine {
-    fn filling(describer: &Describer) -> Filling;
-}
+use super::answer::{Answer, Found, Missing};
+use super::builtin::{Builtin, family};
+use super::describer::Callee;
+use super::guard::Unopposed;
+use super::registry;
+use super::routine::{Method, Name, Owner, Routine};
+use super::slot::{Pair, Slot, by_tier};
+use family::Family;
+use kernels_gen::builtins::Family as Kind;
+use std::any::type_name;
+use std::marker::PhantomData;
+use std::ops::Deref;
 
 /// What a callee's name means as a type when no routine has put a struct of that name beside itself.
 pub struct PlainFunction;
 
 impl PlainFunction {
-    pub fn __hetdsl_tie<F>(_instance: Slot<PlainFunction>, function: F) -> F {
+    pub fn __hetdsl_tie<F>(_: Slot<F>, function: F) -> F {
         function
     }
 }
 
-/// Types whose operators are the language's own.
-pub trait Arithmetic {}
+by_tier! {
+    routine:
+    0 [T: Routine] T => () -> Answer<Found, Callee> { Answer::new(Callee::Routine(T::describe)) }
+    1 [T] T => () -> Answer<Missing, Callee> { Answer::new(Callee::Missing("")) }
+}
 
-/// Types whose comparisons go leaf by leaf.
-#[diagnostic::on_unimplemented(
-    message = "a built-in method cannot compare `{Self}` in a kernel, as its comparisons are written by hand",
-    note = "derive them, or compare in a loop or a closure of your own"
-)]
-pub trait Structural {}
+pub struct AnyOwner;
 
-/// The receivers of `max`, `contains` and their like: a user's type, whose own method that is, or one that
-/// holds nothing with comparisons of its own.
-pub trait Compared {}
+/// A call of a method of `T` that must come from `W`. Its family is `F`, its other operand is `R`, and its signature is
+/// `A`. An impl that is found gives `O` and `K`.
+pub struct Call<const NAME: u64, T: ?Sized, F, W, R: ?Sized, A, O, K>(
+    PhantomData<(F, W, A, O, K)>,
+    PhantomData<T>,
+    PhantomData<R>,
+);
 
-/// Types whose `Sum` and `Product` the linker knows.
-#[diagnostic::on_unimplemented(
-    message = "`sum` and `product` of `{Self}` cannot be used in a kernel",
-    note = "write it as a `fold`"
-)]
-pub trait Summed {}
-
-#[diagnostic::do_not_recommend]
-impl<T: Arithmetic> Summed for T {}
-
-/// Types that a kernel can reduce into by multiplying.
-#[diagnostic::on_unimplemented(
-    message = "a kernel cannot reduce a product into `{Self}`",
-    note = "products are over built-in numbers; mark the loop `#[offload(seq)]` to keep it on the host"
-)]
-pub trait Multiplied {}
-
-/// Types whose methods the linker knows by name.
-pub trait Builtin {}
-
-/// Types that have `#[offload]`.
-#[diagnostic::on_unimplemented(
-    message = "this method of `{Self}` cannot be used in a kernel",
-    note = "the reference lists the built-in methods; mark the loop `#[offload(seq)]` to keep it on the host"
-)]
-pub trait Custom {}
-
-/// `Self <op> R`, where `OP` is the [`name_key`](kernels_gen::types::name_key) of the trait's method.
-#[diagnostic::on_unimplemented(
-    message = "this operator on `{Self}` cannot be used in a kernel",
-    note = "put `#[offload]` on the `impl` block that defines it"
-)]
-pub trait Operator<const OP: u64, R> {
-    fn filling(_describer: &Describer) -> Filling {
-        Filling::Builtin
+impl<T: ?Sized> Slot<T> {
+    #[inline(always)]
+    pub fn callee<const NAME: u64, F, W, R: ?Sized, A, O, K>(
+        self,
+        _: Name<NAME>,
+        _: F,
+        _: W,
+        _: Slot<R>,
+        _: Slot<A>,
+    ) -> Slot<Call<NAME, T, F, W, R, A, O, K>> {
+        Slot::new()
     }
 }
 
-impl<const OP: u64, L: Arithmetic, R: Arithmetic> Operator<OP, R> for L {}
-
-/// Like [`Operator`], for `==` and `<` and their kin.
-#[diagnostic::on_unimplemented(
-    message = "this comparison of `{Self}` cannot be used in a kernel",
-    note = "derive the comparison, or put `#[offload]` on the `impl` block that defines it"
-)]
-pub trait Comparison<const OP: u64, R> {
-    fn filling(_describer: &Describer) -> Filling {
-        Filling::Builtin
-    }
+by_tier! {
+    /// Whether a type has a built-in `clone`, or comparison with itself. The registry asks this as it is made.
+    derives:
+    0 [T: Builtin<F, T>, F] Pair<T, F> => () -> bool { true }
+    1 [T] T => () -> bool { false }
 }
 
-impl<const OP: u64, L: Structural, R: Structural> Comparison<OP, R> for L {}
-
-/// The method or associated function whose name has the key `NAME`. If the name is
-/// [overloaded](kernels_gen::builtins::is_overloaded), `A` is the type of its last argument.
-#[diagnostic::on_unimplemented(
-    message = "this method of `{Self}` cannot be used in a kernel, because it is not a routine",
-    note = "put `#[offload]` on the `impl` block that defines it, or mark the loop `#[offload(seq)]`"
-)]
-pub trait Method<const NAME: u64, A = ()> {
-    fn filling(_describer: &Describer) -> Filling {
-        Filling::Builtin
-    }
+/// Tells [`AnyOwner`] from an [`Owner`].
+pub trait Wanted {
+    const KEY: Option<u64>;
 }
 
-impl<const NAME: u64, A, T: Builtin + ?Sized> Method<NAME, A> for T {}
-
-/// The type that a method call on `Self` reaches by automatic dereferencing.
-#[diagnostic::on_unimplemented(
-    message = "methods of `{Self}` cannot be called in a kernel",
-    note = "if it is a `Copy` struct of yours, put `#[offload]` on it and on its `impl` block; \
-            otherwise make the call before the loop, or mark the loop `#[offload(seq)]`"
-)]
-pub trait Receiver {
-    type Base: ?Sized;
+impl Wanted for AnyOwner {
+    const KEY: Option<u64> = None;
 }
 
-/// Types whose `From` is the standard library's. To the linker an enum is just an integer.
-#[diagnostic::on_unimplemented(
-    message = "`From` of `{Self}` cannot be reached in this way in a kernel",
-    note = "call a routine of `{Self}` by name, or cast an enum with `as`"
-)]
-pub trait Standard {}
-
-#[diagnostic::do_not_recommend]
-impl<T: Builtin> Standard for T {}
-
-/// The numbers and `bool`: all that generated code needs to know of a type parameter that stands for one.
-pub trait Primitive:
-    DeviceType + Arithmetic + Structural + Compared + Builtin + Receiver<Base = Self>
-{
+impl<const KEY: u64> Wanted for Owner<KEY> {
+    const KEY: Option<u64> = Some(KEY);
 }
 
-/// Types with no NaN.
-#[diagnostic::on_unimplemented(
-    message = "this is no reduction over `{Self}`: a NaN would replace the running value and then be forgotten",
-    note = "write `m = m.max(x)` or `if x > m {{ m = x }}`, or their like for a minimum"
-)]
-pub trait TotallyOrdered {}
+/// The families whose methods a wrapper has by dereferencing.
+pub trait Inherited {}
 
-macro_rules! implement {
-    ($marker:ident for $($ty:ty),*) => { $(impl $marker for $ty {})* };
-}
+impl Inherited for family::Plain {}
+impl Inherited for family::Index {}
 
-macro_rules! builtin {
-    ($([$($generics:tt)*] $ty:ty),* $(,)?) => {$(
-        impl<$($generics)*> Builtin for $ty {}
-
-        impl<$($generics)*> Receiver for $ty {
-            type Base = Self;
-        }
-    )*};
-}
-
-macro_rules! primitives {
-    ($($ty:ty),*) => {
-        implement!(Arithmetic for $($ty),*);
-        implement!(Structural for $($ty),*);
-        implement!(Compared for $($ty),*);
-        implement!(Primitive for $($ty),*);
-        implement!(Multiplied for $($ty),*);
-        builtin!($([] $ty),*);
+/// What the registry has, or else the built-in meaning if the bounds on a generic type show that to be the one.
+fn looked_up<const NAME: u64, T: ?Sized, F: Family, W: Wanted, R: ?Sized, I: ?Sized>(
+    bounds_vouch: bool,
+) -> Answer<Missing, Callee> {
+    let (subject, other) = (typeid::of::<T>(), typeid::of::<R>());
+    let is_builtin = match F::KIND {
+        Kind::Custom | Kind::Index => false,
+        Kind::Plain | Kind::Float => bounds_vouch && registry::has(subject, Kind::Arithmetic),
+        Kind::Arithmetic => [subject, other].iter().all(|&operand| registry::has(operand, Kind::Arithmetic)),
+        derived => subject == other && registry::has(subject, derived),
     };
+    let fallback = if is_builtin { Callee::Builtin } else { Callee::Missing(type_name::<T>()) };
+    Answer::new(registry::method(subject, NAME, W::KEY, typeid::of::<I>()).map_or(fallback, Callee::Routine))
 }
 
-primitives!(bool, u8, u16, u32, u64, usize, i8, i16, i32, i64, isize, f32, f64);
-implement!(TotallyOrdered for bool, u8, u16, u32, u64, usize, i8, i16, i32, i64, isize);
-
-builtin! {
-    [T] Complex<T>,
-    [T] Option<T>,
-    [T, const N: usize] [T; N],
-    [T] [T],
-    [T] Vec<T>,
-    [T] crate::Buffer<T>,
-    [T] crate::Slice<T>,
-    [T] crate::memory::Local<T>,
-    [S: ndarray::RawData, D] ndarray::ArrayBase<S, D>,
-    [T, D] ndarray::ArrayRef<T, D>,
+by_tier! {
+    find:
+    0 [const N: u64, T: Method<N, Owner<0>, K, A> + ?Sized, F, R: ?Sized, A, K] Call<N, T, F, AnyOwner, R, A, (), K> => () -> Answer<T::Verdict, Callee> {
+        Answer::new(Callee::Routine(T::describe))
+    }
+    0 [const N: u64, const O: u64, T: Method<N, Owner<O>, K, A> + ?Sized, F, R: ?Sized, A, K] Call<N, T, F, Owner<O>, R, A, (), K> => () -> Answer<T::Verdict, Callee> {
+        Answer::new(Callee::Routine(T::describe))
+    }
+    1 [const N: u64, T: Method<N, O, K, A> + ?Sized, F, R: ?Sized, A, O, K] Call<N, T, F, AnyOwner, R, A, O, K> => () -> Answer<T::Verdict, Callee> {
+        Answer::new(if T::is_hidden() { Callee::Missing(type_name::<T>()) } else { Callee::Routine(T::describe) })
+    }
+    2 [const N: u64, T: Builtin<F, R> + ?Sized, F, W, R: ?Sized, A] Call<N, T, F, W, R, A, (), ()> => () -> Answer<Found, Callee> {
+        Answer::new(Callee::Builtin)
+    }
+    3 [const N: u64, T: std::ops::Index<R> + ?Sized, W, R, A] Call<N, T, family::Index, W, R, A, (), ()> => () -> Answer<Missing, Callee> {
+        Answer::new(Callee::Missing(type_name::<T>()))
+    }
+    4 [const N: u64, T: Deref + ?Sized, F: Inherited, W, R: ?Sized, A] Call<N, T, F, W, R, A, (), ()> where [T::Target: Builtin<family::Index, ()>] => () -> Answer<Found, Callee> {
+        Answer::new(Callee::Builtin)
+    }
+    5 [const N: u64, T: num_traits::Float, F: Family, W: Wanted, R: ?Sized, I: ?Sized, X: ?Sized] Call<N, T, F, W, R, Pair<I, X>, (), ()> => () -> Answer<Missing, Callee> {
+        looked_up::<N, T, F, W, R, I>(true)
+    }
+    6 [const N: u64, T: num_traits::Num, W: Wanted, R: ?Sized, I: ?Sized, X: ?Sized] Call<N, T, family::Plain, W, R, Pair<I, X>, (), ()> => () -> Answer<Missing, Callee> {
+        looked_up::<N, T, family::Plain, W, R, I>(true)
+    }
+    7 [const N: u64, T: ?Sized, F: Family, W: Wanted, R: ?Sized, I: ?Sized, X: ?Sized] Call<N, T, F, W, R, Pair<I, X>, (), ()> => () -> Answer<Missing, Callee> {
+        // These come from `ToPrimitive` and `Into`, whatever the bound is called.
+        let converts = ["from", "to_f32", "to_f64", "to_usize", "to_i32", "to_i64", "to_u32", "to_u8"].iter().any(|name| kernels_gen::builtins::key(name) == N);
+        looked_up::<N, T, F, W, R, I>(converts)
+    }
 }
 
-macro_rules! pointers {
-    ($($pointer:ty),*) => {$(
-        impl<T: Receiver + ?Sized> Receiver for $pointer {
-            type Base = T::Base;
-        }
-    )*};
+impl<V> Answer<V, Callee> {
+    pub fn is_builtin(&self) -> bool {
+        matches!(self.0, Callee::Builtin)
+    }
+
+    pub fn is_routine(&self) -> bool {
+        matches!(self.0, Callee::Routine(_))
+    }
+
+    /// The built-in meaning holds only under a condition.
+    pub fn provided(self, holds: bool) -> Self {
+        if holds || !self.is_builtin() { self } else { Answer::new(Callee::Missing("")) }
+    }
+
+    /// `outcome` has the result of the call that the [guard](super::guard) describes.
+    pub fn unless_opposed<T>(self, _outcome: Slot<T>) -> Self {
+        self.provided(typeid::of::<T>() == typeid::of::<Unopposed>())
+    }
+
+    /// A function that is no routine is built in if its full name starts so.
+    pub fn or_standard<F>(self, function: Slot<F>, name: &str) -> Self {
+        if self.is_routine() || !function.is_named(&[name]) { self } else { Answer::new(Callee::Builtin) }
+    }
 }
-
-pointers!(&T, &mut T, Box<T>, Rc<T>, Arc<T>);
-
-macro_rules! tuple {
-    ($($field:tt: $ty:ident),*) => {
-        impl<$($ty: Structural),*> Structural for ($($ty,)*) {}
-        impl<$($ty: Structural),*> Compared for ($($ty,)*) {}
-        builtin!([$($ty),*] ($($ty,)*));
-    };
-}
-
-for_tuples!(tuple);
-
-impl<T: Arithmetic> Arithmetic for Complex<T> {}
-impl<T: Arithmetic> Arithmetic for &T {}
-impl<T: Structural> Structural for Complex<T> {}
-impl<T: Structural> Structural for Option<T> {}
-impl<T: Structural, const N: usize> Structural for [T; N] {}
-impl<T: Structural> Structural for [T] {}
-impl<T: Structural + ?Sized> Structural for &T {}
-impl<T: Structural + ?Sized> Structural for &mut T {}
-impl Structural for std::cmp::Ordering {}
-
-impl<T> Compared for Complex<T> {}
-impl<T: Structural> Compared for Option<T> {}
-impl<T: Structural, const N: usize> Compared for [T; N] {}
-impl<T: Structural> Compared for [T] {}
-impl<T: Structural> Compared for Vec<T> {}
-impl<T: Structural> Compared for crate::Buffer<T> {}
-impl<T: Structural> Compared for crate::Slice<T> {}
-impl<T: Structural> Compared for crate::memory::Local<T> {}

@@ -1,147 +1,113 @@
 //! Collects rustc's answers for one body, hole by hole, in the order in which the macro numbered them.
 
-use super::{
-    Compared, Comparison, Custom, DeviceType, Method, Multiplied, Operator, Receiver, Routine, Slot,
-    Standard, Structural, Summed, TotallyOrdered,
-};
-use kernels_gen::ir;
-pub use kernels_gen::types::Filling;
-use kernels_gen::types::{Description, Type};
-use std::any::type_name;
-use std::sync::Arc;
+use super::answer::Answer;
+use super::types::Element;
+use kernels_gen::ir::Body;
+pub use kernels_gen::link::answers::Filling;
+use kernels_gen::link::answers::Instance;
+use std::any::TypeId;
+use std::collections::HashMap;
 
-pub struct Describer {
-    description: Description,
-    /// The routines being described, outermost first.
-    callers: Vec<(&'static str, &'static [u8])>,
+pub type Describe = fn(&mut Describer) -> Filling;
+
+#[derive(Clone, Copy)]
+pub enum Callee {
+    Builtin,
+    Routine(Describe),
+    /// With the name of the type that lacks it, if there is one.
+    Missing(&'static str),
 }
 
-/// Runs the code that the macro wrote to fill a kernel's holes.
-pub fn describe(fill: impl FnOnce(&mut Describer)) -> Description {
-    let mut describer = Describer { description: Description::default(), callers: Vec::new() };
-    fill(&mut describer);
-    describer.description
+#[derive(Default)]
+pub struct Describer {
+    instance: Instance,
+    /// Each routine so far, by the type of the closure that fills its holes. It is absent until that has ended.
+    routines: HashMap<TypeId, Option<Filling>>,
+}
+
+/// What can fill a hole.
+pub trait Fill {
+    fn fill(self, describer: &mut Describer) -> Filling;
+}
+
+impl Fill for Element {
+    fn fill(self, _: &mut Describer) -> Filling {
+        Filling::Type(self.ty().clone())
+    }
+}
+
+impl Fill for Callee {
+    fn fill(self, describer: &mut Describer) -> Filling {
+        let Instance { body, holes, .. } = &describer.instance;
+        match (self, &body.holes[holes.len()]) {
+            (Callee::Builtin, _) => Filling::Builtin,
+            (Callee::Routine(describe), _) => describe(describer),
+            (Callee::Missing(""), name) => {
+                Filling::Unusable(format!("call `{name}`, which is neither built in nor a routine"))
+            }
+            (Callee::Missing(ty), name) => {
+                Filling::Unusable(format!("call `{name}` of `{ty}`, which is neither built in nor a routine"))
+            }
+        }
+    }
+}
+
+/// A closure that captures nothing, from its type alone.
+pub(super) fn conjure<F>() -> Option<F> {
+    // SAFETY: it has no bytes, and generated code has made or could make such a closure.
+    (size_of::<F>() == 0).then(|| unsafe { std::mem::zeroed() })
+}
+
+pub(super) const CAPTURES: &str = "use a variable that a macro has declared, and whose name is capitalised";
+
+/// The closure that the macro wrote to fill a body's holes, as a function whose address tells its instantiation.
+pub(crate) fn filler<F: Fn(&mut Describer)>(_: &F) -> fn(&mut Describer) {
+    |describer| match conjure::<F>() {
+        Some(fill) => fill(describer),
+        None => describer.assume(false, CAPTURES),
+    }
 }
 
 impl Describer {
     pub fn source(&mut self, file: &'static str, overflow_checks: bool) {
-        self.description.file = file;
-        self.description.overflow_checks = overflow_checks;
+        (self.instance.file, self.instance.overflow_checks) = (file, overflow_checks);
     }
 
-    pub fn ty<T: DeviceType>(&mut self, _: Slot<T>) {
-        self.push(Filling::Type(T::ty()));
+    pub fn push<V>(&mut self, answer: Answer<V, impl Fill>) {
+        let filling = answer.0.fill(self);
+        self.instance.holes.push(filling);
     }
 
-    pub fn value<T: Constant>(&mut self, _: Slot<T>, value: &T) {
-        let mut leaves = Vec::new();
-        let ty = value.describe(&mut leaves);
-        self.push(Filling::Value(ty, leaves));
-    }
-
-    pub fn builtin(&mut self) {
-        self.push(Filling::Builtin);
-    }
-
-    pub fn operator<const OP: u64, L: Operator<OP, R>, R>(&mut self, _: Slot<L>, _: Slot<R>) {
-        self.push(L::filling(self));
-    }
-
-    pub fn comparison<const OP: u64, L: Comparison<OP, R>, R>(&mut self, _: Slot<L>, _: Slot<R>) {
-        self.push(L::filling(self));
-    }
-
-    /// A method whose name is a built-in one's, though the receiver may have its own.
-    pub fn method<const NAME: u64, T: Receiver<Base: Method<NAME>> + ?Sized>(&mut self, _: Slot<T>) {
-        self.push(T::Base::filling(self));
-    }
-
-    /// One of the methods of that name, chosen by an argument.
-    pub fn overload<const NAME: u64, T: Receiver<Base: Method<NAME, A>> + ?Sized, A>(
-        &mut self,
-        _: Slot<T>,
-        _: Slot<A>,
-    ) {
-        self.push(T::Base::filling(self));
-    }
-
-    /// A method whose name is no built-in one's.
-    pub fn custom<const NAME: u64, T: Receiver<Base: Method<NAME> + Custom> + ?Sized>(
-        &mut self,
-        on: Slot<T>,
-    ) {
-        self.method::<NAME, T>(on);
-    }
-
-    /// A method that compares, if it is built in.
-    pub fn comparing<const NAME: u64, T: Receiver<Base: Method<NAME> + Compared> + ?Sized>(
-        &mut self,
-        on: Slot<T>,
-    ) {
-        self.method::<NAME, T>(on);
-    }
-
-    pub fn routine<T: Routine>(&mut self, _: Slot<T>) {
-        self.push(T::filling(self));
-    }
-
-    /// Fills no hole; it only has rustc check the bound.
-    pub fn totally_ordered<T: TotallyOrdered>(&self, _: Slot<T>) {}
-
-    /// Like [`Self::totally_ordered`], for a type that a built-in conversion takes or makes.
-    pub fn standard<T: Standard>(&self, _: Slot<T>) {}
-
-    /// Likewise, for one that a built-in method compares.
-    pub fn structural<T: Structural>(&self, _: Slot<T>) {}
-
-    /// Likewise, for the result of `sum` or `product`.
-    pub fn summed<T: Summed>(&self, _: Slot<T>) {}
-
-    /// Likewise, for the total of a product.
-    pub fn multiplied<T: Multiplied>(&self, _: Slot<T>) {}
-
-    /// Describes the instantiation `T` of the routine whose IR is `encoded`.
-    pub fn nested<T: ?Sized>(&self, encoded: &'static [u8], fill: impl FnOnce(&mut Describer)) -> Filling {
-        let this = (type_name::<T>(), encoded);
-        if self.callers.contains(&this) {
-            return Filling::Recursive;
+    /// `otherwise` completes "a kernel cannot".
+    pub fn assume(&mut self, holds: bool, otherwise: &str) {
+        if !holds {
+            self.instance.objection.get_or_insert_with(|| otherwise.into());
         }
-        let callers = [&self.callers[..], &[this]].concat();
-        let mut describer = Describer { description: Description::default(), callers };
-        fill(&mut describer);
-        Filling::Routine(Arc::new((ir::decode(encoded), describer.description)))
     }
 
-    pub fn push(&mut self, filling: Filling) {
-        self.description.holes.push(filling);
+    pub fn routine<F: Fn(&mut Describer)>(&mut self, core: &[u8], fill: F) -> Filling {
+        self.once(typeid::of::<F>(), core, filler(&fill))
     }
-}
 
-/// The types that a constant used in a kernel may have.
-#[diagnostic::on_unimplemented(
-    message = "a constant of type `{Self}` cannot be used in a kernel",
-    note = "if it is a `Copy` struct or a fieldless enum of yours, put `#[offload]` on it"
-)]
-pub trait Constant {
-    fn describe(&self, leaves: &mut Vec<u64>) -> Type;
-}
-
-impl<T: DeviceType> Constant for T {
-    fn describe(&self, leaves: &mut Vec<u64>) -> Type {
-        self.flatten(leaves);
-        T::ty()
+    fn once(&mut self, key: TypeId, core: &[u8], fill: fn(&mut Describer)) -> Filling {
+        if let Some(known) = self.routines.get(&key) {
+            return known.clone().unwrap_or_else(|| {
+                Filling::Unusable("call a routine that calls itself: devices have no stack".into())
+            });
+        }
+        self.routines.insert(key, None);
+        let filling = Filling::Routine(self.describe(core, fill).into());
+        self.routines.insert(key, Some(filling.clone()));
+        filling
     }
-}
 
-impl<T: DeviceType> Constant for &[T] {
-    fn describe(&self, leaves: &mut Vec<u64>) -> Type {
-        self.iter().for_each(|element| element.flatten(leaves));
-        Type::Array(Arc::new(T::ty()), self.len())
-    }
-}
-
-impl<T: DeviceType, const N: usize> Constant for &[T; N] {
-    fn describe(&self, leaves: &mut Vec<u64>) -> Type {
-        (**self).describe(leaves)
+    /// The body whose core is `core`, with the answers that `fill` gives.
+    pub(crate) fn describe(&mut self, core: &[u8], fill: fn(&mut Describer)) -> Instance {
+        let outer = std::mem::replace(
+            &mut self.instance,
+            Instance { body: Body::decode(core), ..Instance::default() },
+        );
+        fill(self);
+        std::mem::replace(&mut self.instance, outer)
     }
 }

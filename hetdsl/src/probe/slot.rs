@@ -1,43 +1,18 @@
-//! Zero-sized carriers of inferred types, and the other helpers that only steer type inference.
+//! Zero-sized carriers of inferred types, and the ways to get one type from another.
 
-use super::{DeviceType, Filling};
+use std::cell::{Ref, RefMut};
 use std::marker::PhantomData;
+use std::ops::Deref;
+use std::rc::Rc;
+use std::sync::{Arc, MutexGuard, RwLockReadGuard, RwLockWriteGuard};
 
 /// Stands for the type `T`, which inference finds from where the slot is used.
-pub struct Slot<T: ?Sized>(PhantomData<fn(&T)>);
+pub struct Slot<T: ?Sized, const TIER: u8 = 0>(PhantomData<fn(&T)>);
 
-impl<T: ?Sized> Slot<T> {
-    pub const NEW: Self = Slot(PhantomData);
+/// Two types in one slot.
+pub struct Pair<A: ?Sized, B: ?Sized>(PhantomData<A>, PhantomData<B>);
 
-    /// `place`, whose type becomes `T`.
-    #[inline(always)]
-    pub fn pin_ref(self, place: &T) -> &T {
-        place
-    }
-}
-
-impl<T> Slot<T> {
-    /// `value`, whose type becomes `T`.
-    #[inline(always)]
-    pub fn pin(self, value: T) -> T {
-        value
-    }
-}
-
-impl<T: DeviceType> Slot<T> {
-    pub fn filling(self) -> Filling {
-        Filling::Type(T::ty())
-    }
-}
-
-/// What a call of `filling` falls back on for a type that holds a reference, which the linker need not know.
-pub trait Borrowing: Sized {
-    fn filling(self) -> Filling {
-        Filling::Builtin
-    }
-}
-
-impl<T> Borrowing for Slot<T> {}
+pub const NOTHING: Slot<()> = Slot::new();
 
 impl<T: ?Sized> Clone for Slot<T> {
     fn clone(&self) -> Self {
@@ -47,32 +22,152 @@ impl<T: ?Sized> Clone for Slot<T> {
 
 impl<T: ?Sized> Copy for Slot<T> {}
 
-/// Compiles only if both are the same function: `swap` must be `mem::swap` to be treated as it.
-pub fn same<F>(written: F, _assumed: F) -> F {
-    written
+macro_rules! tiers {
+    ($($tier:literal)*) => {$(
+        impl<T: ?Sized> Deref for Slot<T, $tier> {
+            type Target = Slot<T, { $tier + 1 }>;
+
+            #[inline(always)]
+            fn deref(&self) -> &Self::Target {
+                &Slot(PhantomData)
+            }
+        }
+    )*};
 }
 
-/// Finds the type that `Type::function(..)` names. A generic offloaded struct hides `__hetdsl_owner` with an
-/// inherent one like `__hetdsl_maker`, since only the call's result can say what its parameters are.
-pub trait Owner {
-    fn __hetdsl_owner<R>(_owner: Slot<Self>, _result: Slot<R>) {}
+tiers!(0 1 2 3 4 5 6);
 
-    fn __hetdsl_maker(_owner: Slot<Self>, _result: Slot<Self>) {}
+/// Gives a method to several tiers. Each line has the impl's generics, the slot's type, and what follows the method's name.
+macro_rules! by_tier {
+    ($(#[$doc:meta])* $name:ident: $($tier:literal [$($generics:tt)*] $ty:ty $(where [$($bounds:tt)*])? => ($($params:tt)*) -> $result:ty $body:block)*) => {$(
+        impl<$($generics)*> $crate::probe::Slot<$ty, $tier> $(where $($bounds)*)? {
+            #[inline(always)]
+            pub fn $name(&self, $($params)*) -> $result $body
+        }
+    )*};
 }
 
-impl<T> Owner for T {}
+pub(crate) use by_tier;
 
-/// Borrows an array mutably, whether a variable holds the array itself or a `&mut` to it.
-pub trait Reborrow {
+impl<T: ?Sized> Slot<T> {
     #[inline(always)]
-    fn __hetdsl_reborrow(&mut self) -> &mut Self {
-        self
+    #[expect(clippy::new_without_default, reason = "only generated code makes one")]
+    pub const fn new() -> Self {
+        Slot(PhantomData)
+    }
+
+    #[inline(always)]
+    pub fn of(_: &T) -> Self {
+        Slot::new()
+    }
+
+    /// `place`, whose type becomes `T`.
+    pub fn pin_ref(self, place: &T) -> &T {
+        place
+    }
+
+    #[inline(always)]
+    pub fn and<U: ?Sized>(self, _: Slot<U>) -> Slot<Pair<T, U>> {
+        Slot::new()
+    }
+
+    #[inline(always)]
+    pub fn borrowed<'a>(self) -> Slot<&'a T> {
+        Slot::new()
+    }
+
+    /// Leaves room for a type that an impl names, by which another crate's type may be known.
+    #[inline(always)]
+    pub fn keyed<K>(self) -> Slot<Pair<T, K>> {
+        Slot::new()
+    }
+
+    pub fn is_named(self, prefixes: &[&str]) -> bool {
+        prefixes.iter().any(|prefix| std::any::type_name::<T>().starts_with(prefix))
     }
 }
 
-impl<T: ?Sized> Reborrow for T {}
+impl<T> Slot<T> {
+    /// `value`, whose type becomes `T`.
+    #[inline(always)]
+    pub fn pin(self, value: T) -> T {
+        value
+    }
 
-/// What `sum` starts from.
-pub fn empty_sum<T: std::iter::Sum>() -> T {
-    std::iter::empty().sum()
+    /// Like [`Self::pin`]. `reader` gets the type of a closure that hands the same value to its argument.
+    pub fn pin_constant<F: Fn(&mut dyn FnMut(&T))>(self, _reader: Slot<F>, value: T, _: F) -> T {
+        value
+    }
+}
+
+pub fn pin<T>(value: T, _: Slot<T>) -> T {
+    value
+}
+
+/// The standard pointers, which have no methods or public fields of their own.
+pub trait Pointer: Deref {}
+
+macro_rules! pointers {
+    ($($pointer:ty),*) => { $(impl<A: ?Sized> Pointer for $pointer {})* };
+}
+
+pointers!(&A, &mut A, Box<A>, Rc<A>, Arc<A>, Ref<'_, A>, RefMut<'_, A>);
+pointers!(MutexGuard<'_, A>, RwLockReadGuard<'_, A>, RwLockWriteGuard<'_, A>);
+
+by_tier! {
+    /// What a standard pointer points to, or else the type itself.
+    bare:
+    0 [P: Pointer] P => () -> Slot<P::Target> { Slot::new() }
+    1 [T: ?Sized] T => () -> Slot<T> { Slot::new() }
+}
+
+by_tier! {
+    /// What an `Option` holds, or else the type itself.
+    payload:
+    0 [T] Option<T> => () -> Slot<T> { Slot::new() }
+    1 [T: ?Sized] T => () -> Slot<T> { Slot::new() }
+}
+
+by_tier! {
+    items:
+    0 [I: Iterator] I => () -> Slot<I::Item> { Slot::new() }
+    1 [I: rayon::iter::ParallelIterator] I => () -> Slot<I::Item> { Slot::new() }
+    2 [T: ?Sized] T => () -> Slot<()> { Slot::new() }
+}
+
+by_tier! {
+    has_deref:
+    0 [T: Deref + ?Sized] T => () -> bool { true }
+    1 [T: ?Sized] T => () -> bool { false }
+}
+
+by_tier! {
+    is_reference:
+    0 ['a, T: ?Sized] &'a T => () -> bool { true }
+    1 ['a, T: ?Sized] &'a mut T => () -> bool { true }
+    2 [T: ?Sized] T => () -> bool { false }
+}
+
+by_tier! {
+    /// Gives the type in `Type::function(first, ..)` its generic arguments, from the result or from the first argument.
+    settle:
+    0 [T, A: ?Sized] Pair<Pair<T, T>, A> => () -> () {}
+    1 [T, A: ?Sized] Pair<Pair<T, Option<T>>, A> => () -> () {}
+    2 [T, E, A: ?Sized] Pair<Pair<T, Result<T, E>>, A> => () -> () {}
+    3 [T, R] Pair<Pair<T, R>, T> => () -> () {}
+    4 ['a, T: ?Sized, R] Pair<Pair<T, R>, &'a T> => () -> () {}
+    5 ['a, T: ?Sized, R] Pair<Pair<T, R>, &'a mut T> => () -> () {}
+    6 [T: ?Sized] T => () -> () {}
+}
+
+/// Finds the type that the path of an associated function names.
+pub trait NamesType {
+    fn __hetdsl_name(_: Slot<Self>) {}
+}
+
+impl<T: ?Sized> NamesType for T {}
+
+/// Whether two functions are the same.
+pub fn is_same<A, B>(_: &A, _: &B) -> bool {
+    typeid::of::<A>() == typeid::of::<B>()
 }

@@ -1,7 +1,7 @@
 //! Consecutive iterations of a split loop, and the elements that they use.
 
 use crate::memory::IndexSet;
-use kernels_gen::range::Ranges;
+use kernels_gen::analysis::range::Ranges;
 use std::ops::Range;
 use std::sync::Arc;
 

@@ -27,7 +27,7 @@
 //! More than one rank needs the cargo feature `mpi`.
 
 use super::ranks;
-use crate::probe::DeviceType;
+use crate::probe::{DeviceType, leaves};
 use crate::{Buffer, Error};
 
 /// Joins the job that `mpirun` or `srun` started, and calls `body` with this thread's kernels split over its ranks. A
@@ -64,9 +64,21 @@ pub fn gather<T>(buffer: &Buffer<T>) -> Option<&[T]> {
 
 /// Gives every rank the value that rank 0 passed, for a decision that rests on a clock or a file. Every rank
 /// must call it.
-pub fn broadcast<T: DeviceType>(value: T) -> T {
+pub fn broadcast<T: DeviceType + Copy>(value: T) -> T {
     let Some(world) = ranks::joined() else { return value };
-    let mut leaves = Vec::new();
-    value.flatten(&mut leaves);
-    T::rebuild(&mut world.all_gather(&leaves).into_iter())
+    let (ty, mut value, mut own) = (T::ty(), value, Vec::new());
+    if let Some(obstacle) = ty.obstacle() {
+        Error::new(format!("`broadcast` cannot send {obstacle}")).raise();
+    }
+    // SAFETY: the leaves are those of a `T`, here and on rank 0, and none is an address.
+    unsafe {
+        leaves::read(&ty, (&raw const value).cast(), &mut own);
+        leaves::write(
+            &ty,
+            (&raw mut value).cast(),
+            &mut world.all_gather(&own).into_iter(),
+            &|_| unreachable!(),
+        );
+    }
+    value
 }

@@ -3,7 +3,7 @@
 use super::block::Block;
 use super::job::Job;
 use super::shared::Shared;
-use super::tasks::{BlockFault, Failure, Outcome, Stage};
+use super::tasks::{Failure, Outcome, Stage};
 use crate::memory::{Holder, Segment, Upload};
 use crate::opencl::Gpu;
 use crate::opencl::exec::Started;
@@ -124,8 +124,14 @@ fn enqueue(
         let values = job.values_for(&piece.iterations);
         let is_short = job.iterations() <= i32::MAX as u64;
         let (class, ranges) = if is_short { (&job.values, &job.whole) } else { (&values, &piece.ranges) };
-        let launch =
-            job.kernel.executor.start(gpu, class, ranges, Some((&values, &piece.ranges)), &memory)?;
+        let launch = job.kernel.executor.start(
+            gpu,
+            class,
+            ranges,
+            &job.identities(),
+            Some((&values, &piece.ranges)),
+            &memory,
+        )?;
         started.push((piece.iterations.start, launch));
         gpu.queue.flush()?;
     }
@@ -163,7 +169,7 @@ fn results(job: &Job, gpu: &'static Gpu, started: Vec<(u64, Started)>) -> Result
     for (first, launch) in started {
         let (mut reductions, mut pending) = (job.identities(), PendingFaults::new());
         launch.results(&mut reductions)?.inspect(|ticket| pending.add(ticket));
-        pending.take()?.into_iter().for_each(|fault| outcome.add_fault(first, BlockFault::Device(fault)));
+        pending.take()?.into_iter().for_each(|fault| outcome.add_fault(first, fault));
         outcome.reductions.push((first, reductions));
     }
     Ok(outcome)

@@ -6,9 +6,9 @@ use super::ranks;
 use crate::launch::offload::clamp;
 use crate::lock;
 use crate::memory::{Holder, IndexSet, Section};
+use kernels_gen::analysis::range::Ranges;
 use kernels_gen::gpu::payloads;
 use kernels_gen::low::{ReductionKind, fold};
-use kernels_gen::range::Ranges;
 use std::ops::Range;
 use std::sync::Arc;
 

@@ -9,11 +9,11 @@ use crate::error::warn;
 use crate::launch::{Instance, Linked, offload};
 use crate::memory::{Holder, Section};
 use crate::opencl::exec::Executor;
-use crate::{Device, Error, lock};
+use crate::{Device, Error, cpu, lock};
+use kernels_gen::analysis::range::Ranges;
 use kernels_gen::gpu::payloads;
 use kernels_gen::ir::BinaryOp;
 use kernels_gen::low::{self, Kernel, ReductionKind, Space, Stmt};
-use kernels_gen::range::Ranges;
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -28,6 +28,7 @@ pub(super) struct SplitKernel {
     /// The kernel with two more parameters, a window of the outermost loop: its first iteration and its length.
     pub windowed: Arc<Kernel>,
     pub executor: Executor,
+    pub on_cpu: cpu::Executor,
     /// Why no launch of the kernel can be split.
     pub obstacle: Option<&'static str>,
     /// Whether it has a loop whose length the analysis cannot know.
@@ -74,6 +75,8 @@ impl SplitKernel {
         };
         let obstacle = if low::any(&kernel.body, &is_shared) {
             Some("its iterations update the same elements")
+        } else if low::any(&kernel.body, &|stmt| matches!(stmt, Stmt::Scan { .. })) {
+            Some("it keeps a running total")
         } else {
             kernel
                 .reductions
@@ -84,6 +87,7 @@ impl SplitKernel {
         };
         SplitKernel {
             executor: Executor::new(kernel.clone()),
+            on_cpu: cpu::Executor::new(kernel.clone()),
             obstacle,
             is_uneven: low::any(&kernel.body, &|stmt| matches!(stmt, Stmt::Loop(..) | Stmt::Break(_))),
             blocks: Mutex::default(),

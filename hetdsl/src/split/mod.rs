@@ -24,4 +24,3 @@ mod shared;
 mod tasks;
 
 pub(crate) use route::{Route, route};
-pub(crate) use session::Session;

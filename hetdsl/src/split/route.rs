@@ -9,10 +9,10 @@ use super::schedule::{self, Schedule};
 use super::session::{Context, Session};
 use super::tasks::{Tasks, Worker};
 use crate::device::Group;
-use crate::launch::{Home, Keep, Params, Request, offload};
+use crate::launch::{Held, Home, Params, Request, offload};
 use crate::memory::{Access, Holder};
 use crate::{Device, Error};
-use kernels_gen::range::Ranges;
+use kernels_gen::analysis::range::Ranges;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -72,17 +72,17 @@ impl Router<'_> {
     #[track_caller]
     fn share(&self, params: &mut Params) -> Result<Result<Route, (Device, Error)>, Error> {
         let Router { request, kernel, group, ref schedule, ref whole } = *self;
-        let (Request { instance, linked, ranges, args, .. }, keep) = (request, Keep::new());
+        let (Request { instance, linked, ranges, args, .. }, mut held) = (request, Held::default());
         let has_gaps = |capture: usize| !args[capture].layout.is_packed();
         let writes_gaps = linked.globals.iter().any(|&(_, n)| args[n].access == Access::Write && has_gaps(n));
         if writes_gaps && ranks::is_joined() {
             return Ok(Ok(Route::Cpu(kernel.unsplit_name("it writes a view with gaps"))));
         }
-        // SAFETY: the arrays are borrowed until the launch ends, and `keep` is dropped no later.
-        let args = unsafe { keep.hold_arrays(linked, args) };
+        // SAFETY: the arrays are borrowed until the launch ends, and `held` is dropped no later.
+        let args = unsafe { held.globals(linked, args) };
         let array = |&(index, capture): &(usize, usize)| {
             let section = args[capture].section().expect("every array is held");
-            JobArray { index, capture, section, size: args[capture].kind.size }
+            JobArray { index, capture, section, size: args[capture].element.size }
         };
         let (values, initial) = (params.values.clone(), params.reductions.clone());
         let arrays = linked.globals.iter().map(array).collect();
@@ -118,7 +118,7 @@ impl Router<'_> {
         if let Some(&Worker { backend, holder, .. }) =
             tasks.sole_worker(job.iterations()).filter(|_| rank_blocks.is_none())
         {
-            let name = obstacle.map_or(&*instance.name, |why| kernel.unsplit_name(why));
+            let name = obstacle.map_or(linked.name, |why| kernel.unsplit_name(why));
             return match run_alone(holder, Request { name, ranges: whole, args: &args, ..request }, params) {
                 Err(error) if is_last => Err(error),
                 Err(error) => Ok(Err((Device(backend), error))),
@@ -139,7 +139,7 @@ impl Router<'_> {
                 borrowed.load(args[array.capture].access);
             }
         }
-        let session = Session::open(job, tasks, Context { instance, linked, rank_blocks, learner, keep })?;
+        let session = Session::open(job, tasks, Context { instance, rank_blocks, learner, _held: held })?;
         Ok(Ok(Route::Split(Box::new(session))))
     }
 

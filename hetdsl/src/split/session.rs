@@ -2,15 +2,13 @@
 
 use super::balance::{Balance, Timing};
 use super::block::Block;
-use super::cpu_block::CpuBlock;
 use super::halo::Incoming;
 use super::job::Job;
 use super::shared::Shared;
-use super::tasks::{BlockFault, Tasks};
-use super::{device_thread, ranks};
-use crate::cpu::Plan;
-use crate::launch::{Arg, Instance, Keep, Linked, Params};
-use crate::memory::{Holder, IS_IN_SPLIT_BLOCK, IndexSet};
+use super::tasks::Tasks;
+use super::{cpu_block, device_thread, ranks};
+use crate::launch::{Arg, Held, Instance};
+use crate::memory::{Holder, IndexSet};
 use crate::opencl::fault;
 use crate::{Device, Error};
 use std::sync::Arc;
@@ -18,20 +16,18 @@ use std::sync::Arc;
 /// What is known of a launch before any of it runs.
 pub(super) struct Context {
     pub instance: &'static Instance,
-    pub linked: &'static Linked,
     /// Every rank's block, in a cluster.
     pub rank_blocks: Option<Vec<Option<Arc<Block>>>>,
     /// The balance that learns from the launch's times, and the bytes that its slabs come to.
     pub learner: Option<(Arc<Balance>, usize)>,
     /// The stores of arrays that had none. They must outlast all work on them.
-    pub keep: Keep,
+    pub _held: Held,
 }
 
 pub(crate) struct Session {
     shared: Arc<Shared>,
-    /// The CPU's worker, and the block that it is on.
+    /// The CPU's worker.
     worker: Option<usize>,
-    cpu_block: Option<CpuBlock>,
     is_closed: bool,
     context: Context,
 }
@@ -43,7 +39,7 @@ impl Session {
         let holders: Vec<_> = tasks.workers.iter().map(|worker| worker.holder).collect();
         let shared = Arc::new(Shared::new(job, tasks, incoming));
         let worker = holders.iter().position(|holder| matches!(holder, Holder::Host));
-        let session = Session { shared, worker, cpu_block: None, is_closed: false, context };
+        let session = Session { shared, worker, is_closed: false, context };
         for (worker, holder) in holders.into_iter().enumerate() {
             if let Holder::Device(gpu) = holder {
                 device_thread::start(&session.shared, worker, gpu)?;
@@ -52,43 +48,13 @@ impl Session {
         Ok(session)
     }
 
-    /// Gives the CPU's next plan, or ends the launch.
+    /// Runs the CPU's blocks, waits for the others, and gives the reductions.
     #[track_caller]
-    pub(crate) fn advance(&mut self, args: &[Arg]) -> Result<Option<Plan>, Error> {
-        IS_IN_SPLIT_BLOCK.set(false);
-        let Context { instance, linked, .. } = self.context;
-        // SAFETY: as when the arrays were first held. This borrow replaces that one.
-        unsafe { self.context.keep.hold_arrays(linked, args) };
-        let has_reductions = !self.shared.job.initial.is_empty();
-        let exchange = |new: &[u64]| {
-            let swap = |params: &mut Params| {
-                let old = std::mem::replace(&mut params.reductions, new.to_vec());
-                params.store(instance, linked, args);
-                old
-            };
-            if has_reductions { Params::with(instance, linked, args, swap) } else { Vec::new() }
-        };
-        // This also sets the reductions up for the next plan.
-        let reductions = exchange(&self.shared.job.identities());
-        if let Some(block) = &mut self.cpu_block {
-            block.ran(reductions);
+    pub(crate) fn run(mut self, args: &[Arg]) -> Result<Vec<u64>, Error> {
+        while let (Some(block), Some(worker)) = (self.shared.claim(self.worker), self.worker) {
+            cpu_block::run(&self.shared, worker, &block, args);
         }
-
-        let mut next = self.cpu_block.take().and_then(|cpu_block| cpu_block.plan(&self.shared));
-        while next.is_none()
-            && let (Some(block), Some(worker)) = (self.shared.claim(self.worker), self.worker)
-        {
-            next = CpuBlock::new(&self.shared, worker, block).plan(&self.shared);
-        }
-        if let Some((cpu_block, plan)) = next {
-            self.cpu_block = Some(cpu_block);
-            IS_IN_SPLIT_BLOCK.set(true);
-            return Ok(Some(plan));
-        }
-        exchange(&self.shared.job.initial);
-        let results = self.conclude()?;
-        exchange(&results);
-        Ok(None)
+        self.conclude()
     }
 
     /// Raises the lowest fault, or gives the reductions.
@@ -109,10 +75,7 @@ impl Session {
         if let Some((_, fault)) = faults.into_iter().min_by_key(|(first, _)| *first) {
             // The other ranks know nothing of it, so this one must not catch the panic and go on.
             scopeguard::defer!(ranks::abort_if_panicking());
-            match fault {
-                BlockFault::Cpu(fault) => fault.raise(),
-                BlockFault::Device(fault) => fault.raise(),
-            }
+            fault.raise();
         }
 
         pieces.sort_by_key(|(first, _)| *first);
@@ -170,7 +133,6 @@ impl Session {
 /// Only unwinding ends a launch early. Its devices must still be done with the arrays before those are given back.
 impl Drop for Session {
     fn drop(&mut self) {
-        IS_IN_SPLIT_BLOCK.set(false);
         if !self.is_closed {
             self.shared.update(|tasks| {
                 self.worker.into_iter().for_each(|worker| tasks.workers[worker].task = None);

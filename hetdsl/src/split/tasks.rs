@@ -7,7 +7,7 @@ use super::schedule::{self, Schedule, Take, Turn};
 use crate::device::Backend;
 use crate::memory::{Holder, IndexSet};
 use crate::opencl::fault::DeviceFault;
-use crate::{Device, Error, cpu};
+use crate::{Device, Error};
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
@@ -73,16 +73,11 @@ pub(super) struct Outcome {
     /// The reductions of each of its pieces, with the piece's first iteration.
     pub reductions: Vec<(u64, Vec<u64>)>,
     /// The lowest fault, with its piece's first iteration.
-    pub fault: Option<(u64, BlockFault)>,
+    pub fault: Option<(u64, Arc<DeviceFault>)>,
     /// The time that it took, unless it had to be compiled.
     pub seconds: Option<f64>,
     /// Whether the inputs are still there to run it again.
     pub is_revocable: bool,
-}
-
-pub(super) enum BlockFault {
-    Cpu(cpu::Fault),
-    Device(Arc<DeviceFault>),
 }
 
 /// Why a device did not finish a block.
@@ -94,7 +89,7 @@ pub(super) struct Failure {
 }
 
 impl Outcome {
-    pub fn add_fault(&mut self, first: u64, fault: BlockFault) {
+    pub fn add_fault(&mut self, first: u64, fault: Arc<DeviceFault>) {
         if self.fault.as_ref().is_none_or(|(lowest, _)| first < *lowest) {
             self.fault = Some((first, fault));
         }

@@ -50,6 +50,13 @@ impl Polynomial {
         self.atoms().next().is_none().then(|| self.0.values().sum())
     }
 
+    /// The terms that have atoms, and the constant.
+    pub fn split_constant(&self) -> (Self, i64) {
+        let mut rest = self.clone();
+        let constant = rest.0.remove(&Vec::new());
+        (rest, constant.unwrap_or(0))
+    }
+
     pub fn plus(&self, other: &Self) -> Self {
         Self::from_terms(self.0.clone().into_iter().chain(other.0.clone()))
     }
@@ -99,24 +106,39 @@ pub struct Forms {
     roots: Vec<HashSet<VarId>>,
     types: Vec<Scalar>,
     param_types: Vec<Scalar>,
-    ignores_wrapping: bool,
+    follows: Follows,
+}
+
+/// The arithmetic that is looked into.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Follows {
+    #[default]
+    Wide,
+    /// That of 32 bits too, whose forms hold modulo 2³².
+    Words,
+    All,
 }
 
 impl Forms {
     /// Forms that prove things: only 64-bit arithmetic is looked into.
     pub fn exact(kernel: &low::Kernel, body: &[Stmt]) -> Self {
-        Self::new(kernel, body, false)
+        Self::new(kernel, body, Follows::Wide)
     }
 
     /// Forms that guide choices: narrow integers are presumed not to wrap.
     pub fn likely(kernel: &low::Kernel, body: &[Stmt]) -> Self {
-        Self::new(kernel, body, true)
+        Self::new(kernel, body, Follows::All)
     }
 
-    fn new(kernel: &low::Kernel, body: &[Stmt], ignores_wrapping: bool) -> Self {
+    /// Forms that prove things of code that computes indices in 32 bits. A form holds modulo its expression's width.
+    pub fn modular(kernel: &low::Kernel, body: &[Stmt]) -> Self {
+        Self::new(kernel, body, Follows::Words)
+    }
+
+    fn new(kernel: &low::Kernel, body: &[Stmt], follows: Follows) -> Self {
         let types = kernel.vars.iter().map(|var| var.ty).collect();
         let param_types = kernel.params.iter().map(|param| param.ty).collect();
-        let mut forms = Self { types, param_types, ignores_wrapping, ..Self::default() };
+        let mut forms = Self { types, param_types, follows, ..Self::default() };
         low::walk(body, &mut |stmt| match stmt {
             Stmt::Declare(var, _) | Stmt::Assign(var, _) => _ = forms.mutable.insert(*var),
             _ => {}
@@ -132,7 +154,7 @@ impl Forms {
     /// A load, or a copy of something that changes, is a value of its own.
     fn define(&mut self, var: VarId, value: &Expr) {
         let form = self.of(value);
-        if matches!(value, Expr::Load(_)) || !self.is_stable(&form) {
+        if value.any(|part| matches!(part, Expr::Load(_))) || !self.is_stable(&form) {
             let own = self.var(var);
             let mut roots: HashSet<_> = form.atoms().flat_map(|atom| &self.roots[atom.0]).copied().collect();
             roots.retain(|root| !self.mutable.contains(root));
@@ -149,15 +171,24 @@ impl Forms {
 
     pub fn of(&mut self, expr: &Expr) -> Polynomial {
         let ty = expr.type_by(&|var| self.types[var.0], &|param| self.param_types[param.0]);
-        let follows = |ty: Scalar| ty.is_integer() && (ty.bytes() == 8 || self.ignores_wrapping);
-        let is_followed = follows(ty);
-        let is_transparent = matches!(expr, Expr::Cast(_, operand)
-            if follows(operand.type_by(&|var| self.types[var.0], &|param| self.param_types[param.0])));
+        let narrowest = match self.follows {
+            Follows::Wide => 8,
+            Follows::Words => 4,
+            Follows::All => 1,
+        };
+        let is_followed = ty.is_integer() && ty.bytes() >= narrowest;
+        let is_transparent = matches!(expr, Expr::Cast(_, operand) if {
+            let from = operand.type_by(&|var| self.types[var.0], &|param| self.param_types[param.0]);
+            from.is_integer() && (from.bytes() >= ty.bytes() || self.follows == Follows::All)
+        });
         let mut parts = Vec::new();
         expr.children(&mut |child| parts.push(self.of(child)));
         match (expr, &parts[..]) {
             (Expr::Var(var), _) if self.lets.contains_key(var) => self.lets[var].clone(),
             _ if !is_followed => Polynomial::atom(self.atom(expr, parts)),
+            (Expr::Const(Scalar::U32, leaf), _) if self.follows == Follows::Words => {
+                Polynomial::constant((*leaf as i32).into())
+            }
             (Expr::Const(_, leaf), _) => Polynomial::constant(*leaf as i64),
             (Expr::Cast(..), [operand]) if is_transparent => operand.clone(),
             (Expr::Unary(UnaryOp::Neg, _), [operand]) => Polynomial::default().minus(operand),

@@ -1,73 +1,121 @@
-//! The CPU back end: a kernel's IR in, a block of Rust out.
+//! The CPU back end: from a linked kernel to machine code, at run time.
 //!
-//! A macro sees no types, so the block is the user's own scalar Rust, rebuilt from the IR, and rustc types it
-//! as it typed the original. It calls the runtime's `cpu` module to spread the nest over threads. Where it
-//! pays, a version of one loop that runs many iterations at once stands before the scalar loop.
+//! | Step | In → out |
+//! | --- | --- |
+//! | [`Surveyor::profile`] | a launch → the few facts and rounded sizes that the rest may depend on |
+//! | `rewrite` | a kernel → some kernels that do its work faster, if there are any |
+//! | `schedule` | a kernel → its schedule: which loops run in lanes, and how many iterations together |
+//! | `vectorise` | a kernel and a schedule → the vector IR of `code` |
+//! | `emit` | that → bytes |
 
-mod captures;
-mod lanes;
-mod nest;
-mod print;
-mod routine;
-mod tree;
+mod code;
+mod diverge;
+mod emit;
+mod frame;
+mod isa;
+mod layout;
+mod rewrite;
+mod schedule;
+mod vectorise;
 
-pub use routine::{Lowered, versions};
+pub use frame::Header;
+pub use isa::Isa;
+pub use rewrite::Pipeline;
+pub use schedule::{Choice, Hints, Premises, Profile, Schedule, Surveyor};
 
-use crate::ir::{ExprKind, For, Kernel, Snippet};
-use crate::syntax::{Syntax, runtime};
-use print::Printer;
-use proc_macro2::{Ident, TokenStream};
-use quote::{quote, quote_spanned};
+use crate::analysis::range::Claim;
+use crate::low::{Expr, Kernel, Stmt, VarId};
 
-/// The block that runs `kernel` on the CPU. `plan` names the runtime's `cpu::Plan`.
-pub fn emit(kernel: &Kernel, syntax: &Syntax, plan: &Ident) -> TokenStream {
-    let (normal, syntax, fresh) = normalise(kernel, syntax);
-    let levels = nest::cuttable(&normal);
-    let mut printer = Printer::vectorised(&normal, &syntax, &levels);
-    let choice = lanes::choose(&printer, &levels, &fresh);
-    let shape = nest::shape(&printer, &levels, &choice);
-    if choice.loops.is_empty() {
-        return launch(&Printer::new(kernel, &syntax, &levels), shape, choice.vectorises, plan);
-    }
-    printer.lanes = choice.loops;
-    launch(&printer, shape, false, plan)
+/// A kernel, and what is known of the launches that its code is for.
+#[derive(Clone, Copy)]
+pub struct Nest<'a> {
+    pub kernel: &'a Kernel,
+    pub isa: Isa,
+    /// The size of the processor's last cache.
+    pub cache_bytes: u64,
+    pub profile: &'a Profile,
+    pub knows: &'a dyn Fn(&Claim) -> bool,
 }
 
-fn normalise(kernel: &Kernel, syntax: &Syntax) -> (Kernel, Syntax, tree::Fresh) {
-    let (mut syntax, mut fresh, rt) = (syntax.clone(), tree::Fresh::after(&kernel.names), runtime());
-    let empty_sum = Snippet(syntax.snippets.len() as u32);
-    syntax.snippets.push(quote!(#rt::empty_sum));
-    let mut nest = tree::as_expr(&kernel.nest);
-    lanes::normalise(&mut nest, &mut fresh, empty_sum);
-    let ExprKind::For(nest) = nest.kind else { unreachable!("a loop stays a loop") };
-    (Kernel { nest: For::clone(&nest), ..kernel.clone() }, syntax, fresh)
+/// The nest's own code, or that of a function.
+struct Body<'a> {
+    stmts: &'a [Stmt],
+    /// The variables whose values follow the parameters in the frame.
+    head: &'a [VarId],
+    /// For each parameter and each of those variables, its value if the code may take that for granted.
+    constants: &'a [Option<u64>],
+    /// What is left in the frame afterwards.
+    results: &'a [Expr],
 }
 
-fn launch(printer: &Printer, shape: TokenStream, vectorises: bool, plan: &Ident) -> TokenStream {
-    let (imports, nest) = (printer.imports(), &printer.kernel.nest);
-    let captures::Captures { borrow, start, state: (state, new_state), merge } = captures::bind(printer);
-    let body = printer.for_loop(nest);
-    let [cpu, piece, blocks] = ["__cpu", "__piece", "__blocks"].map(|name| printer.name(name));
-    let run = quote_spanned! {printer.span(nest.at)=>
-        #cpu::run::<_, #vectorises>(
-            #plan,
-            #shape,
-            move |#blocks| #start,
-            #[inline(always)]
-            move |#piece, #state| {
-                #body;
-                #new_state
-            },
-            #merge,
-        )
+/// A function in a [`Program`], which takes the address of a frame. That must be a multiple of 64.
+#[derive(Clone, Copy, Debug)]
+pub struct Routine {
+    /// Its offset in the program.
+    pub entry: usize,
+    pub header: Header,
+    /// The bytes of the frame below that address, and from it on.
+    pub below: usize,
+    pub above: usize,
+}
+
+/// Code that runs at any address that is a multiple of 4,096, in this process.
+pub struct Program {
+    pub bytes: Vec<u8>,
+    pub kernel: Routine,
+}
+
+/// How to run a kernel.
+pub enum Way<P = Pipeline> {
+    Direct(Choice),
+    Staged(P),
+}
+
+/// A kernel that has `hints` is a stage, and is not rewritten again. `threads` says how many there are.
+pub fn fastest_way(nest: Nest, hints: Option<&Hints>, threads: fn() -> usize) -> Way {
+    let choice = schedule::choose(nest, hints.unwrap_or(&Hints::default()));
+    let pipeline = hints.is_none().then(|| rewrite::rewrite(nest, &choice, threads));
+    pipeline.flatten().map_or(Way::Direct(choice), Way::Staged)
+}
+
+/// Each kind of way that is legal, whether or not it pays. For tests.
+pub fn every_way(nest: Nest, hints: Option<&Hints>) -> Vec<Way> {
+    let pipelines = if hints.is_none() { rewrite::every_rewrite(nest) } else { Vec::new() };
+    let choices = schedule::every_choice(nest, hints.unwrap_or(&Hints::default()));
+    choices.into_iter().map(Way::Direct).chain(pipelines.into_iter().map(Way::Staged)).collect()
+}
+
+/// The variables that the kernel's head defines. The host works them out, as it does for the range analysis.
+pub fn head(kernel: &Kernel) -> Vec<VarId> {
+    kernel
+        .body
+        .iter()
+        .filter_map(|stmt| if let Stmt::Let(var, _) = stmt { Some(*var) } else { None })
+        .collect()
+}
+
+/// `constants` has an entry for each input of the frame. Gives `None` if the code would be too large to address.
+pub fn compile(nest: Nest, schedule: &Schedule, constants: &[Option<u64>]) -> Option<Program> {
+    crate::dump::after("choosing for the CPU", &nest.kernel.name, || format!("{schedule:?}\n{constants:?}"));
+    let (mut bytes, mut routines) = (Vec::new(), Vec::new());
+    let mut add = |nest: Nest, schedule: &Schedule, body: Body, routines: &[Routine]| {
+        let header = Header::new(nest.kernel, nest.kernel.params.len() + body.head.len(), body.results.len());
+        let builder = code::Builder::new(nest.isa, 8 * header.words);
+        vectorise::vectorise(&builder, nest, schedule, &body, header, routines);
+        let mut code = builder.finish();
+        let entry = emit::emit(&mut code, &mut bytes)?;
+        Some(Routine { entry, header, below: code.below, above: code.above }).filter(|_| code.above < 1 << 30)
     };
-    quote!({
-        #imports
-        #borrow
-        // The runtime has verified that the iterations of the loops that it cuts are independent.
-        #[allow(dangerous_implicit_autorefs)]
-        unsafe {
-            #run;
-        }
-    })
+    for function in &nest.kernel.functions {
+        let own = Nest { kernel: &function.code, profile: &Profile::default(), knows: &|_| false, ..nest };
+        let body = Body { stmts: &function.code.body, head: &[], constants: &[], results: &function.results };
+        routines.push(add(own, &Schedule::default(), body, &routines)?);
+    }
+    let stmts = &nest.kernel.body[nest.kernel.body.len() - 1..];
+    let kernel =
+        add(nest, schedule, Body { stmts, head: &head(nest.kernel), constants, results: &[] }, &routines)?;
+    crate::dump::after("emitting, in hexadecimal", &nest.kernel.name, || {
+        bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+    });
+    Some(Program { bytes, kernel })
 }

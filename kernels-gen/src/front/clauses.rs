@@ -1,8 +1,8 @@
 //! Parses `#[offload(..)]` on a loop.
 
-use super::scope::name;
+use super::report::{Extent, Report, nearest};
+use super::tokens::name;
 use crate::ir::Reducer;
-use crate::report::{Extent, Report, nearest};
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
@@ -68,9 +68,9 @@ impl Strip for syn::Block {
     }
 }
 
-impl Strip for syn::ExprForLoop {
+impl Strip for Expr {
     fn strip_clauses(&mut self) {
-        Stripper.visit_expr_for_loop_mut(self);
+        Stripper.visit_expr_mut(self);
     }
 }
 

@@ -1,45 +1,74 @@
 //! The host variables in scope at a point of an `#[offload]` function, and what their declarations reveal.
 
+use super::tokens::{as_ident, name, pattern_variables};
 use proc_macro2::Ident;
 use std::rc::Rc;
-use syn::ext::IdentExt;
-use syn::visit::{self, Visit};
+
+/// A variable's name as `macro_rules!` hygiene sees it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Name {
+    pub text: String,
+    /// Which expansion wrote it. A span shows this only in its `Debug` form, `#7 bytes(..)`.
+    context: String,
+}
+
+impl Name {
+    pub fn of(ident: &Ident) -> Name {
+        let span = format!("{:?}", ident.span());
+        let context =
+            span.strip_prefix('#').and_then(|rest| rest.split(' ').next()).unwrap_or_default().into();
+        Name { text: name(ident), context }
+    }
+
+    /// The position of the first of `candidates`, innermost first, that this name means. Procedural macros make
+    /// contexts that hide nothing, so a name with no exact match goes by its text.
+    pub fn resolve<'n>(&self, mut candidates: impl Iterator<Item = &'n Name> + Clone) -> Option<usize> {
+        let exact = candidates.clone().position(|other| other == self);
+        exact.or_else(|| candidates.position(|other| other.text == self.text))
+    }
+}
 
 /// Identifies a binding across passes over copies of one function.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct BindingId {
-    pub name: String,
-    position: (usize, usize),
+    pub name: Name,
+    pub position: (usize, usize),
+}
+
+impl BindingId {
+    pub fn of(ident: &Ident) -> BindingId {
+        let start = ident.span().start();
+        BindingId { name: Name::of(ident), position: (start.line, start.column) }
+    }
 }
 
 #[derive(Clone)]
 pub struct Binding {
     pub id: BindingId,
+    pub ident: Ident,
     pub kind: Kind,
     pub mutable: bool,
     pub form: Form,
+    /// Its written type, or a guess with `_` for what is unknown.
+    pub ty: Option<Rc<syn::Type>>,
 }
 
 #[derive(Clone)]
 pub enum Kind {
-    /// `&[T]` or `&mut [T]`. `numeric` says that `T` is surely a device type.
+    /// `&[T]` or `&mut [T]`.
     Slice {
         mutable: bool,
-        numeric: bool,
     },
-    Vec {
-        numeric: bool,
-    },
-    /// A fixed array.
-    Fixed,
+    Vec,
     /// `a..b`.
     Range,
     Closure(Rc<Closure>),
+    /// Declared without a value, and not mentioned by host code since.
+    Unset,
     Other,
 }
 
 pub struct Closure {
-    pub ident: Ident,
     pub expr: syn::ExprClosure,
     /// The bindings that its free names had where it was written.
     pub free: Vec<(String, Option<BindingId>)>,
@@ -56,26 +85,63 @@ pub enum Form {
     Borrowed,
 }
 
+impl Binding {
+    pub fn new(ident: &Ident, mutable: bool) -> Binding {
+        Binding {
+            id: BindingId::of(ident),
+            ident: ident.clone(),
+            kind: Kind::Other,
+            mutable,
+            form: Form::Plain,
+            ty: None,
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.id.name.text
+    }
+
+    pub fn is_array(&self) -> bool {
+        matches!(self.kind, Kind::Slice { .. } | Kind::Vec)
+    }
+
+    /// Whether it is a reference, and if so a mutable one, as far as its declaration shows.
+    pub fn borrows(&self) -> Option<bool> {
+        match self.ty.as_deref().map(super::tokens::bare_type) {
+            Some(syn::Type::Reference(reference)) => Some(reference.mutability.is_some()),
+            _ => None,
+        }
+    }
+
+    /// Whether it is surely a number or a `bool`.
+    pub fn is_scalar(&self) -> bool {
+        matches!(self.ty.as_deref(), Some(syn::Type::Path(ty)) if super::tokens::is_primitive(&super::tokens::last_name(&ty.path)))
+    }
+}
+
 #[derive(Clone, Default)]
 pub struct Scope {
     bindings: Vec<Binding>,
 }
 
-impl BindingId {
-    pub fn of(ident: &Ident) -> BindingId {
-        let start = ident.span().start();
-        BindingId { name: name(ident), position: (start.line, start.column) }
-    }
-}
-
 impl Scope {
-    pub fn lookup(&self, name: &str) -> Option<&Binding> {
-        self.bindings.iter().rev().find(|binding| binding.id.name == name)
+    /// Innermost first.
+    pub fn bindings(&self) -> impl Iterator<Item = &Binding> + Clone {
+        self.bindings.iter().rev()
+    }
+
+    pub fn lookup(&self, ident: &Ident) -> Option<&Binding> {
+        self.bindings().nth(Name::of(ident).resolve(self.bindings().map(|binding| &binding.id.name))?)
+    }
+
+    /// The innermost binding with this spelling, for a name that was found among tokens.
+    pub fn spelled(&self, name: &str) -> Option<&Binding> {
+        self.bindings().find(|binding| binding.name() == name)
     }
 
     /// The binding that `expr` names, if it is a bare variable.
     pub fn variable(&self, expr: &syn::Expr) -> Option<&Binding> {
-        self.lookup(&name(as_ident(expr)?))
+        self.lookup(as_ident(expr)?)
     }
 
     pub fn bind(&mut self, binding: Binding) {
@@ -84,8 +150,16 @@ impl Scope {
 
     /// Binds a pattern's variables, of which nothing is known.
     pub fn bind_pattern(&mut self, pat: &syn::Pat) {
-        for (ident, mutable) in pattern_variables(pat) {
-            self.bind(Binding { id: BindingId::of(&ident), kind: Kind::Other, mutable, form: Form::Plain });
+        self.bindings
+            .extend(pattern_variables(pat).iter().map(|(ident, mutable)| Binding::new(ident, *mutable)));
+    }
+
+    /// Notes that host code may have given a variable its first value.
+    pub fn touch(&mut self, name: &str) {
+        for binding in self.bindings.iter_mut().filter(|binding| binding.name() == name) {
+            if matches!(binding.kind, Kind::Unset) {
+                binding.kind = Kind::Other;
+            }
         }
     }
 
@@ -102,102 +176,4 @@ impl Scope {
     pub fn bound_before(&self, id: &BindingId, mark: usize) -> bool {
         self.bindings[..mark].iter().any(|binding| binding.id == *id)
     }
-}
-
-/// An identifier without `r#`.
-pub fn name(ident: &Ident) -> String {
-    ident.unraw().to_string()
-}
-
-pub fn is_capitalised(name: &str) -> bool {
-    name.starts_with(char::is_uppercase)
-}
-
-/// `expr` without the parentheses and invisible groups round it.
-pub fn bare(expr: &syn::Expr) -> &syn::Expr {
-    match expr {
-        syn::Expr::Paren(inner) => bare(&inner.expr),
-        syn::Expr::Group(inner) => bare(&inner.expr),
-        _ => expr,
-    }
-}
-
-pub fn bare_mut(expr: &mut syn::Expr) -> &mut syn::Expr {
-    match expr {
-        syn::Expr::Paren(inner) => bare_mut(&mut inner.expr),
-        syn::Expr::Group(inner) => bare_mut(&mut inner.expr),
-        _ => expr,
-    }
-}
-
-pub fn as_ident(expr: &syn::Expr) -> Option<&Ident> {
-    match bare(expr) {
-        syn::Expr::Path(path) if path.qself.is_none() => path.path.get_ident(),
-        _ => None,
-    }
-}
-
-/// The variable that `x.a.b` starts from, and the names of its fields. Dereferences are looked through.
-pub fn field_path(expr: &syn::Expr) -> Option<(&Ident, Vec<String>)> {
-    match bare(expr) {
-        syn::Expr::Field(field) => {
-            let (root, mut fields) = field_path(&field.base)?;
-            fields.push(member_name(&field.member));
-            Some((root, fields))
-        }
-        syn::Expr::Unary(syn::ExprUnary { op: syn::UnOp::Deref(_), expr, .. }) => field_path(expr),
-        other => Some((as_ident(other)?, Vec::new())),
-    }
-}
-
-/// The variable that a chain of fields, indices and dereferences starts from, and whether it has an index.
-pub fn place_root(expr: &syn::Expr) -> Option<(&Ident, bool)> {
-    match bare(expr) {
-        syn::Expr::Index(index) => Some((place_root(&index.expr)?.0, true)),
-        syn::Expr::Field(field) => place_root(&field.base),
-        syn::Expr::Unary(syn::ExprUnary { op: syn::UnOp::Deref(_), expr, .. }) => place_root(expr),
-        other => Some((as_ident(other)?, false)),
-    }
-}
-
-pub fn member_name(member: &syn::Member) -> String {
-    match member {
-        syn::Member::Named(ident) => name(ident),
-        syn::Member::Unnamed(index) => index.index.to_string(),
-    }
-}
-
-/// The names in a pattern, and whether each is `mut`. Constants in it look the same and are included.
-pub fn pattern_variables(pat: &syn::Pat) -> Vec<(Ident, bool)> {
-    struct Variables(Vec<(Ident, bool)>);
-    impl Visit<'_> for Variables {
-        fn visit_pat_ident(&mut self, pat: &syn::PatIdent) {
-            self.0.push((pat.ident.clone(), pat.mutability.is_some()));
-            visit::visit_pat_ident(self, pat);
-        }
-    }
-    let mut variables = Variables(Vec::new());
-    variables.visit_pat(pat);
-    variables.0
-}
-
-/// Every identifier among some tokens that could be a variable, with those that a format string holds.
-pub fn mentioned_names(tokens: &impl quote::ToTokens) -> Vec<String> {
-    use proc_macro2::TokenTree;
-    let mut names = Vec::new();
-    let mut dots = 0;
-    for token in tokens.to_token_stream() {
-        match &token {
-            TokenTree::Ident(ident) if dots != 1 => names.push(name(ident)),
-            TokenTree::Group(group) => names.extend(mentioned_names(&group.stream())),
-            TokenTree::Literal(literal) => {
-                let word =
-                    |rest: &str| rest.chars().take_while(|c| c.is_alphanumeric() || *c == '_').collect();
-                names.extend(literal.to_string().split('{').skip(1).map(word));
-            }
-            _ => {}
-        }
-        dots = if matches!(&token, TokenTree::Punct(dot) if dot.as_char() == '.') { dots + 1 } else { 0 };
-    }
-    names
 }

@@ -1,15 +1,31 @@
 //! The trait impls that make a struct or an enum usable in kernels and in arrays.
 
-use super::quiet;
-use crate::front::scope::{member_name, name};
-use crate::neighbours::Neighbours;
-use crate::report::{Extent, Report};
-use crate::syntax::runtime;
-use proc_macro2::{Ident, Span, TokenStream};
-use quote::{ToTokens, quote, quote_spanned};
+use super::{quiet, register};
+use crate::front::hints::Hints;
+use crate::front::report::{Extent, Report};
+use crate::front::tokens::{hidden, member_name, mentioned_names, name, runtime};
+use proc_macro2::{Ident, TokenStream};
+use quote::{ToTokens, format_ident, quote};
 use syn::parse_quote;
 
-pub fn record(item: &syn::ItemStruct, neighbours: &Neighbours, report: &mut Report) -> TokenStream {
+const DERIVES: [&str; 4] = ["Clone", "PartialEq", "PartialOrd", "Ord"];
+
+/// The type of a field as the runtime finds it, which is opaque if kernels cannot hold it.
+fn field_type(field: &syn::Field) -> TokenStream {
+    let (runtime, ty) = (runtime(), &field.ty);
+    quote!(#runtime::Slot::<#ty>::new().keyed().ty().get())
+}
+
+/// The layout of `ty`, whose fields lie as those of `item` do.
+fn layout(item: &syn::ItemStruct, ty: &TokenStream) -> TokenStream {
+    let (runtime, ident, label, (_, generics, _)) =
+        (runtime(), &item.ident, name(&item.ident), item.generics.split_for_impl());
+    let (members, types) = (item.fields.members(), item.fields.iter().map(field_type));
+    let labels = item.fields.members().map(|member| member_name(&member));
+    quote!(#runtime::record::<#ty>(#label, [#((#labels, ::core::mem::offset_of!(#ident #generics, #members), #types)),*].into()))
+}
+
+pub fn record(item: &syn::ItemStruct, hints: &Hints, report: &mut Report) -> TokenStream {
     if let Some(attr) = representation(&item.attrs, "packed") {
         report.refuse(
             Extent::of(attr),
@@ -18,76 +34,58 @@ pub fn record(item: &syn::ItemStruct, neighbours: &Neighbours, report: &mut Repo
         );
         return quote!();
     }
-    if let Some(param) = item.generics.lifetimes().next() {
-        report.refuse(
-            Extent::of(param),
-            "a struct that borrows cannot be offloaded",
-            "pass the slices to routines themselves",
-        );
-        return quote!();
-    }
-    let (runtime, quiet, ident, label) = (runtime(), quiet(), &item.ident, name(&item.ident));
-    let members: Vec<_> = item.fields.members().collect();
-    let labels = members.iter().map(member_name);
-    let types: Vec<_> = item.fields.iter().map(|field| &field.ty).collect();
-    // Each use of a field's type is at the field, so that rustc reports a bad one once, and there.
-    let as_device: Vec<_> =
-        types.iter().map(|ty| quote_spanned!(Extent::of(ty).0=> <#ty as #runtime::DeviceType>)).collect();
-
-    let mut generics = item.generics.clone();
-    let is_generic = !generics.params.is_empty();
-    if is_generic {
-        let predicates = &mut generics.make_where_clause().predicates;
-        predicates.push(
-            parse_quote!(Self: ::core::marker::Copy + ::core::marker::Send + ::core::marker::Sync + 'static),
-        );
-        predicates.extend(
-            types.iter().map(|ty| -> syn::WherePredicate { parse_quote!(#ty: #runtime::DeviceType) }),
-        );
-    }
-    let methods = quote! {
-        fn ty() -> #runtime::Type {
-            #runtime::record::<Self>(#label, &[#((#labels, ::core::mem::offset_of!(Self, #members), #as_device::ty())),*])
-        }
-
-        fn flatten(&self, leaves: &mut ::std::vec::Vec<u64>) {
-            #(#as_device::flatten(&self.#members, leaves);)*
-        }
-
-        fn rebuild(leaves: &mut dyn ::core::iter::Iterator<Item = u64>) -> Self {
-            Self { #(#members: #as_device::rebuild(leaves)),* }
+    let (runtime, [loan, args, element]) = (runtime(), ["loan", "args", "element"].map(hidden));
+    let (members, labels): (Vec<_>, Vec<_>) =
+        item.fields.members().map(|member| (member.clone(), member_name(&member))).unzip();
+    let lend = quote! {
+        if #args.is_taken_apart(#loan, #element, &[#(#labels),*]) {
+            #(#runtime::lend!(#args, #loan.field(unsafe { &raw mut (*#loan.pointer()).#members }));)*
         }
     };
-    let mut impls = device_type(ident, &generics, &methods);
-    impls.extend(structural(ident, &item.generics, &types, neighbours));
-    if is_generic {
-        let (impl_generics, type_generics, where_clause) = item.generics.split_for_impl();
-        impls.extend(quote! {
-            #quiet
-            impl #impl_generics #ident #type_generics #where_clause {
-                #[doc(hidden)]
-                pub fn __hetdsl_owner(_: #runtime::Slot<Self>, _: #runtime::Slot<Self>) {}
-            }
-        });
-    }
-    impls
+    let described = Described {
+        ident: &item.ident,
+        generics: &item.generics,
+        attrs: &item.attrs,
+        fields: item.fields.iter().collect(),
+    };
+    described.impls(&layout(item, &quote!(Self)), &lend, hints)
 }
 
-pub fn enumeration(item: &syn::ItemEnum, neighbours: &Neighbours, report: &mut Report) -> TokenStream {
-    let before = report.refusals.len();
-    for variant in item.variants.iter().filter(|variant| !matches!(variant.fields, syn::Fields::Unit)) {
-        report.refuse(
-            Extent::of(&variant.fields),
-            "an offloaded enum cannot have fields",
-            "use a struct that holds a fieldless enum",
-        );
+/// `item` mirrors the layout of `foreign`, a type from another crate.
+pub fn foreign_record(item: &syn::ItemStruct, foreign: &syn::Type) -> TokenStream {
+    let (runtime, quiet, ident, known) = (runtime(), quiet(), &item.ident, hidden("known"));
+    let ((impl_generics, generics, where_clause), layout) =
+        (item.generics.split_for_impl(), layout(item, &quote!(Self)));
+    let registration = register(&item.generics, &quote!(#known.foreign::<#foreign, _>();));
+    quote! {
+        #quiet
+        const _: () = {
+            unsafe impl #impl_generics #runtime::Foreign<#ident #generics> for #foreign #where_clause {
+                fn ty() -> #runtime::Ty {
+                    const { ::core::assert!(::core::mem::size_of::<Self>() == ::core::mem::size_of::<#ident #generics>(), "the two types differ in size") };
+                    #layout
+                }
+            }
+            #registration
+        };
     }
-    if item.variants.len() < 2 && representation(&item.attrs, "").is_none() || item.variants.is_empty() {
+}
+
+pub fn enumeration(item: &syn::ItemEnum, hints: &Hints, report: &mut Report) -> TokenStream {
+    let (runtime, label, has_fields) = (
+        runtime(),
+        name(&item.ident),
+        item.variants.iter().any(|variant| !matches!(variant.fields, syn::Fields::Unit)),
+    );
+    if !has_fields && item.variants.len() < 2 && representation(&item.attrs, "").is_none()
+        || item.variants.is_empty()
+    {
         report.refuse(
             item.ident.span(),
             "an offloaded enum must take up memory",
             "give it a second variant, or `#[repr(u8)]`",
         );
+        return quote!();
     }
     if let Some(attr) = representation(&item.attrs, "align").or(representation(&item.attrs, "128")) {
         report.refuse(
@@ -95,30 +93,42 @@ pub fn enumeration(item: &syn::ItemEnum, neighbours: &Neighbours, report: &mut R
             "an offloaded enum must be laid out as an integer of at most 64 bits",
             "",
         );
-    }
-    if report.refusals.len() > before {
         return quote!();
     }
-    let runtime = runtime();
-    let variants: Vec<_> = item.variants.iter().map(|variant| &variant.ident).collect();
-    let first = variants[0];
-    let methods = quote! {
-        fn ty() -> #runtime::Type {
-            #runtime::enumeration::<Self>(false #(|| (Self::#variants as i128) < 0)*)
-        }
-
-        fn flatten(&self, leaves: &mut ::std::vec::Vec<u64>) {
-            leaves.push(*self as u64);
-        }
-
-        fn rebuild(leaves: &mut dyn ::core::iter::Iterator<Item = u64>) -> Self {
-            let leaf = #runtime::next_leaf(leaves);
-            [#(Self::#variants),*].into_iter().find(|variant| *variant as u64 == leaf).unwrap_or(Self::#first)
-        }
+    let (idents, labels): (Vec<_>, Vec<_>) =
+        item.variants.iter().map(|variant| (&variant.ident, name(&variant.ident))).unzip();
+    let variants = item.variants.iter().map(variant);
+    let ty = match has_fields {
+        true => quote!(#runtime::enumeration::<Self>(#label, [#(#variants),*].into())),
+        false => quote!(#runtime::code::<Self>(#label, &[#((#labels, Self::#idents as i128)),*])),
     };
-    let mut impls = device_type(&item.ident, &item.generics, &methods);
-    impls.extend(structural(&item.ident, &item.generics, &[], neighbours));
-    impls
+    let [loan, args, element] = ["loan", "args", "element"].map(hidden);
+    let fields = item.variants.iter().flat_map(|variant| &variant.fields).collect();
+    Described { ident: &item.ident, generics: &item.generics, attrs: &item.attrs, fields }.impls(
+        &ty,
+        &quote!(#args.value(#loan, #element)),
+        hints,
+    )
+}
+
+/// A variant's name and fields, with the means to make a sample of it and to find its fields in that.
+fn variant(variant: &syn::Variant) -> TokenStream {
+    let (runtime, ident, label, samples) =
+        (runtime(), &variant.ident, name(&variant.ident), hidden("samples"));
+    let (members, labels): (Vec<_>, Vec<_>) =
+        variant.fields.members().map(|member| (member.clone(), member_name(&member))).unzip();
+    let (types, parts): (_, Vec<_>) = (
+        variant.fields.iter().map(field_type),
+        (0..members.len()).map(|n| format_ident!("part{n}")).collect(),
+    );
+    quote! {
+        #runtime::Variant {
+            name: #label,
+            fields: [#((#labels, #types)),*].into(),
+            make: |#samples| Self::#ident { #(#members: unsafe { #samples.next() }),* },
+            locate: |sample| match sample { Self::#ident { #(#members: #parts),* } => [#(::core::ptr::from_ref(#parts).addr()),*].into(), _ => [].into() },
+        }
+    }
 }
 
 /// The `#[repr(..)]` that mentions `word`.
@@ -128,49 +138,79 @@ fn representation<'a>(attrs: &'a [syn::Attribute], word: &str) -> Option<&'a syn
         .find(|attr| attr.path().is_ident("repr") && attr.meta.to_token_stream().to_string().contains(word))
 }
 
-fn device_type(ident: &Ident, generics: &syn::Generics, methods: &TokenStream) -> TokenStream {
-    let (runtime, quiet) = (runtime(), quiet());
-    let (impl_generics, type_generics, where_clause) = generics.split_for_impl();
-    let ty = quote!(#ident #type_generics);
-    quote_spanned! {Span::mixed_site()=>
-        #quiet
-        const _: () = {
-            unsafe impl #impl_generics #runtime::DeviceType for #ty #where_clause {
-                #methods
-            }
-
-            impl #impl_generics #runtime::Capture for #ty #where_clause {
-                fn arg(&self) -> #runtime::Arg<'_> {
-                    #runtime::Arg::value(self)
-                }
-            }
-
-            impl #impl_generics #runtime::Receiver for #ty #where_clause {
-                type Base = Self;
-            }
-
-            impl #impl_generics #runtime::Custom for #ty #where_clause {}
-
-            impl #impl_generics #runtime::Compared for #ty #where_clause {}
-        };
-    }
+struct Described<'a> {
+    ident: &'a Ident,
+    generics: &'a syn::Generics,
+    attrs: &'a [syn::Attribute],
+    fields: Vec<&'a syn::Field>,
 }
 
-/// Lets kernels compare the type field by field, which is what a derived comparison does.
-fn structural(
-    ident: &Ident,
-    generics: &syn::Generics,
-    fields: &[&syn::Type],
-    neighbours: &Neighbours,
-) -> TokenStream {
-    if neighbours.compares_by_hand(&name(ident)) {
-        return quote!();
+impl Described<'_> {
+    fn impls(&self, layout: &TokenStream, lend: &TokenStream, hints: &Hints) -> TokenStream {
+        let (runtime, quiet, ident, [loan, args, element, known]) =
+            (runtime(), quiet(), self.ident, ["loan", "args", "element", "known"].map(hidden));
+        let (impl_generics, type_generics, where_clause) = self.generics.split_for_impl();
+        let (ty, params): (_, Vec<_>) =
+            (quote!(#ident #type_generics), self.generics.type_params().map(|param| &param.ident).collect());
+        let bounded = self.where_all(params.iter().map(|param| parse_quote!(#param: #runtime::DeviceType)));
+        let families = DERIVES.map(|family| format_ident!("{family}"));
+        let derived = self.derives(hints).into_iter().map(|family| {
+            // The unused lifetime makes a bound that does not hold a condition, where it would be an error.
+            let bound = |syn::Field { ty, .. }: &&syn::Field| parse_quote!(for<'__any> #ty: #runtime::Builtin<#runtime::family::#family, #ty>);
+            let fields = self.where_all(self.fields.iter().map(bound));
+            let families = [family.clone()].into_iter().chain((family == "Ord").then(|| format_ident!("Extreme")));
+            quote!(#(impl #impl_generics #runtime::Builtin<#runtime::family::#families, Self> for #ty #fields {})*)
+        });
+        let registration = register(
+            self.generics,
+            &quote!(#known.ty::<#ty>([#(#runtime::Slot::<#runtime::Pair<#ty, #runtime::family::#families>>::new().derives()),*]);),
+        );
+        quote! {
+            #quiet
+            const _: () = {
+                unsafe impl #impl_generics #runtime::Composite for #ty #where_clause {
+                    fn ty() -> #runtime::Ty { #layout }
+                }
+
+                unsafe impl #impl_generics #runtime::DeviceType for #ty #bounded {
+                    fn ty() -> #runtime::Ty {
+                        #(#runtime::introduce::<#params>();)*
+                        <Self as #runtime::Composite>::ty()
+                    }
+                }
+
+                impl #impl_generics #runtime::Capture for #ty #where_clause {
+                    type Item = Self;
+                    fn lend(#loan: #runtime::Loan<Self>, #element: #runtime::Element, #args: &mut #runtime::Args) { #lend }
+                }
+
+                #(#derived)*
+                #registration
+            };
+        }
     }
-    let (runtime, quiet, mut generics) = (runtime(), quiet(), generics.clone());
-    // The unused lifetime makes a bound that does not hold a condition, where it would be an error.
-    let bound =
-        |ty: &&syn::Type| -> syn::WherePredicate { parse_quote!(for<'__any> #ty: #runtime::Structural) };
-    generics.make_where_clause().predicates.extend(fields.iter().map(bound));
-    let (impl_generics, type_generics, where_clause) = generics.split_for_impl();
-    quote!(#quiet impl #impl_generics #runtime::Structural for #ident #type_generics #where_clause {})
+
+    fn where_all(&self, predicates: impl Iterator<Item = syn::WherePredicate>) -> syn::WhereClause {
+        let mut clause = self.generics.clone().make_where_clause().clone();
+        clause.predicates.extend(predicates);
+        clause
+    }
+
+    /// A `derive` that stands above `#[offload]` is gone by the time that the macro runs, but is still in the file.
+    fn derives(&self, hints: &Hints) -> Vec<Ident> {
+        let below = self.attrs.iter().filter(|attr| attr.path().is_ident("derive")).flat_map(mentioned_names);
+        let named: Vec<_> =
+            hints.type_items().iter().filter(|item| item.is_offloaded && *self.ident == item.name).collect();
+        let above = named
+            .first()
+            .into_iter()
+            .flat_map(|first| &first.derives)
+            .filter(|it| named.iter().all(|other| other.derives.contains(it)));
+        let all: Vec<_> = below.chain(above.cloned()).collect();
+        DERIVES
+            .iter()
+            .filter(|known| all.iter().any(|derive| derive == *known))
+            .map(|known| format_ident!("{known}"))
+            .collect()
+    }
 }

@@ -1,228 +1,135 @@
-//! Expressions, statements, patterns and iterators. They mean what the Rust that they mirror means,
-//! evaluation order, automatic dereferencing and default binding modes included.
+//! The core's expressions. Evaluation order and automatic dereferencing are Rust's.
 
-use super::{At, CaptureId, Clauses, Hole, Label, Snippet, Var};
+use super::{At, CaptureId, Clauses, Hole, Label, Var};
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Expr {
-    pub kind: ExprKind,
-    pub at: At,
+    pub op: Op,
+    /// The operands, as each operation describes them.
+    pub args: Vec<Expr>,
+    /// What a panic or a refusal is blamed on. Without one, that is the enclosing expression.
+    pub at: Option<At>,
 }
 
-/// A hole named `ty` holds the type of the expression's value. One named `callee` holds a routine, or says
-/// that the operation is built in.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum ExprKind {
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub enum Op {
     Bool(bool),
-    /// A leading minus is part of the literal.
-    Int {
-        value: i128,
+    /// Without a hole for its type, a number is a `usize`, or takes the type of what it [matches](Op::Matches).
+    Int(i128, Option<Hole>),
+    /// Decimal digits without a suffix, to be parsed in the number's own precision.
+    Float(String, Option<Hole>),
+    /// A constant, a static, a const parameter or a variant without fields, which the host evaluates.
+    Const(Hole),
+    #[default]
+    Tuple,
+    Array,
+    /// `[value; len]`, whose type is in the hole.
+    Repeat(Hole),
+    /// A struct or a variant, from these fields and then perhaps a value that has the rest. A tuple's fields are
+    /// named `0`, `1`, ..
+    Construct {
         ty: Hole,
+        variant: String,
+        fields: Vec<String>,
     },
-    /// Decimal digits without a suffix, to be parsed in the literal's own precision.
-    Float {
-        digits: String,
-        ty: Hole,
-    },
-    /// A constant, a static, a const parameter or an enum's variant, which the host evaluates.
-    Const {
-        value: Hole,
-        source: Snippet,
-    },
-    Var(Var),
-    Capture(CaptureId),
-
-    /// The empty tuple is `()`.
-    Tuple(Vec<Expr>),
-    Array(Vec<Expr>),
-    Repeat {
-        value: Box<Expr>,
-        len: Snippet,
-        ty: Hole,
-    },
-    /// `array::from_fn(make)`.
-    FromFn {
-        make: Box<Expr>,
-        ty: Hole,
-    },
-    /// A tuple struct's fields are named `0`, `1`, ..
-    Struct {
-        path: Snippet,
-        fields: Vec<(String, Expr)>,
-        rest: Option<Box<Expr>>,
-        ty: Hole,
-    },
-    Some(Box<Expr>),
-    None {
-        ty: Hole,
-    },
-
-    Field(Box<Expr>, String),
-    /// The index of an ndarray may be an array or a tuple of `usize`.
-    Index(Box<Expr>, Box<Expr>),
-    Slice {
-        base: Box<Expr>,
-        start: Option<Box<Expr>>,
-        end: Option<Box<Expr>>,
+    /// `Some(value)`, or `None` if there is no operand.
+    Option,
+    /// From a start and an end, either of which may be `()`.
+    Range {
         inclusive: bool,
     },
+    /// Its body is the operand.
+    Closure(Vec<Var>),
+
+    Var(Var),
+    Capture(CaptureId),
+    Field(String),
+    /// `base[index]`. The hole holds the routine that it calls, if any.
+    Index(Option<Hole>),
+    Deref,
     Ref {
         mutable: bool,
-        place: Box<Expr>,
     },
-    /// Captures lose their outer references, so the operand need not be one.
-    Deref(Box<Expr>),
 
-    Unary {
-        op: UnaryOp,
-        operand: Box<Expr>,
-        callee: Hole,
-    },
-    Binary {
-        op: BinaryOp,
-        left: Box<Expr>,
-        right: Box<Expr>,
-        callee: Hole,
-    },
-    And(Box<Expr>, Box<Expr>),
-    Or(Box<Expr>, Box<Expr>),
-    Cast {
-        operand: Box<Expr>,
-        to: Snippet,
-        ty: Hole,
-    },
-    /// Destructuring assignment is spelled out as a block of these.
-    Assign {
-        place: Box<Expr>,
-        value: Box<Expr>,
-    },
-    /// `place op= value`. A routine here is `add_assign` or its like.
-    Compound {
-        op: BinaryOp,
-        place: Box<Expr>,
-        value: Box<Expr>,
-        callee: Hole,
-    },
-    /// `mem::swap` of two mutable references.
-    Swap(Box<Expr>, Box<Expr>),
-
-    /// A call of a free routine.
+    /// Each hole holds a routine, or says that the operation is built in.
+    Unary(UnaryOp, Option<Hole>),
+    Binary(BinaryOp, Option<Hole>),
+    /// `place op= value`.
+    Compound(BinaryOp, Option<Hole>),
+    /// `place = value`.
+    Assign,
+    Cast(Hole),
+    /// A function, or a method whose receiver is the first operand. The hole `ty` holds the result's type, where a
+    /// built-in function needs it.
     Call {
-        path: Snippet,
-        args: Vec<Expr>,
-        callee: Hole,
-    },
-    /// `receiver.name(args)`. `cmp::min(a, b)` and `cmp::max(a, b)` also come here.
-    Method {
-        receiver: Box<Expr>,
         name: String,
-        args: Vec<Expr>,
-        callee: Hole,
-        ty: Hole,
+        is_method: bool,
+        callee: Option<Hole>,
+        ty: Option<Hole>,
     },
-    /// `Type::name(args)`. If built in, it is a constructor of `ty` (`of`, `from`, `zero`), or a method
-    /// whose receiver is the first argument (`f64::max`).
-    Associated {
-        path: Snippet,
-        name: String,
-        args: Vec<Expr>,
-        callee: Hole,
-        ty: Hole,
-    },
-    /// Only ever bound by `let` and called, or passed to a built-in method. A function's path in a closure's
-    /// place (`fold(0.0, f64::max)`) is spelled out as a closure.
-    Closure {
-        params: Vec<Pat>,
-        label: Label,
-        body: Box<Expr>,
-    },
-    /// A call of a closure.
-    Apply {
-        closure: Var,
-        args: Vec<Expr>,
-    },
-    /// An iterator chain and the method that ends it.
-    Consume {
-        iter: Box<Iter>,
-        consumer: Consumer,
-        ty: Hole,
-    },
+    /// Calls the closure that is the first operand.
+    Apply,
 
-    Block(Block),
-    Labelled(Label, Block),
-    If {
-        condition: Box<Expr>,
-        then: Block,
-        otherwise: Option<Box<Expr>>,
+    /// Binds a variable to the operand, or else declares it. If it is `kept`, generated code shows its name.
+    Let {
+        var: Var,
+        mutable: bool,
+        kept: bool,
     },
-    /// `let pat = value` in the condition of an `if` or a `while`, alone or under `And`.
-    Is {
-        pat: Pat,
-        value: Box<Expr>,
-    },
-    /// `matches!` also comes here.
-    Match {
-        value: Box<Expr>,
-        arms: Vec<Arm>,
-    },
-    Loop {
-        label: Label,
-        body: Block,
-    },
-    While {
-        label: Label,
-        condition: Box<Expr>,
-        body: Block,
-    },
+    /// Makes a variable another name for a place, which is not read.
+    Alias(Var),
+    /// Evaluates the operands in turn, and gives the last.
+    Block(Option<Label>),
+    /// Leaves an enclosing block with the operand.
+    Break(Label),
+    /// A condition, a value, and another unless both are `()`.
+    If,
+    /// Repeats its second operand while the first holds.
+    While,
+    /// Evaluates its second operand for each number below the first, which is a `usize`. If that is a tuple of them,
+    /// this is a nest of loops, and the counter is a tuple too.
     For(Box<For>),
-    Break {
-        label: Label,
-        value: Option<Box<Expr>>,
-    },
-    Continue(Label),
-    /// Leaves the routine or the closure that has this label.
-    Return {
-        label: Label,
-        value: Option<Box<Expr>>,
-    },
-    /// `value?` on an `Option`: leaves `label` with a `None`, whose type is in `none`.
-    Try {
-        label: Label,
-        value: Box<Expr>,
-        none: Hole,
-    },
-    /// A failed assertion or a `panic!`. `format` is a format string whose arguments are all explicit and
-    /// positional (`{0}`, `{1:?}`, `{0:.3}`).
-    Panic {
-        format: String,
-        args: Vec<Expr>,
-    },
+    /// The format string's arguments are all explicit and positional: `{0}`, `{1:?}`, `{0:.3}`.
+    Panic(String),
 
-    /// Combines `value` into a `Role::Reduced` capture. With `subtract`, its negation. Plain Rust may skip
-    /// a `lazy` value, which follows `&&` or `||`.
-    Reduce {
-        target: CaptureId,
-        value: Box<Expr>,
-        subtract: bool,
-        lazy: bool,
+    /// Compares a value with a literal or a constant from a pattern.
+    Matches(BinaryOp),
+    /// Whether an enum or an `Option` is this variant. A struct always is.
+    Is(String),
+    /// The place of that variant's fields.
+    Payload(String),
+    /// What a plain name in a pattern binds: the first operand's value, or a reference to it if one of the other
+    /// operands, which enclose it, is a reference.
+    Bind,
+
+    /// `usize` arithmetic that wraps and cannot panic.
+    Offset(BinaryOp),
+    /// A count over a step, rounded up.
+    Steps,
+    /// How many items a range, an array or a tuple has. A loop that `stops_early` may be over more than a `usize` can count.
+    Count {
+        stops_early: bool,
     },
-    /// Combines `value` into `place`, a number or a `Complex` inside a `Role::Accumulated` capture.
-    /// The value is evaluated first.
-    Accumulate {
-        target: CaptureId,
-        place: Box<Expr>,
-        value: Box<Expr>,
-        subtract: bool,
-    },
-    /// `if value <order> key { key = value; payload.0 = payload.1; .. }`, where `order` is one of
-    /// `Lt`, `Le`, `Gt` and `Ge`. Every `Best` of one key has the same order and payload captures.
-    Best {
-        key: CaptureId,
-        order: BinaryOp,
-        value: Box<Expr>,
-        payload: Vec<(CaptureId, Expr)>,
-    },
+    /// The item that a `for` over the first operand has at a position, which is in bounds.
+    Item,
+    /// The place of an array's or a tuple's element at a position that is in bounds. An ndarray takes a tuple too.
+    Element,
+    /// A reference to a part of an array, from a start and a length that are in bounds.
+    Subslice,
+
+    /// Gives a variable the storage to hold a value, and says that a reduction into it starts from its first term.
+    Seed,
+    /// Gives the kernel up if the operand holds, so that the host runs the user's own code instead.
+    GiveUp,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct For {
+    pub counter: Var,
+    pub clauses: Clauses,
+    /// Whether this is the loop that a kernel is made from.
+    pub is_root: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -260,186 +167,50 @@ impl BinaryOp {
     pub fn symbol(self) -> &'static str {
         ["+", "-", "*", "/", "%", "&", "|", "^", "<<", ">>", "==", "!=", "<", "<=", ">", ">="][self as usize]
     }
-}
 
-/// A `for` or `while` that ends a block is a statement, never its tail.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Block {
-    pub stmts: Vec<Stmt>,
-    pub tail: Option<Box<Expr>>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Stmt {
-    /// `otherwise` is the diverging block of `let .. else`.
-    Let {
-        pat: Pat,
-        value: Expr,
-        otherwise: Option<Block>,
-    },
-    /// `let x;`, assigned later.
-    Declare {
-        var: Var,
-        mutable: bool,
-        ty: Hole,
-    },
-    Expr(Expr),
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct For {
-    pub label: Label,
-    pub pat: Pat,
-    pub iter: Iter,
-    /// It has no tail.
-    pub body: Block,
-    pub clauses: Clauses,
-    pub at: At,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Arm {
-    pub pat: Pat,
-    pub guard: Option<Expr>,
-    pub body: Expr,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Pat {
-    Wild,
-    /// `by_ref` is `Some(mutable)` for `ref` and `ref mut`; `sub` is what follows `@`.
-    Bind {
-        var: Var,
-        mutable: bool,
-        by_ref: Option<bool>,
-        sub: Option<Box<Pat>>,
-    },
-    /// `pat: Type`, in a `let` or a parameter.
-    Typed(Box<Pat>, Snippet),
-    /// `rest` is the position among `items` before which `..` stands.
-    Tuple {
-        items: Vec<Pat>,
-        rest: Option<usize>,
-    },
-    Array {
-        items: Vec<Pat>,
-        rest: Option<usize>,
-    },
-    /// Fields that are not listed are ignored.
-    Struct {
-        path: Snippet,
-        fields: Vec<(String, Pat)>,
-    },
-    Some(Box<Pat>),
-    None,
-    Ref {
-        mutable: bool,
-        inner: Box<Pat>,
-    },
-    /// A literal or a constant.
-    Value(Constant),
-    Range {
-        start: Option<Constant>,
-        end: Option<Constant>,
-        inclusive: bool,
-    },
-    /// Every alternative binds the same `Var`s.
-    Or(Vec<Pat>),
-}
-
-/// A value in a pattern. It has the type of what is matched.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Constant {
-    Bool(bool),
-    Int(i128),
-    Float(String),
-    Named { value: Hole, source: Snippet },
-}
-
-/// An iterator. All but `Filter` know their length and can give their n-th item. The head of a parallel
-/// loop has neither `Map` nor `Filter`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Iter {
-    Range {
-        start: Expr,
-        end: Expr,
-        inclusive: bool,
-    },
-    /// Over the elements of an array, a slice or an ndarray (in logical order).
-    Elements {
-        array: Expr,
-        by: By,
-    },
-    Windows {
-        array: Expr,
-        size: Expr,
-    },
-    /// `chunks`, `chunks_exact` and their `_mut` forms.
-    Chunks {
-        array: Expr,
-        size: Expr,
-        exact: bool,
-        mutable: bool,
-    },
-    Rev(Box<Iter>),
-    StepBy(Box<Iter>, Expr),
-    Skip(Box<Iter>, Expr),
-    Take(Box<Iter>, Expr),
-    Zip(Box<Iter>, Box<Iter>),
-    Enumerate(Box<Iter>),
-    /// `copied` or `cloned`.
-    Copied(Box<Iter>),
-    Map(Box<Iter>, Expr),
-    Filter(Box<Iter>, Expr),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum By {
-    /// `a.iter()` or `&a`.
-    Shared,
-    /// `a.iter_mut()` or `&mut a`.
-    Mutable,
-    /// A bare `a`, or `a.into_iter()`: values if it is a fixed array, and references otherwise.
-    Into,
-}
-
-/// The expressions are closures, apart from a fold's start.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Consumer {
-    Sum,
-    Product,
-    Count,
-    Min,
-    Max,
-    Fold { start: Box<Expr>, step: Box<Expr> },
-    Any(Box<Expr>),
-    All(Box<Expr>),
-    Position(Box<Expr>),
-    ForEach(Box<Expr>),
-    Pick(Pick, Box<Expr>),
-}
-
-/// The methods that give an `Option` of an item, by way of a closure.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Pick {
-    Find,
-    Reduce,
-    MinBy,
-    MaxBy,
-    MinByKey,
-    MaxByKey,
-}
-
-impl Pick {
-    pub const ALL: [Pick; 6] =
-        [Pick::Find, Pick::Reduce, Pick::MinBy, Pick::MaxBy, Pick::MinByKey, Pick::MaxByKey];
-
-    pub fn name(self) -> &'static str {
-        ["find", "reduce", "min_by", "max_by", "min_by_key", "max_by_key"][self as usize]
+    /// The comparison that holds with the operands exchanged.
+    pub fn mirrored(self) -> Self {
+        match self {
+            Self::Lt => Self::Gt,
+            Self::Le => Self::Ge,
+            Self::Gt => Self::Lt,
+            Self::Ge => Self::Le,
+            other => other,
+        }
     }
 
-    /// How many parameters the closure has.
-    pub fn arity(self) -> usize {
-        if matches!(self, Pick::Reduce | Pick::MinBy | Pick::MaxBy) { 2 } else { 1 }
+    /// The comparison of integers that holds where this one does not.
+    pub fn negated(self) -> Self {
+        match self {
+            Self::Eq => Self::Ne,
+            Self::Ne => Self::Eq,
+            Self::Lt => Self::Ge,
+            Self::Le => Self::Gt,
+            Self::Gt => Self::Le,
+            _ => Self::Lt,
+        }
+    }
+}
+
+impl Expr {
+    /// Visits this expression and all below it, parents first.
+    pub fn walk<'a>(&'a self, visit: &mut dyn FnMut(&'a Expr)) {
+        visit(self);
+        self.args.iter().for_each(|arg| arg.walk(visit));
+    }
+
+    pub fn any(&self, test: &dyn Fn(&Expr) -> bool) -> bool {
+        test(self) || self.args.iter().any(|arg| arg.any(test))
+    }
+
+    /// Whether it names a place, which is read only if its value is needed.
+    pub fn is_place(&self) -> bool {
+        use Op::*;
+        matches!(self.op, Var(_) | Capture(_) | Field(_) | Index(_) | Deref | Payload(_) | Element)
+    }
+
+    /// What a place is a part of.
+    pub fn root(&self) -> &Expr {
+        self.args.first().filter(|_| self.is_place()).map_or(self, Expr::root)
     }
 }

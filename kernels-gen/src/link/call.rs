@@ -1,44 +1,27 @@
-//! Inlines calls of routines and closures.
+//! Calls of routines, closures and built-in functions.
 
-use super::pattern::Binding;
+use super::answers::{Filling, Instance};
+use super::ty::Ty;
 use super::value::Value;
 use super::{Flow, Frame, Linker};
-use crate::ir::{self, Expr, ExprKind as K, Hole, Receiver};
-use crate::types::{Description, Filling, Scalar, Type};
-
-type Routine = (ir::Routine, Description);
+use crate::ir::{self, Expr, Hole, Op, Receiver};
+use crate::types::Scalar;
+use std::rc::Rc;
 
 impl<'a> Linker<'a> {
     pub(super) fn call(&mut self, expr: &'a Expr) -> Flow<Value<'a>> {
-        match &expr.kind {
-            K::Call { args, callee, .. } => match (self.eval_all(args)?, self.callee(*callee)?) {
-                (args, Some(routine)) => self.inline(routine, args),
-                _ => self.refuse(format_args!(
-                    "call `{}`, which is not a routine",
-                    self.frame.names.holes[callee.index()]
-                )),
-            },
-            K::Associated { name, args, callee, ty, .. } => {
-                if let (
-                    "of",
-                    [Expr { kind: K::Cast { operand, .. }, .. }],
-                    None,
-                    Some(Type::Scalar(Scalar::F32)),
-                ) = (name.as_str(), &args[..], self.callee(*callee)?, self.frame.ty(*ty))
-                {
-                    return self.term(operand).and_then(|number| self.single_by_way_of_double(number));
-                }
-
-                match (self.eval_all(args)?, self.callee(*callee)?) {
-                    (args, Some(routine)) => self.inline(routine, args),
-                    (args, None) => self.associated(name, &args, *ty),
-                }
-            }
-            K::Method { receiver, name, args, callee, ty } => {
-                let Some(routine) = self.callee(*callee)? else {
-                    return self.method_call(receiver, name, args, *ty);
-                };
-                let receiver = match routine.0.receiver {
+        let Op::Call { name, is_method, callee, ty } = &expr.op else {
+            let (closure, args) = (self.place(&expr.args[0])?, self.eval_all(&expr.args[1..])?);
+            return self.apply(&closure, &args);
+        };
+        if let Some(hole) = callee.filter(|hole| matches!(self.frame().filling(*hole), Filling::Unseen(_))) {
+            return self.call_unseen(name, &expr.args, *is_method, hole);
+        }
+        match (self.callee(*callee)?, &expr.args[..]) {
+            (Some(routine), _) if routine.body.params.len() != expr.args.len() => self
+                .refuse(format_args!("order all items by a `{}` that is written by hand", routine.body.name)),
+            (Some(routine), [receiver, args @ ..]) if *is_method => {
+                let receiver = match routine.body.receiver {
                     Some(Receiver::Mutable) => {
                         self.mutable_place(receiver).map(|place| self.peel(&place).borrowed())
                     }
@@ -46,58 +29,67 @@ impl<'a> Linker<'a> {
                     _ => self.peeled(receiver).and_then(|place| self.read(&place)),
                 }?;
                 let args = [vec![receiver], self.eval_all(args)?].concat();
-                self.inline(routine, args)
+                self.call_routine(routine, args)
             }
-            K::Apply { closure, args } => {
-                let (closure, args) = (self.frame.vars[closure.index()].clone(), self.eval_all(args)?);
-                self.apply(&closure, &args)
+            (Some(routine), args) => self.eval_all(args).and_then(|args| self.call_routine(routine, args)),
+            (None, [receiver, args @ ..]) if *is_method => self.method_call(receiver, name, args, *ty),
+            (None, [Expr { op: Op::Cast(_), args, .. }])
+                if name == "of" && self.frame().ty(*ty) == Some(&Ty::Scalar(Scalar::F32)) =>
+            {
+                self.term(&args[0]).and_then(|number| self.single_by_way_of_double(number))
             }
-            _ => unreachable!("not a call"),
+            (None, args) => self.eval_all(args).and_then(|args| self.associated(name, &args, *ty)),
         }
     }
 
     /// Absent if the operation is built in.
-    pub(super) fn callee(&self, hole: Hole) -> Flow<Option<&'a Routine>> {
-        match self.frame.filling(hole) {
-            Filling::Routine(routine) => Ok(Some(routine)),
-            Filling::Recursive => {
-                let name = &self.frame.names.holes[hole.index()];
-                self.refuse(format_args!("call `{name}`, which is recursive; use a loop instead"))
-            }
+    pub(super) fn callee(&self, hole: Option<Hole>) -> Flow<Option<&'a Instance>> {
+        match hole.map(|hole| self.frame().filling(hole)) {
+            Some(Filling::Routine(routine)) => Ok(Some(routine)),
+            Some(Filling::Unusable(what)) => self.refuse_callee(what),
             _ => Ok(None),
         }
     }
 
     pub(super) fn inline(
         &mut self,
-        (routine, description): &'a Routine,
-        args: Vec<Value<'a>>,
+        routine: &'a Instance,
+        captures: Rc<[Value<'a>]>,
+        args: &[Value<'a>],
     ) -> Flow<Value<'a>> {
-        let caller =
-            std::mem::replace(&mut self.frame, Frame::new(&routine.names, description, routine.body.at));
-        let result = self.enter(&routine.params, &args, routine.label, &routine.body);
-        self.frame = caller;
+        self.frames.push(Frame::new(routine, captures));
+        let result = self.enter(self.frames.len() - 1, &routine.body.params, args, &routine.body.value);
+        self.frames.pop();
         result
     }
 
-    /// Calls a closure. It never leaves the body that made it, so what it captured is still bound.
-    pub(super) fn apply(&mut self, closure: &Value<'a>, args: &[Value<'a>]) -> Flow<Value<'a>> {
-        match self.peel(closure) {
-            Value::Closure(Expr { kind: K::Closure { params, label, body }, .. }) => {
-                self.enter(params, args, *label, body)
+    pub(super) fn apply(&mut self, function: &Value<'a>, args: &[Value<'a>]) -> Flow<Value<'a>> {
+        match self.peel(function) {
+            Value::Closure(Expr { op: Op::Closure(params), args: body, .. }, frame) if frame < self.frames.len() => {
+                self.enter(frame, params, args, &body[0])
             }
+            Value::Function(routine, captures) => self.inline(routine, captures, args),
+            Value::Opaque(_) => self.refuse(
+                "call this function: it is neither a routine nor a closure that an `#[offload]` function passed",
+            ),
             _ => self.refuse("call this value"),
         }
     }
 
     fn enter(
         &mut self,
-        params: &'a [ir::Pat],
+        frame: usize,
+        params: &[ir::Var],
         args: &[Value<'a>],
-        label: ir::Label,
         body: &'a Expr,
     ) -> Flow<Value<'a>> {
-        params.iter().zip(args).try_for_each(|(pat, arg)| self.bind(pat, arg, Binding::Parameter))?;
-        self.labelled(label, |this| this.eval(body))
+        let caller = std::mem::replace(&mut self.current, frame);
+        let bind = |this: &mut Self| {
+            params.iter().zip(args).try_for_each(|(&var, arg)| this.declare(var, false, arg, false))
+        };
+        let bound = self.admit().and_then(|()| bind(self));
+        let result = bound.and_then(|()| self.eval(body));
+        self.current = caller;
+        result
     }
 }

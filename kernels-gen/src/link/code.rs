@@ -3,7 +3,7 @@
 //! It is shared by every [`Term`](super::term::Term), so that arithmetic on terms can be written with
 //! operators.
 
-use super::tidy::Draft;
+use crate::low::tidy::Draft;
 use crate::low::{self, Expr, Label, Stmt, VarId, Variable};
 use crate::types::Scalar;
 use std::cell::{Cell, RefCell};
@@ -56,12 +56,18 @@ impl Code {
         var
     }
 
-    /// A new mutable variable with the scope and the name of an earlier one.
-    pub fn declare_beside(&self, earlier: VarId, ty: Scalar) -> VarId {
-        let var = self.var(ty);
-        self.name(var, &self.variable(earlier).name);
-        self.late.borrow_mut().entry(earlier).or_default().push(Stmt::Declare(var, Expr::Const(ty, 0)));
-        var
+    /// Adds declarations that have the scope of an earlier variable.
+    pub fn declare_beside(&self, earlier: VarId, declarations: Vec<Stmt>) {
+        self.late.borrow_mut().entry(earlier).or_default().extend(declarations);
+    }
+
+    /// Changes the starting value of a variable that was declared beside an earlier one.
+    pub fn start_from(&self, earlier: VarId, cell: VarId, start: Expr) {
+        for stmt in self.late.borrow_mut().entry(earlier).or_default() {
+            if matches!(stmt, Stmt::Declare(var, _) if *var == cell) {
+                *stmt = Stmt::Declare(cell, start.clone());
+            }
+        }
     }
 
     pub fn next_var(&self) -> VarId {
@@ -74,7 +80,7 @@ impl Code {
 
     /// Names a variable that the user wrote, and that therefore stays in the output.
     pub fn name(&self, var: VarId, name: &str) {
-        if !std::mem::replace(&mut self.written.borrow_mut()[var.0], true) {
+        if !name.is_empty() && !std::mem::replace(&mut self.written.borrow_mut()[var.0], true) {
             self.vars.borrow_mut()[var.0].name = name.into();
         }
     }
@@ -87,10 +93,16 @@ impl Code {
         }
     }
 
+    /// Puts the late declarations of the variables that `body` declares in their places.
+    pub fn complete(&self, body: &mut Vec<Stmt>) {
+        insert_declarations(body, &mut self.late.borrow_mut());
+    }
+
     pub fn finish(&self, tables: low::Kernel) -> Draft {
         let mut body = self.block.take();
-        insert_declarations(&mut body, &mut self.late.take());
-        Draft { kernel: low::Kernel { vars: self.vars.take(), body, ..tables }, written: self.written.take() }
+        self.complete(&mut body);
+        let kernel = low::Kernel { vars: self.vars.take(), body, ..tables };
+        Draft { kernel, written: self.written.take(), labels: self.labels.get() }
     }
 }
 
@@ -100,7 +112,9 @@ fn insert_declarations(body: &mut Vec<Stmt>, late: &mut HashMap<VarId, Vec<Stmt>
     }
     for mut stmt in std::mem::take(body) {
         if let Stmt::Declare(var, _) = stmt {
-            body.extend(late.remove(&var).unwrap_or_default());
+            let mut beside = late.remove(&var).unwrap_or_default();
+            insert_declarations(&mut beside, late);
+            body.extend(beside);
         }
         stmt.blocks_mut().for_each(|block| insert_declarations(block, late));
         body.push(stmt);

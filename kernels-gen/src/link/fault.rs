@@ -11,9 +11,9 @@ impl<'a> Linker<'a> {
         if holds.is(1) {
             return Ok(());
         }
-        let (line, column) = self.frame.names.positions[self.frame.at.index()];
+        let (line, column) = self.frame().instance.body.positions[self.frame().at.index()];
         let types: Vec<_> = values.iter().map(|value| value.ty).collect();
-        let file = self.frame.description.file;
+        let file = self.frame().instance.file;
         let faults = &mut self.out.faults;
         let same = |known: &Fault| {
             (known.line, known.column, known.file, &*known.format, &known.values)
@@ -30,7 +30,7 @@ impl<'a> Linker<'a> {
 
     /// Panics if `overflows()`, where this body has overflow checks.
     pub(super) fn check_overflow(&mut self, verb: &str, overflows: impl FnOnce() -> Term<'a>) -> Flow<()> {
-        if !self.frame.description.overflow_checks {
+        if !self.frame().instance.overflow_checks {
             return Ok(());
         }
         self.check(!overflows(), &format!("attempt to {verb} with overflow"), &[])
@@ -46,7 +46,21 @@ impl<'a> Linker<'a> {
             });
             return self.either(is_some, some, none);
         }
-        let args = self.split(&args)?;
+        let mut args = self.split(&args)?;
+        let is_variant =
+            |arg: &Value| matches!(arg, Value::Parts(Kind::Code(code), _) if !code.variants.is_empty());
+        if let Some(n) = args.iter().position(|arg| is_variant(arg) && !arg.is_constant())
+            && let Value::Parts(kind @ Kind::Code(code), parts) = args[n].clone()
+        {
+            let number = self.scalar(&parts[0])?;
+            for &(_, discriminant) in &code.variants {
+                args[n] = Value::parts(kind, [number.like(discriminant)]);
+                self.when(number.eq(discriminant), |this| this.panic(format, &args).map(drop))?;
+            }
+            return self
+                .check(self.bool(false), "a value of an enum is not valid", &[])
+                .map(|()| Value::Undefined);
+        }
         let (mut flat, mut values, mut rest) = (String::new(), Vec::new(), format);
         while let Some((text, after)) = rest.split_once('{') {
             flat += text;
@@ -89,6 +103,13 @@ impl<'a> Linker<'a> {
             return Ok(format!("{{{}{spec}}}", values.len() - 1));
         }
         let kind = self.kind(&arg);
+        if let Some(Kind::Code(code)) = kind {
+            let number = self.scalar(&arg)?;
+            let variant =
+                code.variants.iter().find(|variant| number.leaf().is_some() && number.is(variant.1));
+            return variant
+                .map_or_else(|| self.placeholder(&number.into(), spec, values), |it| Ok(it.0.into()));
+        }
         if !spec.ends_with('?') {
             return self.refuse("show this value in a panic's message; show its numbers instead");
         }

@@ -1,7 +1,7 @@
 //! Control flow, and what is known of mutable scalars along it.
 //!
 //! Every construct is made of three: a block that can be left with a value, an `if` without an `else`, and an
-//! endless or counted loop. [`tidy`](super::tidy) finds the `else`s and the conditional expressions again.
+//! endless or counted loop. [`tidy`](crate::low::tidy) finds the `else`s and the conditional expressions again.
 
 use super::term::{Atom, Term};
 use super::value::Value;
@@ -24,6 +24,15 @@ pub struct Paths<'a> {
 }
 
 impl Paths<'_> {
+    /// Whether a cell of the place, or of what it points to, has been assigned anywhere so far.
+    pub fn has_assigned(&self, place: &Value) -> bool {
+        place.cells().iter().any(|cell| self.assigned.iter().any(|(assigned, _)| assigned == cell))
+    }
+
+    pub fn forget_all(&mut self) {
+        self.known.clear();
+    }
+
     fn forget_since(&mut self, mark: usize) {
         for (cell, _) in &self.assigned[mark..] {
             self.known.remove(cell);

@@ -68,8 +68,7 @@ impl<'a> Join<'a> {
                 let column = |n: usize| split.iter().map(|(exit, parts)| (*exit, parts[n].clone())).collect();
                 Value::parts(kind, (0..split[0].1.len()).map(|n| self.values(column(n))))
             }
-            // A reference to a capture may have lost its `Ref`, and a shared one means the same with it.
-            _ if exits.iter().any(|(_, value)| matches!(value, Value::Ref(_))) => {
+            (Some((_, Value::Ref(_))), _) => {
                 let target = |value| if let Value::Ref(place) = value { Value::clone(&place) } else { value };
                 self.places(exits.into_iter().map(|(exit, value)| (exit, target(value))).collect()).borrowed()
             }

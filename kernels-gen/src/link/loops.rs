@@ -1,15 +1,14 @@
-//! Loops: the parallel levels, and whether each other loop is unrolled.
+//! Loops, and whether each is unrolled.
 //!
 //! Unrolling pays where it makes the index of a fixed array constant, for then the array lives in registers
 //! and a table's entries fold. Such a loop may grow large; any other is unrolled only while it stays small.
 
 use super::flow::reached;
-use super::pattern::Binding;
 use super::term::{Atom, Term};
-use super::value::Value;
-use super::{Flow, Lesson, Linker, Stop};
-use crate::ir::{self, Block, Expr, ExprKind};
-use crate::low::{self, Clauses, Stmt};
+use super::value::{Kind, Value};
+use super::{Flow, Linker, RetryReason, Stop};
+use crate::ir::{self, Expr, Op};
+use crate::low::{self, ArrayId, Clauses, Stmt};
 use crate::types::Scalar;
 
 /// The most iterations, and statements of one operation each, that a loop is unrolled to.
@@ -20,6 +19,9 @@ struct Budget {
 
 const PROFITABLE: Budget = Budget { iterations: 64, size: 16_000 };
 const PLAIN: Budget = Budget { iterations: 9, size: 250 };
+
+/// Stands for a clause's size that the macro cannot see.
+const UNSEEN_SIZE: usize = 32;
 
 type Body<'b, 'a> = &'b mut dyn FnMut(&mut Linker<'a>, Term<'a>) -> Flow<()>;
 
@@ -52,86 +54,71 @@ impl Nesting {
 }
 
 impl<'a> Linker<'a> {
-    /// Emits the parallel level at this depth, and those inside it.
-    pub(super) fn level(&mut self, depth: usize) -> Flow<()> {
-        let levels = self.kernel.levels();
-        let before = depth.checked_sub(1).and_then(|outer| levels[outer].body.stmts.split_last());
-        let ended = before.map_or(&[][..], |(_, lets)| lets).iter().try_for_each(|stmt| self.statement(stmt));
-        if reached(ended.and_then(|()| self.for_loop(levels[depth], Some(depth))))?.is_none() {
-            // The head always panics, but the levels must be there all the same.
-            self.empty_levels(levels.len() - depth)?;
-        }
-        Ok(())
-    }
-
-    fn empty_levels(&mut self, count: usize) -> Flow<()> {
-        let Some(inner) = count.checked_sub(1) else { return Ok(()) };
-        self.rolled(self.usize(1), Clauses::default(), true, &mut |this, _| this.empty_levels(inner))
-    }
-
-    /// `level` is the loop's depth among the parallel levels, if it is one.
-    pub(super) fn for_loop(&mut self, source: &'a ir::For, level: Option<usize>) -> Flow<Value<'a>> {
-        self.at(source.at, |this| {
-            let mut stops_early = false;
-            source.walk(&mut |expr| {
-                stops_early |= matches!(
-                    expr.kind,
-                    ExprKind::Break { .. } | ExprKind::Return { .. } | ExprKind::Try { .. }
-                );
-            });
-            let items = this.sequence(&source.iter, stops_early && level.is_none())?;
-            let clauses = this.clauses(&source.clauses)?;
-            let covered = clauses.collapse.unwrap_or(0).max(clauses.tile.len()).max(this.loops.collapsing);
-            let mapped = clauses.gang || clauses.vector || !clauses.cache.is_empty() || covered > 0;
-            let vector = usize::from(clauses.vector);
-            let inner_level = level.map(|depth| depth + 1).filter(|inner| *inner < this.kernel.depth);
-
-            let body: Body = &mut |this, n| {
-                let iteration = this.block(|this, next| {
-                    this.frame.continues.insert(source.label, next);
-                    let item = this.item(&items, n, next)?;
-                    this.bind(&source.pat, &item, Binding::Let)?;
-                    if let ir::Pat::Bind { var, .. } = source.pat {
-                        n.hint(&format!("{}_index", this.frame.names.vars[var.index()]));
-                    }
-                    match inner_level {
-                        Some(depth) => this.level(depth).map(|()| Value::unit()),
-                        None => this.statements(&source.body),
-                    }
-                });
-                iteration.map(drop)
+    pub(super) fn for_loop(&mut self, head: &'a ir::For, count: &'a Expr, body: &'a Expr) -> Flow<Value<'a>> {
+        let counts = self.eval(count)?;
+        let is_nest = self.kind(&counts) == Some(Kind::Tuple);
+        let counts = if is_nest { counts.terms() } else { vec![self.scalar(&counts)?] };
+        let clauses = self.clauses(&head.clauses)?;
+        let covered = clauses.collapse.unwrap_or(0).max(clauses.tile.len()).max(self.loops.collapsing);
+        let is_mapped = clauses.gang || clauses.vector || !clauses.cache.is_empty() || covered > 0;
+        let vector = usize::from(clauses.vector);
+        let outer = std::mem::replace(&mut self.loops.collapsing, covered.saturating_sub(1));
+        self.loops.vectors += vector;
+        let mut iteration = |this: &mut Self, counters: &[Term<'a>]| {
+            let counter = if is_nest {
+                Value::parts(Kind::Tuple, counters.iter().copied())
+            } else {
+                counters[0].into()
             };
-            let outer = std::mem::replace(&mut this.loops.collapsing, covered.saturating_sub(1));
-            this.loops.vectors += vector;
-            let result = this.labelled(source.label, |this| {
-                if mapped || level.is_some() {
-                    this.rolled(items.count, clauses, level.is_some(), body)?;
-                } else {
-                    this.unroll_or_loop(items.count, clauses, body)?;
-                }
-                Ok(Value::unit())
-            });
-            this.loops.vectors -= vector;
-            this.loops.collapsing = outer;
-            result
-        })
+            this.frame_mut().vars[head.counter.index()] = counter;
+            this.place(body)?;
+            let name = &this.frame().instance.body.vars[head.counter.index()];
+            counters.iter().for_each(|counter| _ = counter.hint(name));
+            Ok(())
+        };
+        let (first, inner) =
+            counts.split_first().map_or((self.usize(1), &[][..]), |(first, inner)| (*first, inner));
+        let mut outermost =
+            |this: &mut Self, n| this.nest(inner, &[n][..counts.len().min(1)], &mut iteration);
+        let is_time_loop = body.any(&|part| matches!(&part.op, Op::For(inner) if inner.is_root));
+        let result = if is_mapped || head.is_root || is_time_loop {
+            self.rolled(first, clauses, head.is_root, &mut outermost)
+        } else {
+            self.unroll_or_loop(first, clauses, &mut outermost)
+        };
+        self.loops.vectors -= vector;
+        self.loops.collapsing = outer;
+        result.map(|()| Value::unit())
     }
 
-    fn clauses(&mut self, source: &ir::Clauses) -> Flow<Clauses> {
-        let mut size =
-            |hole: &ir::Hole| match self.constant(*hole).and_then(|size| self.scalar(&size))?.leaf() {
-                Some(0) | None => self.refuse("have a `tile` or a `vector_length` of zero"),
-                Some(size) => Ok(size as usize),
-            };
+    fn nest(
+        &mut self,
+        counts: &[Term<'a>],
+        outer: &[Term<'a>],
+        body: &mut dyn FnMut(&mut Self, &[Term<'a>]) -> Flow<()>,
+    ) -> Flow<()> {
+        let Some((count, inner)) = counts.split_first() else { return body(self, outer) };
+        self.count(*count, &mut |this, n| this.nest(inner, &[outer, &[n]].concat(), body))
+    }
+
+    fn clauses(&mut self, source: &'a ir::Clauses) -> Flow<Clauses> {
+        let cache = source.cache.iter().map(|array| self.peeled(array)).collect::<Flow<Vec<_>>>()?;
+        let size = |hole: &ir::Hole| match self.frame().filling(*hole) {
+            super::Filling::Value(_, leaves) if leaves[0] == 0 => {
+                self.refuse("have a clause whose size is zero")
+            }
+            super::Filling::Value(_, leaves) => Ok(leaves[0] as usize),
+            _ => Ok(UNSEEN_SIZE),
+        };
         Ok(Clauses {
             seq: source.seq,
             gang: source.gang,
             vector: source.vector,
             independent: source.independent,
-            collapse: source.collapse.flatten(),
-            vector_length: source.vector_length.as_ref().map(&mut size).transpose()?,
+            collapse: source.collapse.as_ref().map(size).transpose()?,
+            vector_length: source.vector_length.as_ref().map(size).transpose()?,
             tile: source.tile.iter().map(size).collect::<Flow<_>>()?,
-            cache: source.cache.iter().filter_map(|capture| self.global(*capture)).collect(),
+            cache: cache.iter().filter_map(array_of).collect(),
         })
     }
 
@@ -141,7 +128,7 @@ impl<'a> Linker<'a> {
     }
 
     fn unroll_or_loop(&mut self, count: Term<'a>, clauses: Clauses, body: Body<'_, 'a>) -> Flow<()> {
-        let lesson = Lesson::Rolled(self.frame.site(self.frame.at.0), count.leaf());
+        let lesson = RetryReason::Rolled(self.frame().site(self.frame().at.0), count.leaf());
         match count.leaf() {
             Some(0) => Ok(()),
             Some(1) => body(self, self.usize(0)),
@@ -159,7 +146,7 @@ impl<'a> Linker<'a> {
     /// it.
     fn unroll(
         &mut self,
-        lesson: Lesson,
+        lesson: RetryReason,
         body: &mut dyn FnMut(&mut Self, Term<'a>) -> Flow<bool>,
     ) -> Flow<()> {
         let (bit, start) = (1u32.unbounded_shl(self.loops.unrolled), self.code.size());
@@ -198,31 +185,31 @@ impl<'a> Linker<'a> {
         Err(Stop::Diverged)
     }
 
-    pub(super) fn while_loop(
-        &mut self,
-        label: ir::Label,
-        condition: Option<&'a Expr>,
-        body: &'a Block,
-    ) -> Flow<Value<'a>> {
-        let lesson = Lesson::Rolled(self.frame.site(self.frame.at.0), None);
-        let iteration = |this: &mut Self, unrolling: bool| {
-            let known = condition
-                .map_or(Ok(false), |condition| this.require(condition, this.frame.breaks[&label]))?;
-            if unrolling && !known {
-                return Err(Stop::Retry(lesson));
-            }
-            let iteration = this.block(|this, next| {
-                this.frame.continues.insert(label, next);
-                this.statements(body)
-            });
-            iteration.map(drop)
-        };
-        self.labelled(label, |this| {
-            if condition.is_none() || this.lessons.contains(&lesson) {
+    /// A `while` is unrolled if its condition is known each time.
+    pub(super) fn while_loop(&mut self, condition: &'a Expr, body: &'a Expr) -> Flow<Value<'a>> {
+        let lesson = RetryReason::Rolled(self.frame().site(self.frame().at.0), None);
+        self.block(|this, end| {
+            let iteration = |this: &mut Self, is_unrolling: bool| {
+                let holds = this.term(condition)?;
+                if is_unrolling && holds.leaf().is_none() {
+                    return Err(Stop::Retry(lesson));
+                }
+                this.leave_if(!holds, end, Value::unit())?;
+                this.place(body).map(drop)
+            };
+            if matches!(condition.op, Op::Bool(true)) || this.lessons.contains(&lesson) {
                 return this.forever(|this| iteration(this, false));
             }
             this.unroll(lesson, &mut |this, _| iteration(this, true).map(|()| true))?;
             Ok(Value::unit())
         })
+    }
+}
+
+fn array_of(place: &Value) -> Option<ArrayId> {
+    match place {
+        Value::Whole(array, _) => Some(*array),
+        Value::Slice { base, .. } | Value::Strided { base, .. } | Value::Rows { base, .. } => array_of(base),
+        _ => None,
     }
 }

@@ -2,7 +2,7 @@
 
 use super::term::Term;
 use super::value::{Kind, Value};
-use super::{Flow, Linker};
+use super::{Flow, Linker, Stop};
 use crate::ir::{BinaryOp, UnaryOp};
 use crate::types::Scalar;
 
@@ -24,6 +24,7 @@ impl<'a> Linker<'a> {
         }
         match (self.plain(left)?, self.plain(right)?) {
             (Value::Scalar(left), Value::Scalar(right)) => self.arithmetic(op, left, right).map(Value::from),
+            (Value::Undefined, _) | (_, Value::Undefined) => Err(Stop::Diverged),
             (left, right) => self.complex_arithmetic(op, &left, &right),
         }
     }
@@ -71,6 +72,16 @@ impl<'a> Linker<'a> {
         if op == BinaryOp::Ne {
             return Ok(!self.compare(BinaryOp::Eq, left, right)?);
         }
+        if let Kind::Enum(choice) = kind {
+            let (a, b) = (self.selector(left)?, self.selector(right)?);
+            let mut result = a.binary(op, b);
+            for n in 0..choice.variants.len() {
+                let (both, left, right) =
+                    (a.eq(n as i128) & a.eq(b), self.part(left, 1 + n)?, self.part(right, 1 + n)?);
+                result = both.select(self.and(both, |this| this.compare(op, &left, &right))?, result);
+            }
+            return Ok(result);
+        }
         if kind == Kind::Option {
             let (a, b) = (self.is_some(left)?, self.is_some(right)?);
             let (left, right) = (self.part(left, 1)?, self.part(right, 1)?);
@@ -108,11 +119,16 @@ impl<'a> Linker<'a> {
         self.scalar(&result)
     }
 
-    /// An `Ordering`, which is `Equal` also where the two have no order.
+    /// An `Ordering`'s number, which is zero also where the two have no order.
     pub(super) fn ordering(&mut self, left: &Value<'a>, right: &Value<'a>) -> Flow<Term<'a>> {
         let (less, greater) =
             (self.compare(BinaryOp::Lt, left, right)?, self.compare(BinaryOp::Gt, left, right)?);
         Ok(greater.cast(Scalar::I8) - less.cast(Scalar::I8))
+    }
+
+    /// The `Ordering` that [`Self::ordering`] gives as a number.
+    pub(super) fn as_ordering(&self, sign: Term<'a>) -> Value<'a> {
+        Value::parts(Kind::Code(&super::ty::ORDERING), [sign])
     }
 
     /// `left.min(right)` or `left.max(right)`, by `name`.

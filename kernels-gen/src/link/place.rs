@@ -1,9 +1,10 @@
 //! Goes from a place to a part of it: through references, to fields, elements and sub-slices.
 
 use super::term::Term;
+use super::ty::Ty;
 use super::value::{Kind, Step, Value};
-use super::{Flow, Lesson, Linker, Stop};
-use crate::types::{Scalar, Type};
+use super::{Flow, Linker, RetryReason, Stop};
+use crate::types::Scalar;
 
 /// The longest array that is indexed by comparing the index with each position, rather than in memory: if it
 /// is a variable, and if it would have to be copied to memory at each use.
@@ -29,7 +30,11 @@ impl<'a> Linker<'a> {
 
     /// Follows all references.
     pub(super) fn peel(&mut self, place: &Value<'a>) -> Value<'a> {
-        self.target(place).map_or_else(|| place.clone(), |target| self.peel(&target))
+        match (place, self.target(place)) {
+            (_, Some(target)) => self.peel(&target),
+            (Value::Slot(slot), None) => self.read_slot(*slot),
+            _ => place.clone(),
+        }
     }
 
     /// The value behind all references.
@@ -51,8 +56,18 @@ impl<'a> Linker<'a> {
     pub(super) fn scalar(&mut self, place: &Value<'a>) -> Flow<Term<'a>> {
         match self.plain(place)? {
             Value::Scalar(term) => Ok(term),
+            Value::Parts(Kind::Code(_), parts) => self.scalar(&parts[0]),
+            other => self.cannot(&other, "use this value as a number"),
+        }
+    }
+
+    /// Refuses to do something to `value`, unless the code that would do it never runs.
+    pub(super) fn cannot<T>(&self, value: &Value<'a>, what: impl std::fmt::Display) -> Flow<T> {
+        match value {
             Value::Undefined => Err(Stop::Diverged),
-            _ => self.refuse("use this value as a number"),
+            Value::Opaque(ty) => self.refuse(format_args!("use a `{ty}`")),
+            Value::Parts(Kind::Growing, _) => self.refuse("look into a `Vec` that it pushes to"),
+            _ => self.refuse(what),
         }
     }
 
@@ -60,11 +75,13 @@ impl<'a> Linker<'a> {
     pub(super) fn kind(&self, place: &Value<'a>) -> Option<Kind<'a>> {
         match place {
             Value::Parts(kind, _) => Some(*kind),
-            Value::Memory { ty: Type::Record(record), .. } => Some(Kind::of(record)),
-            Value::Memory { ty: Type::Option(_), .. } => Some(Kind::Option),
-            Value::Memory { ty: Type::Array(..), .. } | Value::Repeat(..) | Value::Table(..) => {
+            Value::Memory { ty: Ty::Struct(record), .. } => Some(Kind::of(record)),
+            Value::Memory { ty: Ty::Enum(choice), .. } => Some(Kind::of_enum(choice)),
+            Value::Memory { ty: Ty::Code(code), .. } => Some(Kind::Code(code)),
+            Value::Memory { ty: Ty::Array(..), .. } | Value::Repeat(..) | Value::Table(..) => {
                 Some(Kind::ARRAY)
             }
+            Value::Slot(slot) => self.kind(&self.read_slot(*slot)),
             Value::Slice { .. } | Value::Strided { .. } => Some(Kind::ARRAY),
             Value::Choice(_, options) => self.kind(&options[0]),
             _ => None,
@@ -74,11 +91,17 @@ impl<'a> Linker<'a> {
     /// The number of an array's elements, or of a record's fields.
     pub(super) fn len(&self, place: &Value<'a>) -> Flow<Term<'a>> {
         Ok(match place {
+            Value::Parts(Kind::Growing, _) => return self.cannot(place, ""),
             Value::Parts(_, parts) => self.usize(parts.len()),
-            Value::Memory { ty: Type::Record(record), .. } => self.usize(record.fields.len()),
-            Value::Memory { ty: Type::Array(_, len), .. } | Value::Repeat(_, len) | Value::Table(_, len) => {
+            Value::Memory { ty: Ty::Struct(record), .. } => self.usize(record.fields.len()),
+            Value::Memory { ty: Ty::Code(_), .. } => self.usize(1),
+            Value::Memory { ty: Ty::Enum(choice), .. } => {
+                self.usize(choice.variants.len() + usize::from(!choice.is_option()))
+            }
+            Value::Memory { ty: Ty::Array(_, len), .. } | Value::Repeat(_, len) | Value::Table(_, len) => {
                 self.usize(*len)
             }
+            Value::Slot(slot) => return self.len(&self.read_slot(*slot)),
             Value::Slice { len, .. } => *len,
             Value::Strided { axes, .. } => axes.iter().fold(self.usize(1), |all, [len, _]| all * *len),
             Value::Choice(selector, options) => {
@@ -88,8 +111,7 @@ impl<'a> Linker<'a> {
                 }
                 len
             }
-            Value::Undefined => return Err(Stop::Diverged),
-            _ => return self.refuse("take this value apart"),
+            _ => return self.cannot(place, "take this value apart"),
         })
     }
 
@@ -106,12 +128,14 @@ impl<'a> Linker<'a> {
         match place {
             Value::Undefined => Ok(Value::Undefined),
             Value::Parts(_, parts) => Ok(parts[n].clone()),
-            Value::Memory { ty: Type::Record(record), .. } => {
-                Ok(below(place, Step::Field(n), &record.fields[n].ty))
+            Value::Memory { ty: Ty::Struct(record), .. } => {
+                Ok(below(place, Some(Step::Field(n)), record.fields[n].offset, &record.fields[n].ty))
             }
-            Value::Memory { ty: Type::Option(option), .. } => {
-                Ok(below(place, Step::Payload, &option.payload))
+            Value::Memory { ty: Ty::Code(code), .. } => {
+                Ok(below(place, None, 0, super::enums::of(code.scalar)))
             }
+            Value::Memory { ty: Ty::Enum(choice), .. } => self.variant_in_memory(place, choice, n),
+            Value::Slot(slot) => self.part(&self.read_slot(*slot), n),
             Value::Choice(selector, options) => {
                 self.each_option(*selector, options, |this, one| this.part(one, n))
             }
@@ -124,7 +148,7 @@ impl<'a> Linker<'a> {
         match self.kind(&place).and_then(|kind| kind.position(name)) {
             Some(n) => self.part(&place, n),
             None if matches!(place, Value::Undefined) => Ok(place),
-            None => self.refuse(format_args!("reach the field `{name}` of this value")),
+            None => self.cannot(&place, format_args!("reach the field `{name}` of this value")),
         }
     }
 
@@ -140,7 +164,7 @@ impl<'a> Linker<'a> {
     /// An element, at an index that is in bounds. An ndarray's are in logical order.
     pub(super) fn element(&mut self, array: &Value<'a>, index: Term<'a>) -> Flow<Value<'a>> {
         match array {
-            Value::Parts(kind, parts) => match index.leaf() {
+            Value::Parts(kind @ Kind::Array(..), parts) => match index.leaf() {
                 Some(n) => {
                     self.loops.profit(index);
                     // Out of bounds only where this array is not the one that a `Choice` picks.
@@ -149,25 +173,37 @@ impl<'a> Linker<'a> {
                 None => self.any_element(array, *kind, parts, index),
             },
             Value::Repeat(element, _) => Ok(Value::clone(element)),
-            Value::Whole(array, ty) => Ok(Value::Memory { array: *array, index, path: Vec::new(), ty }),
-            Value::Memory { ty: Type::Array(element, _), .. } => {
-                Ok(below(array, Step::Element(index), element))
+            Value::Whole(array, ty) => {
+                Ok(Value::Memory { array: *array, index, path: Vec::new(), ty, packed: None })
+            }
+            Value::Memory { ty: Ty::Array(_, len), packed: Some(_), .. } if index.leaf().is_none() => {
+                let parts = (0..*len).map(|n| self.part(array, n));
+                Ok(Value::Choice(index, parts.collect::<Flow<_>>()?))
+            }
+            Value::Memory { ty: Ty::Array(element, _), .. } => {
+                let offset = index.leaf().unwrap_or(0) as usize * element.size();
+                Ok(below(array, Some(Step::Element(index)), offset, element))
+            }
+            Value::Rows { base, width, lens } => {
+                let len = lens.map_or(Ok(*width), |lens| self.scalar(&Value::Entry(lens, index)))?;
+                // No row is longer than the width, which lets the prover keep rows apart.
+                Ok(Value::Slice { base: base.clone(), start: index * *width, len: len.min(*width) }
+                    .borrowed())
+            }
+            Value::Slot(slot) => self.element(&self.read_slot(*slot), index),
+            Value::Strided { base, origin, is_standard: true, .. } => {
+                self.element(base, origin.cast(Scalar::U64) + index)
             }
             Value::Table(element, len) => Ok(element.map_terms(&mut |row| row * *len as i128 + index)),
             Value::Slice { base, start, .. } => self.element(base, *start + index),
-            Value::Strided { base, origin, axes } => {
-                let mut indices = vec![index; axes.len()];
-                for axis in (1..axes.len()).rev() {
-                    // An axis may be empty where this code never runs, but can be hoisted to.
-                    let len = axes[axis][0].max(1);
-                    (indices[axis - 1], indices[axis]) = (indices[axis] / len, indices[axis] % len);
-                }
+            Value::Strided { base, origin, axes, .. } => {
+                let indices = unflatten(index, &axes.iter().map(|[len, _]| *len).collect::<Vec<_>>());
                 self.element(base, offset(*origin, axes, &indices))
             }
             Value::Choice(selector, options) => {
                 self.each_option(*selector, options, |this, option| this.element(option, index))
             }
-            _ => self.refuse("index this value"),
+            _ => self.cannot(array, "index this value"),
         }
     }
 
@@ -184,8 +220,8 @@ impl<'a> Linker<'a> {
         let table = match site {
             _ if parts.is_empty() => return Err(Stop::Diverged),
             _ if array.is_constant() => self.constant_table(array, name)?,
-            Some(site) if storable && (parts.len() > CHOSEN || self.loops.in_vector()) => {
-                return Err(Stop::Retry(Lesson::InMemory(site)));
+            Some(site) if storable && (parts.len() > CHOSEN || self.loops.in_vector() || site.0 == 0) => {
+                return Err(Stop::Retry(RetryReason::InMemory(site)));
             }
             None if storable && parts.len() > CHOSEN_TEMPORARY => self.private_copy(array, name)?,
             _ => return Ok(Value::Choice(index, parts.into())),
@@ -195,8 +231,13 @@ impl<'a> Linker<'a> {
 
     /// `array[index]`.
     pub(super) fn index(&mut self, array: &Value<'a>, index: &Value<'a>) -> Flow<Value<'a>> {
+        let index = &self.peel(index);
+        if let Some(Kind::Range(inclusive)) = self.kind(index) {
+            let (start, end) = self.ends(index)?;
+            return self.slice(array, start.unwrap_or(self.usize(0)), end, inclusive);
+        }
         match array {
-            Value::Strided { base, origin, axes } => {
+            Value::Strided { base, origin, axes, .. } => {
                 let (indices, inside) = self.coordinates(axes, index)?;
                 self.check_coordinates(inside, axes, &indices, index)?;
                 self.element(base, offset(*origin, axes, &indices))
@@ -241,7 +282,7 @@ impl<'a> Linker<'a> {
         indices: &[Term<'a>],
         written: &Value<'a>,
     ) -> Flow<()> {
-        if !self.frame.description.overflow_checks {
+        if !self.frame().instance.overflow_checks {
             return self.check(inside, "ndarray: index out of bounds", &[]);
         }
         let list = |first: usize| {
@@ -259,7 +300,7 @@ impl<'a> Linker<'a> {
     }
 
     /// `array[start..end]`, or `array[start..=end]`.
-    pub(super) fn slice(
+    fn slice(
         &mut self,
         array: &Value<'a>,
         start: Term<'a>,
@@ -300,11 +341,26 @@ pub fn offset<'a>(origin: Term<'a>, axes: &[[Term<'a>; 2]], indices: &[Term<'a>]
     steps.fold(origin, |sum, step| sum + step).cast(Scalar::U64)
 }
 
-fn below<'a>(memory: &Value<'a>, step: Step<'a>, part: &'a Type) -> Value<'a> {
+/// A part of something in memory, which is `offset` bytes into it.
+fn below<'a>(memory: &Value<'a>, step: Option<Step<'a>>, offset: usize, part: &'a Ty) -> Value<'a> {
     let mut memory = memory.clone();
-    if let Value::Memory { path, ty, .. } = &mut memory {
-        path.push(step);
+    if let Value::Memory { path, ty, packed, .. } = &mut memory {
+        match packed {
+            Some((_, start)) => *start += offset,
+            None => path.extend(step),
+        }
         *ty = part;
     }
     memory
+}
+
+/// The position of the element that is `flat` from the first in logical order.
+pub fn unflatten<'a>(flat: Term<'a>, lens: &[Term<'a>]) -> Vec<Term<'a>> {
+    let mut indices = vec![flat; lens.len()];
+    for axis in (1..lens.len()).rev() {
+        // An axis may be empty where this code never runs, but can be hoisted to.
+        let len = lens[axis].max(1);
+        (indices[axis - 1], indices[axis]) = (indices[axis] / len, indices[axis] % len);
+    }
+    indices
 }

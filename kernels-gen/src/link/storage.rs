@@ -1,14 +1,18 @@
 //! Gives variables their storage, and reads and writes places.
 
 use super::term::Term;
+use super::ty::Ty;
 use super::value::{Kind, Step, Value};
-use super::{Flow, Lesson, Linker, Site};
-use crate::ir::Role;
+use super::{Flow, Linker, RetryReason, Site};
 use crate::low::{self, ArrayId, Expr, Space, Stmt};
-use crate::types::{Scalar, Tag, Type};
+use crate::types::{Scalar, Type};
 
 /// An array with more leaves than this is not split into scalars if that can be helped.
-const LARGE: usize = 128;
+pub const LARGE: usize = 128;
+
+/// The macro lends a kernel mutably only what it sees the kernel change.
+const CHANGES_SHARED: &str = "change this, since nothing in the loop itself shows that it is changed; \
+                              write `(&mut variable)` for the variable there";
 
 impl<'a> Linker<'a> {
     /// The place of a new variable that starts as `value`.
@@ -20,8 +24,9 @@ impl<'a> Linker<'a> {
         mutable: bool,
     ) -> Flow<Value<'a>> {
         let is_array = matches!(self.kind(value), Some(Kind::Array(..)));
-        if is_array && value.is_plain(&|_| true) {
-            let indexed = |site: Site| self.lessons.contains(&Lesson::InMemory(site));
+        let is_captured = matches!(array, Kind::Array(_, Some((0, _))));
+        if is_array && !is_captured && value.is_plain(&|_| true) && self.len(value)?.leaf().is_some() {
+            let indexed = |site: Site| self.lessons.contains(&RetryReason::InMemory(site));
             if matches!(array, Kind::Array(_, Some(site)) if indexed(site))
                 || mutable && self.is_large(value)?
             {
@@ -31,9 +36,12 @@ impl<'a> Linker<'a> {
         let (kind, parts) = match value {
             Value::Scalar(term) if mutable => return Ok(Value::Cell(self.cell(*term, name))),
             Value::Parts(kind, parts) => (if is_array { array } else { *kind }, parts.to_vec()),
-            _ if !mutable || matches!(value, Value::Closure(_)) => return Ok(value.clone()),
+            Value::Closure(..) | Value::Function(..) | Value::Opaque(_) | Value::Strided { .. } => {
+                return Ok(value.clone());
+            }
+            _ if !mutable => return Ok(value.clone()),
             _ if is_array => (array, self.split(value)?),
-            _ => return self.slot(value, name),
+            _ => return self.slot(value, name, array),
         };
         let part = |(n, part)| {
             let part = self.read(part)?;
@@ -45,7 +53,7 @@ impl<'a> Linker<'a> {
     /// A mutable place that the user gave no name.
     pub(super) fn temporary(&mut self, value: &Value<'a>, name: &'a str) -> Flow<Value<'a>> {
         // Variables' sites count up from zero.
-        self.variable(value, name, Kind::Array(name, Some(self.frame.site(!self.frame.at.0))), true)
+        self.variable(value, name, Kind::Array(name, Some(self.frame().site(!self.frame().at.0))), true)
     }
 
     /// A value of the place's type that costs no code. Each array in it is a `Repeat`, unless it is empty.
@@ -68,6 +76,7 @@ impl<'a> Linker<'a> {
                 empty => empty,
             },
             Value::Choice(_, options) => self.blank(&options[0])?,
+            Value::Ref(_) => Value::Undefined,
             _ => place.clone(),
         })
     }
@@ -86,11 +95,7 @@ impl<'a> Linker<'a> {
     /// Whether the place is in a captured array that the kernel only reads.
     pub(super) fn is_frozen(&self, place: &Value<'a>) -> bool {
         match place {
-            Value::Whole(array, _) | Value::Memory { array, .. } => {
-                let only_read =
-                    |capture: crate::ir::CaptureId| self.kernel.captures[capture.index()].role == Role::Read;
-                matches!(self.out.arrays[array.0].space, Space::Global(capture) if only_read(capture))
-            }
+            Value::Whole(array, _) | Value::Memory { array, .. } => self.inputs.is_frozen(*array),
             Value::Slice { base, .. } => self.is_frozen(base),
             _ => false,
         }
@@ -149,24 +154,11 @@ impl<'a> Linker<'a> {
     pub(super) fn address(&self, place: &Value<'a>) -> Option<low::Place> {
         match place {
             Value::Entry(array, index) => Some(address(*array, *index, &[], self.entry_type(*array))),
-            Value::Memory { array, index, path, ty: Type::Scalar(ty) } => {
+            Value::Memory { array, index, path, ty: Ty::Scalar(ty), packed: None } => {
                 Some(address(*array, *index, path, *ty))
             }
             _ => None,
         }
-    }
-
-    /// Where the tag of an `Option` in a captured array is, and what it means.
-    fn tag(&self, place: &Value<'a>) -> Flow<Option<(low::Place, Tag)>> {
-        let Value::Memory { array, index, path, ty: Type::Option(option) } = place else { return Ok(None) };
-        let Some(tag) = option.tag else {
-            return self.refuse(
-                "hold this `Option` in an array, as its layout is not known; use a `bool` beside the value",
-            );
-        };
-        let mut place = address(*array, *index, path, tag.ty);
-        place.path.push(low::Step::Tag);
-        Ok(Some((place, tag)))
     }
 
     fn load(&self, place: low::Place) -> Term<'a> {
@@ -180,32 +172,21 @@ impl<'a> Linker<'a> {
         self.code.define(place.ty, Expr::Load(place.into())).hint(&name)
     }
 
-    pub(super) fn is_some(&mut self, option: &Value<'a>) -> Flow<Term<'a>> {
-        let flag = match (self.tag(option)?, option) {
-            (Some((place, tag)), _) => return Ok(self.load(place).ne(i128::from(tag.none))),
-            (_, Value::Choice(selector, options)) => {
-                self.branch(*selector, options, &mut |this, option| Ok(this.is_some(option)?.into()))?
-            }
-            _ => self.part(option, 0)?,
-        };
-        self.scalar(&flag)
-    }
-
     /// What a place holds now.
     pub(super) fn read(&mut self, place: &Value<'a>) -> Flow<Value<'a>> {
         if let Some(address) = self.address(place) {
             return Ok(self.load(address).into());
         }
+        if let Some(term) = self.read_packed(place)? {
+            return Ok(term.into());
+        }
         let kind = match (place, self.kind(place)) {
             (Value::Cell(cell), _) => return Ok(self.get(*cell).into()),
-            (Value::Slot(slot), _) => return Ok(self.read_slot(*slot)),
-            (Value::Total(_), _) => return self.refuse("read what it is reducing"),
+            (Value::Slot(slot), _) => return self.read(&self.read_slot(*slot)),
+            (Value::Slice { len, .. }, _) if len.leaf().is_none() => return Ok(place.clone()),
+            (Value::Parts(Kind::Owner(_) | Kind::Growing, _), _) => return Ok(place.clone()),
             (Value::Choice(selector, options), _) => return self.branch(*selector, options, &mut Self::read),
             (Value::Repeat(..) | Value::Strided { .. }, _) | (_, None) => return Ok(place.clone()),
-            (_, Some(Kind::Option)) => {
-                let payload = self.part(place, 1)?;
-                return Ok(Value::option(self.is_some(place)?, self.read(&payload)?));
-            }
             (_, Some(Kind::Array(..))) if self.is_frozen(place) && self.is_large(place)? => {
                 return Ok(place.clone());
             }
@@ -217,6 +198,12 @@ impl<'a> Linker<'a> {
 
     /// Copies `source`, a value or a place that does not overlap `place`.
     pub(super) fn write(&mut self, place: &Value<'a>, source: &Value<'a>) -> Flow<()> {
+        if self.is_frozen(place) {
+            return self.refuse(CHANGES_SHARED);
+        }
+        if matches!(source, Value::Undefined) || self.write_packed(place, source)? {
+            return Ok(());
+        }
         if let Some(address) = self.address(place) {
             let value = self.scalar(source)?;
             self.code.emit(Stmt::Store(address, value.expr()));
@@ -226,15 +213,16 @@ impl<'a> Linker<'a> {
             (Value::Slot(slot), _) => {
                 self.read(source).and_then(|reference| self.write_slot(*slot, &reference))
             }
-            _ if matches!(source, Value::Undefined) => Ok(()),
+            (Value::Output(capture), _) => self.store_output(*capture, source),
+            (Value::Scalar(_), _) => self.refuse(CHANGES_SHARED),
             (Value::Cell(cell), _) => self.scalar(source).map(|value| self.set(*cell, value)),
             (Value::Choice(selector, options), _) => {
                 let mut write =
                     |this: &mut Self, option: &_| this.write(option, source).map(|()| Value::unit());
                 self.branch(*selector, options, &mut write).map(drop)
             }
-            (_, None) => self.refuse("assign to this place"),
-            (Value::Memory { .. }, Some(Kind::Option)) => self.write_option(place, source),
+            (_, None | Some(Kind::Owner(_) | Kind::Growing)) => self.cannot(place, "assign to this place"),
+            (Value::Memory { ty: Ty::Enum(choice), .. }, _) => self.write_enum(place, choice, source),
             (_, Some(kind)) => {
                 let source = &self.peel(source);
                 let in_scalars = [place, source].iter().any(|side| matches!(side, Value::Parts(..)));
@@ -244,7 +232,6 @@ impl<'a> Linker<'a> {
                         this.write(&to, &from)
                     });
                 }
-                let source = &if kind == Kind::Option { self.read(source)? } else { source.clone() };
                 let len = self.len(place)?.leaf().or(self.len(source)?.leaf()).unwrap_or(0);
                 (0..len as usize).try_for_each(|n| {
                     let (to, from) = (self.part(place, n)?, self.part(source, n)?);
@@ -253,29 +240,12 @@ impl<'a> Linker<'a> {
             }
         }
     }
-
-    fn write_option(&mut self, place: &Value<'a>, source: &Value<'a>) -> Flow<()> {
-        let Some((address, tag)) = self.tag(place)? else { return Ok(()) };
-        let (is_some, to, from) = (self.is_some(source)?, self.part(place, 1)?, self.part(source, 1)?);
-        let none = self.code.constant(tag.ty, tag.none);
-        let store = |this: &mut Self, leaf: Term<'a>| this.code.emit(Stmt::Store(address, leaf.expr()));
-        self.when(is_some, |this| this.write(&to, &from))?;
-        match tag.some {
-            Some(some) => store(self, is_some.select(none.like(i128::from(some)), none)),
-            None => self.when(!is_some, |this| {
-                store(this, none);
-                Ok(())
-            })?,
-        }
-        Ok(())
-    }
 }
 
 fn address(array: ArrayId, index: Term, path: &[Step], ty: Scalar) -> low::Place {
     let step = |step: &Step| match step {
         Step::Field(n) => low::Step::Field(*n),
         Step::Element(index) => low::Step::Element(index.expr()),
-        Step::Payload => low::Step::Payload,
     };
     low::Place { array, index: index.expr(), path: path.iter().map(step).collect(), ty }
 }

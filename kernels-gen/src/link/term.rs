@@ -184,6 +184,22 @@ impl<'a> Term<'a> {
         if self.ty.is_float() { self.call(Intrinsic::Reinterpret(to), &[]) } else { self.cast(to) }
     }
 
+    /// The value as the host stores it in a `u64`.
+    pub fn to_leaf(self) -> Self {
+        if self.ty.is_float() { self.with_sign(false) } else { self }.cast(Scalar::U64)
+    }
+
+    /// The inverse of [`Self::to_leaf`], from an unsigned integer of any sufficient width.
+    pub fn of_leaf(self, ty: Scalar) -> Self {
+        match ty {
+            Scalar::Bool => self.ne(0),
+            _ if ty.is_float() => {
+                self.cast(super::ty::unsigned(ty.bytes())).call(Intrinsic::Reinterpret(ty), &[])
+            }
+            _ => self.cast(ty),
+        }
+    }
+
     pub fn select(self, then: Self, otherwise: impl Operand<'a>) -> Self {
         let otherwise = otherwise.beside(then);
         match self.leaf() {
@@ -199,10 +215,11 @@ impl<'a> Term<'a> {
             Intrinsic::Overflows(_) => Scalar::Bool,
             Intrinsic::CountOnes | Intrinsic::LeadingZeros | Intrinsic::TrailingZeros => Scalar::U32,
             Intrinsic::Reinterpret(to) => to,
+            Intrinsic::Rank => Scalar::U64,
             Intrinsic::Min | Intrinsic::Max | Intrinsic::Math(_) => self.ty,
         };
         let args = || std::iter::once(self).chain(rest.iter().copied());
-        match args().map(Self::leaf).collect::<Option<Vec<_>>>() {
+        match args().map(Self::leaf).collect::<Option<Vec<_>>>().filter(|_| intrinsic != Intrinsic::Rank) {
             Some(leaves) => self.folded(ty, fold::call(intrinsic, self.ty, &leaves), rest),
             None => self.code.define(ty, Expr::Call(intrinsic, args().map(Self::expr).collect())),
         }

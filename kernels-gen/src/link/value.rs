@@ -5,11 +5,13 @@
 //! array that cannot change stays a place even when read.
 
 use super::Site;
+use super::answers::{Instance, Shape};
 use super::code::Code;
 use super::term::{Atom, Term};
-use crate::ir;
-use crate::low::{ArrayId, ReductionId, VarId};
-use crate::types::{Record, Scalar, Type};
+use super::ty::{self, Ty};
+use crate::ir::{self, CaptureId};
+use crate::low::{ArrayId, VarId};
+use crate::types::Scalar;
 use std::rc::Rc;
 
 #[derive(Clone)]
@@ -22,23 +24,36 @@ pub enum Value<'a> {
     /// `[value; len]`.
     Repeat(Rc<Value<'a>>, usize),
     Ref(Rc<Value<'a>>),
-    Closure(&'a ir::Expr),
+    /// With the frame that made it.
+    Closure(&'a ir::Expr, usize),
+    /// A routine, or a closure from another function, with its captures.
+    Function(&'a Instance, Rc<[Value<'a>]>),
+    /// Something that kernels cannot use, by its type's name.
+    Opaque(&'a str),
 
     /// A mutable scalar.
     Cell(VarId),
-    /// A mutable reference: an index into `Linker::slots`.
+    /// A variable that holds a reference or had no value at first: an index into `Linker::slots`.
     Slot(usize),
-    /// A leaf of a fixed array that is only accumulated into.
-    Total(ReductionId),
+    /// Where the value of an iterator chain goes.
+    Output(CaptureId),
     /// An element of a captured array, or a part of one.
     Memory {
         array: ArrayId,
         index: Term<'a>,
         path: Vec<Step<'a>>,
-        ty: &'a Type,
+        ty: &'a Ty,
+        /// Inside an enum, the type of its words and the offset in bytes. The path then ends at the enum.
+        packed: Option<(Scalar, usize)>,
     },
     /// All elements of a captured array; only ever the base of a `Slice` or a `Strided`.
-    Whole(ArrayId, &'a Type),
+    Whole(ArrayId, &'a Ty),
+    /// The `Vec`s of a slice of them, which start `width` apart. They are that long unless there are `lens`.
+    Rows {
+        base: Rc<Value<'a>>,
+        width: Term<'a>,
+        lens: Option<ArrayId>,
+    },
     /// A scalar in a private or constant array.
     Entry(ArrayId, Term<'a>),
     /// A fixed array that has one private or constant array for each leaf of its element. Its element `i` is
@@ -54,20 +69,39 @@ pub enum Value<'a> {
         base: Rc<Value<'a>>,
         origin: Term<'a>,
         axes: Vec<[Term<'a>; 2]>,
+        /// Whether the elements are known to be adjacent, in logical order.
+        is_standard: bool,
     },
     /// The place that a `U64` picks.
     Choice(Term<'a>, Rc<[Value<'a>]>),
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub enum Kind<'a> {
     Tuple,
-    Struct(&'a Record),
+    Struct(&'a ty::Struct),
+    /// A captured struct that owns arrays.
+    Owner(&'a [(&'static str, Shape)]),
     Complex,
     /// A `bool` and a payload.
     Option,
+    /// The position of the variant, and then the fields of each variant.
+    Enum(&'a ty::Enum),
+    /// The one integer of a `char` or of an enum without fields.
+    Code(&'a ty::Code),
+    /// A start and an end, and whether that is included.
+    Range(bool),
+    /// A `Vec` that is pushed to: the new elements, the old length, and a cell that counts the new ones.
+    Growing,
     /// With the name of the constant or the variable that holds it, and where a variable is declared.
     Array(&'a str, Option<Site>),
+}
+
+/// Kinds are equal if they are the same variant.
+impl PartialEq for Kind<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        std::mem::discriminant(self) == std::mem::discriminant(other)
+    }
 }
 
 /// [`low::Step`](crate::low::Step) over terms.
@@ -75,25 +109,30 @@ pub enum Kind<'a> {
 pub enum Step<'a> {
     Field(usize),
     Element(Term<'a>),
-    Payload,
 }
 
 impl<'a> Kind<'a> {
     pub const ARRAY: Self = Kind::Array("table", None);
 
-    pub fn of(record: &'a Record) -> Self {
-        let fields = record.fields.iter().map(|field| field.name.as_str());
+    pub fn of(record: &'a ty::Struct) -> Self {
         match record.name.as_str() {
             "" => Kind::Tuple,
-            "Complex" if fields.eq(["re", "im"]) => Kind::Complex,
+            _ if record.is_complex() => Kind::Complex,
             _ => Kind::Struct(record),
         }
     }
 
+    pub fn of_enum(choice: &'a ty::Enum) -> Self {
+        if choice.is_option() { Kind::Option } else { Kind::Enum(choice) }
+    }
+
     pub fn position(self, field: &str) -> Option<usize> {
+        let among = |names: [&str; 2]| names.iter().position(|known| *known == field);
         match self {
-            Kind::Struct(record) => record.fields.iter().position(|known| known.name == field),
-            Kind::Complex => ["re", "im"].iter().position(|known| *known == field),
+            Kind::Struct(record) => record.position(field),
+            Kind::Owner(fields) => fields.iter().position(|(known, _)| *known == field),
+            Kind::Complex => among(["re", "im"]),
+            Kind::Range(_) => among(["start", "end"]),
             _ => field.parse().ok(),
         }
     }
@@ -101,10 +140,13 @@ impl<'a> Kind<'a> {
     /// A name for a part of something called `whole`.
     pub fn name(self, whole: &str, part: usize) -> String {
         match self {
+            _ if whole.is_empty() => String::new(),
             Kind::Struct(record) => format!("{whole}_{}", record.fields[part].name),
             Kind::Complex => format!("{whole}_{}", ["re", "im"][part]),
+            Kind::Range(_) => format!("{whole}_{}", ["start", "end"][part]),
             Kind::Option => format!("{whole}{}", ["_is_some", ""][part]),
-            Kind::Tuple | Kind::Array(..) => format!("{whole}_{part}"),
+            Kind::Code(_) => whole.into(),
+            _ => format!("{whole}_{part}"),
         }
     }
 }
@@ -137,22 +179,41 @@ impl<'a> Value<'a> {
     }
 
     /// A value of this type, from `leaf(type, name)` for each of its leaves in order.
-    pub fn build(ty: &'a Type, name: &str, leaf: &mut dyn FnMut(Scalar, &str) -> Self) -> Self {
-        let flag = const { &Type::Scalar(Scalar::Bool) };
-        let (kind, types): (_, Vec<&Type>) = match ty {
-            Type::Scalar(scalar) => return leaf(*scalar, name),
-            Type::Array(element, len) => (Kind::ARRAY, vec![element; *len]),
-            Type::Record(record) => (Kind::of(record), record.fields.iter().map(|field| &field.ty).collect()),
-            Type::Option(option) => (Kind::Option, vec![flag, &option.payload]),
+    pub fn build(ty: &'a Ty, name: &str, leaf: &mut dyn FnMut(Scalar, &str) -> Self) -> Self {
+        let scalar = super::enums::of;
+        let (kind, types): (_, Vec<&Ty>) = match ty {
+            Ty::Scalar(scalar) => return leaf(*scalar, name),
+            Ty::Opaque(_) => return Value::Undefined,
+            Ty::Code(code) => (Kind::Code(code), vec![scalar(code.scalar)]),
+            Ty::Array(element, len) => (Kind::ARRAY, vec![element; *len]),
+            Ty::Struct(record) => (Kind::of(record), record.fields.iter().map(|field| &field.ty).collect()),
+            Ty::Enum(choice) if choice.is_option() => {
+                (Kind::Option, vec![scalar(Scalar::Bool), &choice.variant(1).fields[0].ty])
+            }
+            Ty::Enum(choice) => {
+                (Kind::Enum(choice), [scalar(Scalar::U64)].into_iter().chain(&choice.variants).collect())
+            }
         };
-        let part_name = |n| if name.is_empty() { String::new() } else { kind.name(name, n) };
-        Value::parts(kind, types.into_iter().enumerate().map(|(n, ty)| Self::build(ty, &part_name(n), leaf)))
+        Value::parts(
+            kind,
+            types.into_iter().enumerate().map(|(n, ty)| Self::build(ty, &kind.name(name, n), leaf)),
+        )
     }
 
-    pub fn zero(code: &'a Code, ty: &'a Type) -> Self {
+    pub fn zero(code: &'a Code, ty: &'a Ty) -> Self {
         match ty {
-            Type::Array(element, len) => Value::Repeat(Self::zero(code, element).into(), *len),
+            Ty::Array(element, len) => Value::Repeat(Self::zero(code, element).into(), *len),
             _ => Self::build(ty, "", &mut |ty, _| code.constant(ty, 0).into()),
+        }
+    }
+
+    /// The mutable scalars of a place, or of what it points to, in order.
+    pub fn cells(&self) -> Vec<VarId> {
+        match self {
+            Value::Cell(cell) => vec![*cell],
+            Value::Parts(_, parts) => parts.iter().flat_map(Value::cells).collect(),
+            Value::Ref(target) => target.cells(),
+            _ => Vec::new(),
         }
     }
 
@@ -161,7 +222,8 @@ impl<'a> Value<'a> {
         match self {
             Value::Parts(_, parts) => parts.iter().all(|part| part.is_plain(test)),
             Value::Repeat(element, _) => element.is_plain(test),
-            Value::Undefined | Value::Ref(_) | Value::Closure(_) | Value::Slot(_) | Value::Total(_) => false,
+            Value::Undefined | Value::Ref(_) | Value::Closure(..) | Value::Function(..) => false,
+            Value::Slot(_) | Value::Opaque(_) | Value::Output(_) => false,
             _ => test(self),
         }
     }
@@ -187,7 +249,7 @@ impl<'a> Value<'a> {
                 inner(base, change);
                 (*start, *len) = (change(*start), change(*len));
             }
-            Value::Strided { base: _, origin, axes } => {
+            Value::Strided { origin, axes, .. } => {
                 *origin = change(*origin);
                 axes.iter_mut().for_each(|axis| *axis = axis.map(&mut *change));
             }
@@ -195,8 +257,7 @@ impl<'a> Value<'a> {
                 *selector = change(*selector);
                 *options = options.iter().map(|option| option.map_terms(change)).collect();
             }
-            Value::Undefined | Value::Closure(_) | Value::Cell(_) | Value::Slot(_) | Value::Total(_) => {}
-            Value::Whole(..) => {}
+            _ => {}
         }
         value
     }
@@ -227,13 +288,16 @@ impl<'a> Value<'a> {
             (Parts(_, a), Parts(_, b)) | (Choice(_, a), Choice(_, b)) => all(a, b),
             (Repeat(a, m), Repeat(b, n)) | (Table(a, m), Table(b, n)) => m == n && a.same_shape(b),
             (Ref(a), Ref(b)) | (Slice { base: a, .. }, Slice { base: b, .. }) => a.same_shape(b),
-            (Strided { base: a, .. }, Strided { base: b, .. }) => a.same_shape(b),
-            (Closure(a), Closure(b)) => a.at == b.at,
+            (Strided { base: a, is_standard: p, .. }, Strided { base: b, is_standard: q, .. }) => {
+                p == q && a.same_shape(b)
+            }
+            (Rows { base: a, .. }, Rows { base: b, .. }) => a.same_shape(b),
+            (Closure(a, _), Closure(b, _)) => std::ptr::eq(*a, *b),
             (Cell(a), Cell(b)) => a == b,
             (Slot(a), Slot(b)) => a == b,
             (Whole(a, _), Whole(b, _)) | (Entry(a, _), Entry(b, _)) => a == b,
-            (Memory { array: a, path: p, .. }, Memory { array: b, path: q, .. }) => {
-                a == b && route(p) == route(q)
+            (Memory { array: a, path: p, packed: x, .. }, Memory { array: b, path: q, packed: y, .. }) => {
+                a == b && route(p) == route(q) && x == y
             }
             _ => false,
         }

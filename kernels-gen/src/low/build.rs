@@ -1,7 +1,7 @@
 //! Builds expressions and statements, leaving out what adds nothing: `x + 0`, `x * 1`, `3 * 4`.
 
 use super::{
-    ArrayId, Clauses, Expr, For, Intrinsic, Kernel, Label, Place, Stmt, VarId, Variable, fold, walk,
+    ArrayId, Clauses, Expr, For, Intrinsic, Kernel, Label, Place, Step, Stmt, VarId, Variable, fold, walk,
 };
 use crate::ir::{BinaryOp, Reducer, UnaryOp};
 use crate::types::Scalar;
@@ -38,6 +38,8 @@ impl Expr {
             (Mul | Div, ..) if is(&right, Reducer::Mul) => self,
             (Sub | BitOr | BitXor | Shl | Shr, ..) if is_zero(&right) => self,
             (BitOr | BitXor, ..) if is_zero(&self) => right,
+            (BitOr, ..) if is(&self, Reducer::And) => self,
+            (BitOr, ..) if is(&right, Reducer::And) => right,
             (BitAnd, ..) if is(&self, Reducer::And) || is_zero(&right) => right,
             (BitAnd, ..) if is(&right, Reducer::And) || is_zero(&self) => self,
             _ => Expr::Binary(op, self.into(), right.into()),
@@ -130,6 +132,15 @@ impl std::ops::Not for Expr {
 }
 
 impl Place {
+    /// Whether the way from the element down to the scalar is always the same.
+    pub fn has_constant_path(&self) -> bool {
+        self.path.iter().all(|step| !matches!(step, Step::Element(index) if index.leaf().is_none()))
+    }
+
+    pub fn load(&self) -> Expr {
+        Expr::Load(self.clone().into())
+    }
+
     /// An element of an array of scalars.
     pub fn element(array: ArrayId, index: Expr, ty: Scalar) -> Place {
         Place { array, index, path: Vec::new(), ty }

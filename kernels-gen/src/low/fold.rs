@@ -115,6 +115,7 @@ pub fn call(intrinsic: Intrinsic, ty: Scalar, args: &[u64]) -> u64 {
             function.of_f32(|n| f32::from_bits(args[n] as u32)).to_bits().into()
         }
         Intrinsic::Math(function) => function.of_f64(|n| f64::from_bits(args[n])).to_bits(),
+        Intrinsic::Rank => unreachable!("a rank depends on the other iterations"),
     }
 }
 

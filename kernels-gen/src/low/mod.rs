@@ -7,11 +7,16 @@
 mod build;
 pub mod fold;
 mod math;
+mod print;
+pub mod run;
+pub mod tidy;
+mod validate;
 mod walk;
 mod window;
 
 pub use build::next_label;
 pub use math::Math;
+pub use validate::validate;
 pub use walk::{any, expand, rewrite_exprs, walk, walk_mut};
 pub use window::windowed;
 
@@ -43,6 +48,9 @@ index! {
     Label;
 }
 
+/// The captures of constants that the macro cannot see count from this.
+pub const FIRST_UNSEEN: u32 = 1 << 16;
+
 #[derive(Clone, Debug, Default)]
 pub struct Kernel {
     pub name: String,
@@ -53,7 +61,7 @@ pub struct Kernel {
     pub faults: Vec<Fault>,
     /// Each comes after those that it calls.
     pub functions: Vec<Function>,
-    /// The `Let`s and `Check`s of the outermost loop's head, and then that loop.
+    /// For a back end, some `Let`s that depend only on parameters, and then the outermost loop.
     pub body: Vec<Stmt>,
     /// How many loops form the parallel index space: see [`Kernel::levels`].
     pub depth: usize,
@@ -92,6 +100,14 @@ pub enum Source {
     Stride(usize),
     /// How far an ndarray's first element is from its lowest address, in elements. An `I64`.
     Origin,
+    /// How many elements an array's memory has, from the lowest address. A `U64`.
+    Span,
+    /// A variable of the scalar code that the host runs before the loop.
+    Host(VarId),
+    /// The start of a variable that has no value until the first iteration gives it one.
+    Seed,
+    /// An argument of a [`Function`].
+    Argument,
     /// One of the two that [`windowed`] adds, which come from no capture.
     Window,
 }
@@ -124,22 +140,9 @@ pub struct Variable {
 pub struct Reduction {
     pub name: String,
     pub ty: Scalar,
-    /// The leaf of the capture that holds the starting value and takes the result.
-    pub capture: CaptureId,
-    pub leaf: usize,
     pub kind: ReductionKind,
-    /// Where the launch itself stores the result, if the host is not to be given it.
-    pub resident: Option<Resident>,
-}
-
-/// An element of a global array of scalars. It takes a reduction's result after all iterations have ended, so they
-/// may read its old value. If there is no iteration, it takes the starting value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Resident {
-    pub array: ArrayId,
-    pub index: u64,
-    /// Whether the starting value is the element's old value, and not the leaf that the host gives.
-    pub accumulates: bool,
+    /// A global array whose first element takes the result, if the host is not to be given it.
+    pub resident: Option<ArrayId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -162,6 +165,21 @@ pub struct Fault {
     pub file: &'static str,
     pub line: u32,
     pub column: u32,
+}
+
+impl Fault {
+    /// The text of a check that a transformation relies on. A kernel is launched only where all such are proved.
+    pub const ASSUMPTION: &str = "a transformation's assumption does not hold";
+    /// The text of the fault by which a kernel asks for the user's own code to be run instead.
+    pub const GIVES_UP: &str = "the kernel leaves this case to the host";
+
+    pub fn is_assumption(&self) -> bool {
+        self.format == Self::ASSUMPTION
+    }
+
+    pub fn is_overflow(&self) -> bool {
+        self.format.starts_with("attempt to") && self.format.ends_with("with overflow")
+    }
 }
 
 /// The operands of an operator have one type, except that a shift's amount may be any integer.
@@ -199,6 +217,9 @@ pub enum Intrinsic {
     /// `to_bits` and `from_bits`, to this type.
     Reinterpret(Scalar),
     Math(Math),
+    /// The iteration's place, a `U64`, when all are in the order of a key. The first operand says whether equal keys
+    /// keep their order, and the others are the key's unsigned parts. No back end sees one.
+    Rank,
 }
 
 /// One scalar in an array.
@@ -218,9 +239,6 @@ pub enum Step {
     Field(usize),
     /// A `U64` index into a fixed array.
     Element(Expr),
-    /// An `Option`'s tag, as its `types::Tag` describes it.
-    Tag,
-    Payload,
 }
 
 #[derive(Clone, Debug)]
@@ -333,6 +351,7 @@ impl Expr {
             Expr::Unary(_, operand) | Expr::Binary(_, operand, _) => operand.type_by(var, param),
             Expr::Select(parts) => parts[1].type_by(var, param),
             Expr::Call(Intrinsic::Overflows(_), _) => Scalar::Bool,
+            Expr::Call(Intrinsic::Rank, _) => Scalar::U64,
             Expr::Call(Intrinsic::CountOnes | Intrinsic::LeadingZeros | Intrinsic::TrailingZeros, _) => {
                 Scalar::U32
             }

@@ -7,6 +7,7 @@ mod items;
 pub use input::{Input, Sample};
 pub use items::*;
 
+use hetdsl::__private::{with_cpu_variant, with_variant};
 use hetdsl::Device;
 use std::panic::catch_unwind;
 use std::process::ExitCode;
@@ -61,7 +62,12 @@ fn compare(program: &Program, devices: &[(String, Device)]) -> Result<String, St
             let offloaded = || outcome(|| device.run(|| run(program.offloaded)));
             let (found, schedule) = match program.seed % 2 {
                 0 => (offloaded(), None),
-                _ => hetdsl::__private::with_variant((program.seed / 2 % 7) as usize, offloaded),
+                _ => {
+                    let on_opencl = || with_variant((program.seed / 2) as usize, offloaded);
+                    let ((found, schedule), on_cpu) =
+                        with_cpu_variant(program.seed as usize / 2 + 13 * round as usize, on_opencl);
+                    (found, schedule.or(Some(on_cpu.picked.join("; "))))
+                }
             };
             parallel &= round > 0 || hetdsl::stats().launches > launches;
             if found != expected {

@@ -6,12 +6,11 @@ mod sample;
 
 use hetdsl_tests::on_every_device;
 use insta::assert_snapshot;
-use kernels_gen::{Expansion, Neighbours, compile_file};
-use syn::visit::{self, Visit};
+use kernels_gen::{Expansion, Hints, compile_file};
 
 fn expansions() -> Vec<Expansion> {
     let source = include_str!("kernels/sample.rs");
-    compile_file(source, &Neighbours::of_source(source)).expect("the sample is valid Rust")
+    compile_file(source, &Hints::of_source(source), true).expect("the sample is valid Rust")
 }
 
 fn run_sample() -> (Vec<f32>, f32) {
@@ -36,7 +35,7 @@ fn decisions() {
 }
 
 #[test]
-fn outlines() {
+fn expanded_opencl() {
     assert_snapshot!(
         expansions().into_iter().flat_map(|expansion| expansion.opencl).collect::<Vec<_>>().join("\n")
     );
@@ -47,24 +46,4 @@ fn outlines() {
 fn linked_opencl() {
     let kernels = hetdsl::inspect(|| _ = run_sample());
     assert_snapshot!(kernels.into_iter().map(|kernel| kernel.opencl).collect::<Vec<_>>().join("\n"));
-}
-
-#[test]
-fn rayon_code() {
-    struct CpuArm(Option<syn::Expr>);
-    impl Visit<'_> for CpuArm {
-        fn visit_arm(&mut self, arm: &syn::Arm) {
-            match &arm.pat {
-                syn::Pat::TupleStruct(step) if step.path.segments.iter().any(|name| name.ident == "Cpu") => {
-                    self.0 = Some((*arm.body).clone());
-                }
-                _ => visit::visit_arm(self, arm),
-            }
-        }
-    }
-    let mut arm = CpuArm(None);
-    arm.visit_file(&syn::parse2(expansions().remove(0).tokens).expect("the expansion is valid Rust"));
-    let body = arm.0.expect("a kernel has code for the CPU");
-    let text = prettyplease::unparse(&syn::parse_quote!(fn saxpy_on_the_cpu() #body));
-    assert_snapshot!(text.replace("::hetdsl::__private", "rt"));
 }

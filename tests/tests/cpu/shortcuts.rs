@@ -194,3 +194,46 @@ fn lanes_take_turns_at_extremes_and_bins() {
         });
     }
 }
+
+#[test]
+fn contractions_by_panels_take_any_shape() {
+    #[offload]
+    fn product(a: &[u32], b: &[u32], c: &mut [u32], [rows, columns, steps]: [usize; 3]) {
+        for i in 0..rows {
+            for j in 0..columns {
+                let mut least = u32::MAX;
+                for k in 0..steps {
+                    least = least.min(a[i * steps + k] ^ b[j * steps + k] ^ b[k * columns + j] >> 1);
+                }
+                c[i * columns + j] = least;
+            }
+        }
+    }
+    for shape @ [rows, columns, steps] in [[7, 11, 5], [0, 9, 4], [3, 1, 0], [50, 131, 129]] {
+        agree(|| {
+            let (b, mut c) = (noise(rows.min(1) * columns * steps, 999), vec![0; rows * columns]);
+            product(&noise(rows * steps, 777), &b, &mut c, shape);
+            c
+        });
+    }
+}
+
+#[test]
+fn a_sum_that_is_marked_seq_keeps_its_order() {
+    #[offload]
+    fn sums(a: &[f32], totals: &mut [f32], n: usize) {
+        for j in 0..totals.len() {
+            let mut total = 0.0;
+            #[offload(seq)]
+            for i in 0..n {
+                total += 1.0 / (a[j * n + i] + 4.3);
+            }
+            totals[j] = total;
+        }
+    }
+    agree(|| {
+        let mut totals = [0.0; 3];
+        sums(&floats(90_000), &mut totals, 30_000);
+        totals
+    });
+}

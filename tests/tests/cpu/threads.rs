@@ -77,3 +77,26 @@ fn launches_share_a_pool_with_its_own_work() {
     assert!(pool.install(march));
     assert_eq!(pool.install(|| rayon::join(march, || rayon::join(march, march))), (true, (true, true)));
 }
+
+#[test]
+fn a_long_scan_runs_in_parts() {
+    #[offload]
+    fn keep_odd(a: &[u32], kept: &mut [u32], highest: &mut [u32]) -> (usize, u32, u32) {
+        let (mut count, mut top, mut bits) = (2, 7, 0);
+        for (&x, highest) in a.iter().zip(highest) {
+            top = top.max(x);
+            *highest = top;
+            bits ^= x;
+            if x % 2 == 1 {
+                kept[count] = x;
+                count += 1;
+            }
+        }
+        (count, top, bits)
+    }
+    let len = 300_001;
+    agree(|| {
+        let (mut kept, mut highest) = (vec![0; len], vec![0; len]);
+        (keep_odd(&noise(len, u32::MAX), &mut kept, &mut highest), kept, highest)
+    });
+}

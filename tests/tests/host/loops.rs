@@ -135,7 +135,7 @@ fn centre(points: &[[f64; 3]]) -> [f64; 3] {
 fn a_sum_into_a_fixed_array_keeps_the_outer_loop() {
     let points = [[1.0, 2.0, 3.0]; 50];
     on_every_device(|| assert_eq!(centre(&points), [50.0, 100.0, 150.0]));
-    assert!(inspect(|| _ = centre(&points))[0].explanation.contains("accumulates into `sum`"));
+    assert!(inspect(|| _ = centre(&points))[0].explanation.contains("reduces `sum_2`"));
 }
 
 #[offload]

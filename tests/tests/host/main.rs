@@ -5,5 +5,6 @@ mod idioms;
 mod items;
 mod kept;
 mod loops;
+mod meaning;
 mod slices;
 mod vecs;

@@ -120,28 +120,16 @@ fn ndarray_indices() {
     assert!(panics_alike(|| diagonal(&Array2::zeros((5, 3)), &mut [0; 5])).starts_with("ndarray: index"));
 }
 
-#[offload(routine)]
-fn bump(x: &mut i32) -> bool {
-    *x += 1;
-    *x > 2
-}
-
-#[offload]
-fn bump_until_over(a: &mut [i32]) -> bool {
-    let mut over = false;
-    for x in a {
-        over = over || bump(x);
-    }
-    over
-}
-
 #[test]
-fn what_cannot_be_linked_is_named_with_its_line() {
-    let Some(device) = hetdsl_tests::opencl() else { return };
-    let error = device.try_run(|| bump_until_over(&mut [1, 3, 5])).unwrap_err().to_string();
-    let line = line!() - 9;
-    assert!(
-        error.contains(&format!("faults.rs:{line}: a kernel cannot")) && error.contains("may skip"),
-        "{error}"
-    );
+fn an_assertion_of_a_loaded_flag_is_checked() {
+    #[offload]
+    fn count(flags: &[bool]) -> usize {
+        let mut count = 0;
+        for &flag in flags {
+            assert!(flag);
+            count += 1;
+        }
+        count
+    }
+    assert_eq!(panics_alike(|| count(&[true, false, true])), "assertion failed: flag");
 }

@@ -21,9 +21,11 @@ macro_rules! pointwise {
 mod arrays;
 mod complex;
 mod control;
+mod everyday;
 mod faults;
 mod floats;
 mod found;
+mod fusion;
 mod generics;
 mod integers;
 mod iterators;
@@ -36,6 +38,7 @@ mod picks;
 mod ranges;
 mod reductions;
 mod references;
+mod scans;
 mod traits;
 
 /// Every pair of these values.

@@ -4,36 +4,33 @@ mod circles;
 mod imports;
 
 use imports::{Import, Sources};
+use std::collections::BTreeSet;
 use std::path::Path;
 
-/// Checks the crate in `folder`, which counts from the workspace. Each of `upward` is an import that runs the wrong
-/// way and is let stand, as the paths of two files without `.rs` or `/mod.rs`.
-fn assert_no_circles(folder: &str, upward: &[(&str, &str)]) {
-    let mut imports = Sources::read(&Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(folder)).imports();
+/// The imports of the crate in `folder`, which counts from the workspace.
+fn imports_of(folder: &str) -> BTreeSet<Import> {
+    let imports = Sources::read(&Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(folder)).imports();
     assert!(!imports.is_empty(), "{folder} has no imports");
-    for (from, to) in upward {
-        let import = Import { from: from.to_string(), to: to.to_string() };
-        assert!(imports.remove(&import), "{from} no longer imports {to}; take it off the list");
-    }
-    let circles = circles::find(&imports);
-    assert!(circles.is_empty(), "{folder} has import circles:\n{}", circles.join("\n"));
+    imports
+}
+
+fn assert_no_circles(imports: &BTreeSet<Import>) {
+    let circles = circles::find(imports);
+    assert!(circles.is_empty(), "there are import circles:\n{}", circles.join("\n"));
 }
 
 #[test]
-fn the_runtime_has_no_import_circles() {
-    let upward = [
-        ("cpu/lanes/traffic", "cpu/lanes"),
-        ("cpu/lanes/traffic", "cpu/lanes/varying"),
-        ("cpu/lanes/signs", "cpu/lanes/mask"),
-        ("cpu/head", "cpu/lanes/journal"),
-        ("probe/callee", "probe/describer"),
-        ("probe/callee", "memory/buffer"),
-        ("probe/callee", "memory/local"),
-        ("probe/callee", "memory/slice"),
-        ("probe/device_type", "launch/arg"),
-        ("probe/device_type", "launch/capture"),
-    ];
-    assert_no_circles("hetdsl/src", &upward);
+fn the_runtimes_files_have_no_import_circles() {
+    assert_no_circles(&imports_of("hetdsl/src"));
+}
+
+/// Inside a room, the files that implement one type's methods may need each other.
+#[test]
+fn the_compilers_rooms_have_no_import_circles() {
+    let room = |path: &str| path.split('/').next().map(String::from);
+    let mut imports = imports_of("kernels-gen/src");
+    imports.retain(|Import { from, to }| room(from) != room(to));
+    assert_no_circles(&imports);
 }
 
 fn circles_of(files: &[(&str, &str)]) -> Vec<String> {

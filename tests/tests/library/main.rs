@@ -1,4 +1,5 @@
 //! The modules of hetdsl that are themselves written in `#[offload]` Rust.
 
 mod fft;
+mod glam;
 mod random;

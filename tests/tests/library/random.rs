@@ -111,3 +111,24 @@ fn rand_draws_the_same_stream() {
     assert_eq!(bytes, ours.u64().to_le_bytes()[..6]);
     assert!((1..=6).contains(&theirs.random_range(1..=6)));
 }
+
+/// The macro cannot see that another crate's method takes `&mut self`.
+#[test]
+fn generators_in_an_array_move_on() {
+    #[offload]
+    fn draw(streams: &mut [Random], drawn: &mut [u32]) {
+        for i in 0..streams.len() {
+            streams[i].u32();
+        }
+        for i in 0..streams.len() {
+            drawn[i] = streams[i].u32();
+        }
+    }
+    let drawn = agree(|| {
+        let mut drawn = [0; 3];
+        draw(&mut [0, 1, 2].map(|index| Random::new(5, index)), &mut drawn);
+        drawn
+    });
+    let mut last = Random::new(5, 2);
+    assert_eq!([last.u32(), last.u32()][1], drawn[2]);
+}

@@ -27,7 +27,7 @@ fn among_items_whose_memory_order_differs() {
 }
 
 #[test]
-fn among_the_groups_and_stages_of_teams() {
+fn among_the_parts_and_stages_of_split_loops() {
     #[offload]
     fn totals(a: &[u32], at: &[usize], ends: &[usize], out: &mut [u32]) {
         for row in 0..out.len() {
@@ -46,7 +46,7 @@ fn among_the_groups_and_stages_of_teams() {
     for spoiled in
         [[(130, 70), (290, 80), (10, 9)], [(290, 80), (250, 9), (260, 90)], [(101, 1), (299, 1), (320, 77)]]
     {
-        agrees(&["Team"], || {
+        agrees(&["Split"], || {
             let (mut a, mut at) = ([0; 10], vec![0; 400]);
             a[1] = 6;
             spoiled.into_iter().for_each(|(k, index)| at[k] = index);

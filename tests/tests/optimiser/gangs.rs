@@ -48,7 +48,7 @@ fn vector_loops_in_routines_and_stage_loops() {
         transform(&mut lines, 6);
         lines
     };
-    agrees(&["Gangs { lanes: 32"], run);
+    agrees(&["Gang { width: 32"], run);
     let text = text_of(|| drop(run()));
     let is_local = |name| text.lines().any(|line| line.trim().starts_with("local") && line.contains(name));
     assert!(is_local("data") && !is_local("held"), "{text}");
@@ -78,7 +78,7 @@ fn a_lane_keeps_its_parts_of_an_array_in_registers_over_several_rounds() {
         mirror(&mut a);
         a
     };
-    agrees(&["Gangs { lanes: 32"], run);
+    agrees(&["Gang { width: 32"], run);
     let text = text_of(|| drop(run()));
     assert!(text.contains("    float held[6];") && text.contains("shared[140]"), "{text}");
     assert!(!text.contains("lane == 0u"), "one lane fills the array in {text}");
@@ -107,15 +107,15 @@ fn normalise(a: &mut [f32], b: &mut [f32], peaks: &mut [f32], width: usize) -> f
 }
 
 #[test]
-fn teams_share_ragged_and_successive_loops() {
-    agrees(&["Team"], || {
+fn parts_share_ragged_and_successive_loops() {
+    agrees(&["interleaved: true", "interleaved: false"], || {
         let (mut a, mut b, mut peaks) = (numbers(5 * 150, 1), vec![0.0; 5 * 150], numbers(5, 2));
         (normalise(&mut a, &mut b, &mut peaks, 150), a, b, peaks)
     });
 }
 
 #[test]
-fn a_few_long_iterations_get_teams() {
+fn a_few_long_iterations_are_split() {
     #[offload]
     fn totals(a: &[u32], ends: &[usize], out: &mut [u32]) {
         for row in 0..out.len() {
@@ -126,15 +126,15 @@ fn a_few_long_iterations_get_teams() {
             out[row] = sum;
         }
     }
-    let has_teams = |len: usize| {
+    let is_split = |len: usize| {
         let (a, ends) = (vec![0; 2 * len], [0, 5, 2 * len]);
         let texts = [
             text_of(|| totals(&a, &ends, &mut [0; 2])),
             text_of(|| _ = normalise(&mut vec![0.0; 2 * len], &mut vec![0.0; 2 * len], &mut [0.0; 2], len)),
         ];
-        texts.map(|text| text.contains("uint stage"))
+        texts.map(|text| text.contains("sum_parts"))
     };
-    assert_eq!([has_teams(1 << 10), has_teams(1 << 18)], [[false; 2], [true; 2]]);
+    assert_eq!([is_split(1 << 10), is_split(1 << 18)], [[false; 2], [true; 2]]);
 }
 
 #[test]
@@ -162,7 +162,7 @@ fn sums_effects_and_conditions_between_vector_loops() {
         }
         all
     }
-    agrees(&["Gangs { lanes: 24"], || {
+    agrees(&["Gang { width: 24"], || {
         let (mut a, mut means) = (numbers(21 * 50, 1), numbers(21, 2));
         (centre(&mut a, &mut means, 50), a, means)
     });
@@ -218,7 +218,7 @@ fn a_vector_loop_that_is_not_independent_runs_in_order() {
             totals[row] = hash;
         }
     }
-    agrees(&[], || {
+    agrees(&["whole"], || {
         let (mut a, mut totals) = (numbers(3 * 70, 1), vec![0; 3]);
         scan(&mut a, &mut totals, 70);
         (a, totals)

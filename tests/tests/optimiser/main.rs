@@ -1,34 +1,38 @@
 //! The schedules of the OpenCL back end against plain Rust, and the text of a few of them.
 
+mod contractions;
 mod faults;
 mod gangs;
 mod items;
+mod limits;
 mod ranges;
 mod reductions;
+mod rows;
 mod text;
 mod tiles;
+mod wide;
 
 use hetdsl::__private::with_variant;
 use hetdsl::Device;
 use std::fmt::Debug;
 
-/// Checks that `run` gives what plain Rust gives under one schedule after another, until each of these words has
-/// been in the description of one. Compiling is slow, so it goes on to the last only if `ALL_VARIANTS` is set.
+/// Checks that `run` gives what plain Rust gives under the likeliest plan that has each of these words in its
+/// description. Compiling is slow, so it tries all plans only if `ALL_VARIANTS` is set.
 #[track_caller]
-fn agrees<R: PartialEq + Debug>(words: &[&str], run: impl Fn() -> R) {
+fn agrees<R: PartialEq + Debug>(words: &[&'static str], run: impl Fn() -> R) {
     let Some(device) = hetdsl_tests::opencl() else { return };
     let expected = "seq".parse::<Device>().unwrap().run(&run);
-    let all = std::env::var_os("ALL_VARIANTS").is_some();
-    let mut missing = words.to_vec();
-    for index in 0.. {
-        let (found, Some(schedule)) = with_variant(index, || device.run(&run)) else { break };
-        assert!(found == expected, "under {schedule}\n{found:?}\nis not\n{expected:?}");
-        missing.retain(|word| !schedule.contains(word));
-        if missing.is_empty() && !all {
-            break;
-        }
+    let check = |word, index| {
+        let (found, plan) = with_variant((word, index), || device.run(&run));
+        plan.inspect(|plan| assert!(found == expected, "under {plan}\n{found:?}\nis not\n{expected:?}"))
+            .is_some()
+    };
+    for word in words {
+        assert!(check(word, 0), "no plan has `{word}`");
     }
-    assert!(missing.is_empty(), "no schedule has {missing:?}");
+    if std::env::var_os("ALL_VARIANTS").is_some() {
+        (0..).take_while(|&index| check("", index)).for_each(drop);
+    }
 }
 
 /// Small whole numbers, whose float sums are exact in any order.

@@ -71,7 +71,7 @@ fn a_group_shares_a_row() {
         }
     }
     let text = text_of(|| normalise(&vec![1.0; 1 << 16], &mut vec![0.0; 1 << 16], 16, 1 << 12));
-    assert_eq!(text.matches("i < columns; i += ").count(), 2, "{text}");
+    assert!(text.contains("exchange") && text.contains("+ lane"), "{text}");
     agrees(&["Gangs"], || {
         let mut out = vec![0.0; 3 * 301];
         normalise(&numbers(out.len(), 1), &mut out, 3, 301);
@@ -114,4 +114,25 @@ fn atomics_of_every_width() {
         );
         bins
     });
+}
+
+#[test]
+fn float_atomics_keep_subnormals_and_the_signs_of_zeros() {
+    #[offload]
+    fn deposit(bins: &[u32], values: &[f32], sums: &mut [f32]) {
+        for i in 0..bins.len() {
+            sums[bins[i] as usize] += values[i];
+        }
+    }
+    let (tiny, least) = (f32::from_bits(3), f32::MIN_POSITIVE);
+    let starts = [0.0, tiny, 1.5 * least, -0.0, -0.0, tiny, 1.0];
+    let values = [tiny, tiny, -least, 0.0, -0.0, 1.0, -1.0];
+    // The longer array is too large for a copy in local memory.
+    for len in [7, 9000] {
+        agrees(&["Items"], || {
+            let mut sums = [&starts[..], &vec![0.0; len - 7]].concat();
+            deposit(&[0, 1, 2, 3, 4, 5, 6], &values, &mut sums);
+            sums.into_iter().map(f32::to_bits).collect::<Vec<_>>()
+        });
+    }
 }

@@ -3,7 +3,8 @@
 use hetdsl::{Device, offload};
 use std::sync::Mutex;
 
-/// How many parallel launches a call makes. The decision does not depend on the device.
+/// How many parallel launches a call makes. The decision does not depend on the device. Where the outer loop is
+/// refused, each run of an inner one may be a launch.
 fn launches(call: impl Fn(&mut [u32])) -> u64 {
     // The count is the whole process's.
     static TURN: Mutex<()> = Mutex::new(());
@@ -32,7 +33,7 @@ fn symbolic_strides() {
     }
     assert_eq!(launches(|a| mark(a, [7, 5, 3], 7, 35)), 1);
     assert_eq!(launches(|a| mark(a, [7, 5, 3], 21, 7)), 1);
-    assert_eq!(launches(|a| mark(a, [7, 5, 3], 6, 35)), 0);
+    assert_eq!(launches(|a| mark(a, [7, 5, 3], 6, 35)), 1);
     assert_eq!(launches(|a| mark(a, [7, 5, 3], 7, 34)), 0);
     assert_eq!(launches(|a| mark(a, [7, 1, 1], 0, 0)), 1);
 }
@@ -272,7 +273,7 @@ fn lattice_streaming() {
         }
     }
     assert_eq!(launches(|f| in_place(f, 13, 11, 143)), 1);
-    assert_eq!(launches(|f| in_place(f, 13, 11, 142)), 0);
+    assert_eq!(launches(|f| in_place(f, 13, 11, 142)), 10);
     assert_eq!(launches(|f| bounced(f, 13, 11)), 1);
     assert_eq!(launches(|f| branched(f, 13, 11, 12)), 1);
     assert_eq!(launches(|f| branched(f, 13, 11, 13)), 0);
@@ -428,5 +429,48 @@ fn a_tangled_index_is_given_up_on() {
             }
         }
     }
-    assert_eq!(launches(|a| mark(a, 30, 5)), 0);
+    assert_eq!(launches(|a| mark(a, 30, 5)), 30);
+}
+
+#[test]
+fn sums_into_fewer_elements_run_in_parallel_too() {
+    #[offload]
+    fn wrap(a: &mut [u32], n: usize, m: usize) {
+        for i in 0..n {
+            a[i % m] += i as u32;
+        }
+    }
+    assert_eq!([launches(|a| wrap(a, 99, 100)), launches(|a| wrap(a, 99, 7))], [1, 3]);
+}
+
+#[test]
+fn loops_side_by_side_are_joined_only_if_their_counts_are_equal() {
+    #[offload]
+    fn fill(a: &mut [u32], rows: usize, n: usize, m: usize) {
+        for j in 0..rows {
+            for i in 0..n {
+                a[j * 64 + i] = 1;
+            }
+            for k in 0..rows {
+                for i in 0..m {
+                    a[j * 64 + i] += (k * i) as u32;
+                }
+            }
+        }
+    }
+    #[offload]
+    fn sweep(a: &mut [u32], rows: usize, n: usize, m: usize) {
+        for j in 1..rows {
+            for i in 0..n {
+                a[j * 64 + i] += a[(j - 1) * 64 + i];
+            }
+            for i in 0..m {
+                a[j * 64 + i] ^= a[(j - 1) * 64 + i];
+            }
+        }
+    }
+    for (n, m) in [(9, 9), (0, 9), (9, 0), (4, 9), (0, 0)] {
+        assert_eq!(launches(|a| fill(a, 7, n, m)), 1);
+        assert!(launches(|a| sweep(a, 7, n, m)) > 0 || n + m == 0);
+    }
 }

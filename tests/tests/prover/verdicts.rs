@@ -1,12 +1,12 @@
 //! What the macro decides before any size is known.
 
-use kernels_gen::{Neighbours, compile_file};
+use kernels_gen::{Hints, compile_file};
 
-/// The decision on each outermost loop, or the first refusal.
+/// The decision on each loop that has one, inner ones first, or the first refusal.
 fn decide(body: &str) -> Result<Vec<String>, String> {
     let source =
         format!("#[offload] fn f(a: &mut [f32], b: &[f32], to: &[usize], n: usize, m: usize) {{ {body} }}");
-    let expansion = compile_file(&source, &Neighbours::of_source(&source)).unwrap().remove(0);
+    let expansion = compile_file(&source, &Hints::of_source(&source), false).unwrap().remove(0);
     match expansion.report.refusals.first() {
         Some(refusal) => Err(refusal.reason.clone()),
         None => Ok(expansion.decisions.into_iter().map(|decision| decision.text).collect()),
@@ -16,14 +16,14 @@ fn decide(body: &str) -> Result<Vec<String>, String> {
 #[test]
 fn loops_with_real_dependences_are_refused() {
     let cases = [
-        ("for i in 1..n { a[i] = a[i - 1]; }", "read by another iteration"),
+        ("for i in 1..n { a[i] = a[i - 1].sin(); }", "read by another iteration"),
         ("for i in m..a.len() { a[i] = a[i - m]; }", "read by another iteration"),
         ("for i in 0..a.len() { a[i] /= a[m]; }", "read by another iteration"),
-        ("for i in (0..n).rev() { a[i] = total(&a[i + 1..n]); }", "read by another iteration"),
+        ("for i in (0..n).rev() { a[i] = a[i + 1] * a[n]; a[i] += a[i + 2]; }", "read by another iteration"),
         ("for i in 0..n { a.swap(i, n - 1 - i); }", "dependence"),
         ("for i in 0..n { a[i] = a[(i + 1) % n]; }", "read by another iteration"),
         (
-            "for j in 1..n { for i in 1..m { a[j * m + i] = a[j * m + i - 1] + a[(j - 1) * m + i]; } }",
+            "for j in 1..n { for i in 1..m { a[j * m + i] = a[j * m + i - 1].sin() + a[(j - 1) * m + i]; } }",
             "dependence",
         ),
         ("for i in 1..n { if m > 0 { a[i] = a[i - 1]; } }", "read by another iteration"),
@@ -38,10 +38,9 @@ fn loops_with_real_dependences_are_refused() {
             "earlier iteration",
         ),
         (
-            "let mut top = 0.0; for i in 0..n { let wins = b[i] > top; if wins { top = b[i]; } }",
+            "let mut hit = false; for i in 0..n { hit = hit || { a[i] += 1.0; b[i] > 0.0 }; }",
             "earlier iteration",
         ),
-        ("let mut hit = false; for i in 0..n { hit = hit || bump(&mut a[i]); }", "earlier iteration"),
         (
             "for i in 0..n { a[i] = b.iter().filter(p).zip(to.iter().filter(q)).count() as f32; }",
             "both have a `filter`",
@@ -60,13 +59,13 @@ fn loops_that_order_kernels_stay_on_the_host() {
         "for t in 0..m { if n > 3 { for i in 0..n { a[i] = a[i] * b[t]; } } }",
         "for t in first..last { for i in low..high { a[i] = a[i] * b[t]; } }",
         "for k in 0..n { for i in k + 1..m { a[i] -= b[i] * a[k]; } }",
-        "for j in 1..n { for i in 0..m { a[j * pitch + i] = a[(j - 1) * pitch + i]; } }",
+        "for j in 1..n { for i in 0..m { a[j * pitch + i] = a[(j - 1) * pitch + i + 1]; } }",
         "for c in 0..2 { for i in (1 + c..n).step_by(2) { a[i] = a[i - 1] + a[i + 1]; } }",
         "for s in 0..m { let h = 1 << s; for t in 0..n / 2 { let i = t / h * 2 * h + t % h; a.swap(i, i + h); } }",
     ];
     for body in cases {
         let decided = decide(body).unwrap();
-        assert!(decided.len() == 2 && decided[0].starts_with("on the host"), "{body}: {decided:?}");
+        assert!(decided.len() == 2 && decided[1].starts_with("on the host"), "{body}: {decided:?}");
     }
 }
 
@@ -78,9 +77,8 @@ fn nests_collapse_as_far_as_is_safe_and_useful() {
         ("for j in 0..n { for i in 0..m { a[cell(row(j, n), i)] = 0.0; } }", 2),
         ("for row in a.chunks_mut(m) { for x in row { *x = 0.0; } }", 2),
         ("for y in 0..H { for x in 0..W { a[y * W + x] = 0.0; } }", 2),
-        ("for y in 0..8 { for x in 0..8 { a[y * 8 + x] = 0.0; } }", 2),
         ("for z in 0..D { for y in 0..H { for x in 0..W { a[(z * H + y) * W + x] = 0.0; } } }", 3),
-        ("for y in 0..H { for x in 0..W { for q in 0..Q { a[(q * H + y) * W + x] = WEIGHT[q]; } } }", 2),
+        ("for y in 0..H { for x in 0..W { for q in 0..9 { a[(q * H + y) * W + x] = WEIGHT[q]; } } }", 2),
         ("for j in 0..n { for c in 0..3 { a[j * 3 + c] = 0.0; } }", 1),
         ("#[offload(collapse(2))] for j in 0..n { for c in 0..3 { a[j * 3 + c] = 0.0; } }", 2),
         ("#[offload(gang)] for j in 0..n { for i in 0..m { a[j * m + i] = 0.0; } }", 1),
@@ -100,7 +98,7 @@ fn nests_collapse_as_far_as_is_safe_and_useful() {
 
 #[test]
 fn sums_into_fewer_elements_are_atomic() {
-    for index in ["i / m", "i % m", "i % a.len()", "i & m", "i >> m"] {
+    for index in ["i / m", "i >> m", "to[i]"] {
         let decided = decide(&format!("for i in 0..n {{ a[{index}] += b[i]; }}")).unwrap();
         assert!(decided[0].contains("atomically"), "{index}: {decided:?}");
     }

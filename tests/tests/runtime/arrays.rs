@@ -1,8 +1,8 @@
 //! Whatever is passed for a slice, and whatever the host does to it between kernels, no copy is stale.
 
-use crate::kernels::{add, bump, ramp, total};
 use crate::support::{device, has_opencl, on, on_every_device};
 use hetdsl::{Buffer, Device, offload};
+use hetdsl_unchecked::{add, bump, ramp, total};
 use std::rc::Rc;
 use std::sync::{Arc, Mutex};
 

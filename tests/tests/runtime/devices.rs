@@ -1,9 +1,9 @@
 //! Naming devices, and doing without them.
 
 use crate::arrays::agrees_with_vectors;
-use crate::kernels::{bump, total};
 use crate::support::{Process, device, has_opencl};
 use hetdsl::{Buffer, Device};
+use hetdsl_unchecked::{bump, total};
 use std::fs;
 
 fn refusal(name: &str) -> String {

@@ -1,9 +1,9 @@
 //! Drivers that are missing, and one with the limits and failures that the OpenCL specification allows.
 #![expect(clippy::redundant_closure, reason = "`Process` finds the test by its closure's name")]
 
-use crate::kernels::{bump, ramp, total};
-use crate::support::{FLAWED, Process, device, folder, has_opencl, is_on_pocl};
+use crate::support::{FLAWED, Process, device, folder, has_opencl, is_on_pocl, message_of};
 use hetdsl::{Buffer, Device, offload};
+use hetdsl_unchecked::{bump, ramp, total};
 use std::fs;
 
 fn run_flawed(process: &Process, flaw: &str, value: &str) -> String {
@@ -59,7 +59,7 @@ fn a_device_that_is_too_old_is_named_with_the_reason() {
     }
 }
 
-/// Large enough for staged transfers, and for a second kernel to finish the sum.
+/// Large enough for staged transfers, and for many work-groups to share the sum.
 const SIDE: usize = 512;
 
 #[offload]
@@ -97,9 +97,9 @@ fn whichever_allocation_fails_the_error_is_clear_and_nothing_is_lost() {
     if !has_opencl() {
         return;
     }
-    let refusals = (0..8).map(|buffers| run_flawed(&process, "FLAW_BUFFERS", &buffers.to_string()));
+    let refusals = (0..12).map(|buffers| run_flawed(&process, "FLAW_BUFFERS", &buffers.to_string()));
     let refusals: Vec<_> = refusals.filter(|printed| printed.contains("refused")).collect();
-    assert!((2..8).contains(&refusals.len()), "{refusals:?}");
+    assert!((2..12).contains(&refusals.len()), "{refusals:?}");
     for printed in refusals {
         assert!(printed.contains("cannot allocate") && printed.contains("out of memory"), "{printed}");
     }
@@ -122,6 +122,69 @@ fn a_work_group_that_the_driver_refuses_is_made_smaller() {
 }
 
 #[test]
+fn without_long_atomics_the_first_fault_is_still_the_one_raised() {
+    #[offload]
+    fn gather(a: &[u8], out: &mut [u8], rows: usize, columns: usize, bad: [usize; 2]) {
+        // Work-items follow memory, and so meet the later fault first.
+        for column in 0..columns {
+            for row in 0..rows {
+                let k = row * columns + column;
+                out[k] = a[if k == bad[0] || k == bad[1] { (1 << 40) + k } else { 0 }];
+            }
+        }
+    }
+    let process = Process::of(|| {
+        // The second size has more iterations than a 32-bit word can rank.
+        for (rows, columns) in [(50, 90), (5000, 4000)] {
+            let bad = [columns - 1, rows * columns - 2];
+            let message = message_of(|| {
+                device("gpu").run(|| gather(&[0], &mut vec![0; rows * columns], rows, columns, bad))
+            });
+            assert_eq!(
+                message,
+                format!("index out of bounds: the len is 1 but the index is {}", (1 << 40) + bad[1])
+            );
+        }
+    });
+    if has_opencl() {
+        run_flawed(&process, "FLAW_SHORT_ATOMICS", "1");
+    }
+}
+
+#[test]
+fn a_long_launch_is_cut_into_pieces_under_a_watchdog() {
+    #[offload]
+    fn halve(steps: &mut [u32], width: usize) -> (u64, usize) {
+        let (mut total, mut most, mut at) = (7u64, 0, 0);
+        for row in 0..steps.len() / width {
+            for column in 0..width {
+                let (k, mut count) = (row * width + column, 0u32);
+                while (k % 1000) >> count > 0 {
+                    count += 1;
+                }
+                steps[k] = count;
+                total += count as u64;
+                if count >= most {
+                    most = count;
+                    at = k;
+                }
+            }
+        }
+        (total, at)
+    }
+    let process = Process::of(|| {
+        let [found, expected] = ["gpu", "seq"].map(|name| {
+            let mut steps = vec![0; 700 * 1001];
+            (device(name).run(|| halve(&mut steps, 1001)), steps)
+        });
+        assert!(found == expected);
+    });
+    if has_opencl() {
+        assert!(run_flawed(&process, "FLAW_DELAY_MS", "0").matches("delayed a launch").count() > 2);
+    }
+}
+
+#[test]
 fn a_discrete_gpu_comes_first_unless_it_lacks_the_precision() {
     let process = Process::of(|| {
         let names = ["gpu", "opencl", "gpu:f64", "opencl:f64"].map(|name| device(name).to_string());
@@ -134,10 +197,18 @@ fn a_discrete_gpu_comes_first_unless_it_lacks_the_precision() {
 
 #[test]
 fn auto_leaves_a_gpu_that_proves_slow() {
+    #[offload]
+    fn settle(a: &mut [f32]) {
+        for x in a {
+            for _ in 0..200 {
+                *x = (*x + 2.0).sqrt();
+            }
+        }
+    }
     let process = Process::of(|| {
-        let mut a = Buffer::filled(0, 1 << 18);
-        (0..100).for_each(|_| bump(&mut a));
-        assert!(a.iter().all(|count| *count == 100));
+        let mut a = Buffer::filled(0.0, 1 << 18);
+        (0..100).for_each(|_| settle(&mut a));
+        assert!(a.iter().all(|x| (x - 2.0).abs() < 1e-6));
     });
     if has_opencl() {
         let tried = run_flawed(&process, "FLAW_DELAY_MS", "500").matches("delayed a launch").count();

@@ -1,8 +1,8 @@
 //! The panic of an asynchronous launch follows the data, and is raised once.
 
-use crate::kernels::{GATHER_LINE, add, bump, gather, total};
 use crate::support::{Process, device, has_opencl, message_of, on_every_device, on_opencl, panic_of};
 use hetdsl::{Buffer, offload};
+use hetdsl_unchecked::{GATHER_LINE, add, bump, gather, total};
 
 /// A buffer that a kernel is writing, which will index a table of three with `index`.
 fn doomed(index: usize) -> Buffer<u32> {
@@ -97,6 +97,21 @@ fn a_call_raises_the_first_of_its_faults() {
 }
 
 #[test]
+#[cfg(debug_assertions)]
+fn a_debug_build_raises_it_at_the_loop() {
+    #[offload]
+    fn look_up(table: &[u32], at: &mut [u32]) {
+        for x in at {
+            *x = table[*x as usize];
+        }
+    }
+    on_every_device(|| {
+        let mut at = Buffer::from([0, 16]);
+        assert_eq!(message_of(|| look_up(&[1, 2, 3], &mut at)), out_of_bounds(16));
+    });
+}
+
+#[test]
 fn a_literal_message_is_a_str() {
     #[offload]
     fn invert(a: &mut [u32]) {
@@ -119,7 +134,7 @@ fn its_source_line_is_shown_even_while_another_panic_unwinds() {
     });
     if has_opencl() {
         let printed = process.run(&[("HETDSL_DEVICE", "opencl")]);
-        assert!(printed.contains(&format!("kernels.rs:{GATHER_LINE}:")), "{printed}");
+        assert!(printed.contains(&format!("lib.rs:{GATHER_LINE}:")), "{printed}");
         assert!(printed.contains(&out_of_bounds(15)), "{printed}");
     }
 }

@@ -17,6 +17,7 @@ enum {
     DEVICE_MAX_COMPUTE_UNITS = 0x1002,
     DEVICE_MAX_WORK_ITEM_SIZES = 0x1005,
     DEVICE_VERSION = 0x102f,
+    DEVICE_EXTENSIONS = 0x1030,
     DEVICE_DOUBLE_FP_CONFIG = 0x1032,
     DEVICE_HOST_UNIFIED_MEMORY = 0x1035,
 };
@@ -54,6 +55,8 @@ int32_t clGetDeviceInfo(void *device, uint32_t name, size_t size, void *value, s
     if (name == DEVICE_MAX_COMPUTE_UNITS) *(uint32_t *)value = 1;
     if (name == DEVICE_MAX_WORK_ITEM_SIZES && getenv("FLAW_HEIGHT")) ((size_t *)value)[1] = limit("FLAW_HEIGHT");
     if (name == DEVICE_VERSION && getenv("FLAW_OLD")) memcpy(value, "OpenCL 1.1", 10);
+    if (name == DEVICE_EXTENSIONS && getenv("FLAW_SHORT_ATOMICS"))
+        for (char *found; (found = strstr(value, "int64_"));) *found = '_';
     if (getenv("FLAW_LAPTOP")) answer_as_laptop(device, name, value);
     return status;
 }

@@ -1,9 +1,9 @@
 //! Hand-written OpenCL on hetdsl's buffers.
 
-use crate::kernels::{bump, gather};
 use crate::support::{message_of, moved, on, on_opencl};
 use hetdsl::interop::{self, ocl};
 use hetdsl::{Buffer, Error};
+use hetdsl_unchecked::{bump, gather};
 use ocl::core::ArgVal;
 
 fn build(source: &str) -> Result<ocl::Program, Error> {

@@ -1,8 +1,8 @@
 //! Large indices, and too little memory.
 
-use crate::kernels::{bump, total};
 use crate::support::{Process, device, has_opencl, message_of, on_every_device};
 use hetdsl::{Buffer, offload};
+use hetdsl_unchecked::{bump, total};
 
 #[test]
 fn indices_past_32_bits_reach_the_right_elements() {

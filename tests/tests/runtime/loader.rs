@@ -1,8 +1,8 @@
 //! Sharing OpenCL with the system's loader, with other code in the program, and with child processes.
 
-use crate::kernels::total;
 use crate::support::{FLAWED, Process, device, folder, has_opencl, is_on_pocl, on_opencl};
 use hetdsl::interop::{self, ocl};
+use hetdsl_unchecked::total;
 use std::ffi::c_void;
 use std::fs;
 use std::process::Command;

@@ -9,7 +9,6 @@ mod devices;
 mod drivers;
 mod faults;
 mod interop;
-mod kernels;
 mod launchers;
 mod limits;
 #[cfg(target_os = "linux")]

@@ -1,9 +1,9 @@
 //! What the runtime tells: warnings, `inspect`, `HETDSL_PROFILE` and `HETDSL_VERIFY`.
 
-use crate::kernels::{bump, ramp, total};
 use crate::support::{Process, folder, has_opencl, on};
 use hetdsl::interop::{self, ocl};
 use hetdsl::{Buffer, Real, offload};
+use hetdsl_unchecked::{bump, ramp, total};
 use ndarray::{Array2, s};
 
 const OPENCL: (&str, &str) = ("HETDSL_DEVICE", "opencl");
@@ -46,36 +46,25 @@ fn a_loop_that_fails_its_check_runs_serially_with_one_warning() {
 }
 
 #[test]
-fn a_kernel_that_cannot_be_linked_is_an_error_on_opencl_and_serial_elsewhere() {
+fn a_kernel_that_cannot_be_linked_runs_serially_with_one_warning() {
     #[offload]
-    #[derive(Clone, Copy)]
-    struct Natural(u32);
-    #[offload]
-    impl Natural {
-        fn is_odd(self) -> bool {
-            self.0 != 0 && !Natural(self.0 - 1).is_odd()
-        }
-    }
-    #[offload]
-    fn parities(a: &mut [u32]) {
+    fn apply(a: &mut [u32], change: impl Fn(u32) -> u32) {
         for i in 0..a.len() {
-            a[i] = Natural(a[i]).is_odd() as u32;
+            a[i] = change(a[i]);
         }
     }
     let process = Process::of(|| {
-        let mut a = [4, 7];
-        (0..2).for_each(|_| parities(&mut a));
-        assert_eq!(a, [0, 1]);
+        let mut a = [4, 1234];
+        apply(&mut a, |x| {
+            std::thread::sleep(std::time::Duration::from_millis(10));
+            x.to_string().len() as u32
+        });
+        assert_eq!(a, [1, 4]);
     });
-    let printed = process.run(&[CPU]);
-    assert!(
-        matches!(warnings(&printed)[..], [one] if one.contains("`parities`") && one.contains("serial")),
-        "{printed}"
-    );
-    if has_opencl() {
-        let (succeeded, printed) = process.try_run(&[OPENCL]);
-        assert!(!succeeded && printed.contains("cannot run on an OpenCL device"), "{printed}");
-    }
+    let printed = process.run(&[if has_opencl() { OPENCL } else { CPU }]);
+    let is_told =
+        |one: &str| ["serial", "reports.rs:", "call this function"].iter().all(|part| one.contains(part));
+    assert!(matches!(warnings(&printed)[..], [one] if is_told(one)), "{printed}");
 }
 
 #[test]
@@ -210,7 +199,7 @@ fn verify_names_the_first_element_that_differs() {
             })
         };
         spoiled.unwrap();
-        crate::kernels::add(&a, &[1; 50], &mut sum);
+        hetdsl_unchecked::add(&a, &[1; 50], &mut sum);
     });
     if has_opencl() {
         let printed = process.run(&[OPENCL, VERIFY]);

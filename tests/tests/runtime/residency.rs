@@ -1,8 +1,8 @@
 //! Only what is needed crosses the bus, by the count of bytes.
 
-use crate::kernels::{add, bump, ramp, total};
 use crate::support::{moved, on, on_opencl};
 use hetdsl::{Buffer, offload};
+use hetdsl_unchecked::{add, bump, ramp, total};
 
 const N: usize = 10_000;
 const BYTES: usize = 4 * N;

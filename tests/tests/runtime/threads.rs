@@ -1,8 +1,8 @@
 //! Many threads at once, from start-up on.
 
-use crate::kernels::{add, bump, ramp, total};
 use crate::support::{Process, device, folder, has_opencl, on_opencl};
 use hetdsl::{Buffer, Device, offload};
+use hetdsl_unchecked::{add, bump, ramp, total};
 use std::sync::Barrier;
 use std::thread;
 

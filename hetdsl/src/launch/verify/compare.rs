@@ -1,7 +1,8 @@
 //! Compares a kernel's output with the serial body's, allowing only the differences that the language allows.
 
-use kernels_gen::ir::{BinaryOp, Reducer, Role};
+use kernels_gen::ir::{BinaryOp, Reducer};
 use kernels_gen::low::{self, Expr, Intrinsic, Stmt, fold};
+use kernels_gen::transform::Region;
 use kernels_gen::types::Scalar;
 
 /// What approximate functions, and the arithmetic that follows them, may add up to.
@@ -12,40 +13,45 @@ const MAX_ERROR: f64 = 0.05;
 pub(super) struct Tolerance {
     /// Whether any float that the kernel computes may differ from Rust's.
     is_approximate: bool,
+    /// Whether it has float sums over its iterations, and whether some go into arrays.
+    sums: (bool, bool),
     /// A bound on the number of terms in a sum.
     terms: f64,
+    largest_input: f64,
 }
 
 impl Tolerance {
-    pub fn new(kernel: &low::Kernel, terms: f64) -> Tolerance {
-        let is_approximate = |stmt: &Stmt| {
-            let mut found = is_inner_reduction(kernel, stmt);
+    pub fn new(region: &Region, terms: f64, largest_input: f64) -> Tolerance {
+        let any = |test: &dyn Fn(&low::Kernel, &Stmt) -> bool| {
+            region.launches().any(|it| low::any(&it.kernel.body, &|stmt| test(&it.kernel, stmt)))
+        };
+        let is_approximate = |kernel: &low::Kernel, stmt: &Stmt| {
+            let mut found =
+                kernel.fast_math || is_inner_reduction(kernel, stmt) || matches!(stmt, Stmt::Call { .. });
             let is_inexact = |expr: &Expr| matches!(expr, Expr::Call(Intrinsic::Math(function), _) if !function.is_exact());
             stmt.exprs(&mut |expr| found |= expr.any(is_inexact));
             found
         };
-        Tolerance { is_approximate: kernel.fast_math || low::any(&kernel.body, &is_approximate), terms }
+        let is_summed =
+            region.traits.reduced.iter().any(|(_, reducer)| matches!(reducer, Reducer::Add | Reducer::Mul));
+        let sums = is_summed || any(&|_, stmt| matches!(stmt, Stmt::Scan { .. }));
+        let stores_sums = !region.finish.is_empty() && is_summed
+            || any(&|_, stmt| matches!(stmt, Stmt::Atomic(..) | Stmt::Scan { .. }));
+        Tolerance { is_approximate: any(&is_approximate), sums: (sums, stores_sums), terms, largest_input }
     }
 
-    /// The index of the first leaf that is too far off. `types` are those of one element's leaves, and
-    /// `largest_input` gives the largest float that the kernel was given.
+    /// The index of the first leaf that is too far off. `types` are those of one element's leaves.
     pub fn first_difference(
         &self,
-        role: Role,
+        is_value: bool,
         types: &[Scalar],
         got: &[u64],
         expected: &[u64],
-        largest_input: impl FnOnce() -> f64,
     ) -> Option<usize> {
-        if got == expected {
-            return None;
-        }
         // Cancellation makes an error large beside the result, so it is measured against what went into it.
-        let (ulps, scale) = match role {
-            Role::Reduced(reducer) | Role::Accumulated(reducer)
-                if matches!(reducer, Reducer::Add | Reducer::Mul) =>
-            {
-                (ULPS + self.terms, largest(types, expected).max(largest_input()))
+        let (ulps, scale) = match self.sums {
+            (sums, into_arrays) if sums && (is_value || into_arrays) => {
+                (ULPS + self.terms, largest(types, expected).max(self.largest_input))
             }
             _ if self.is_approximate => (ULPS, largest(types, expected)),
             _ => (0.0, 0.0),

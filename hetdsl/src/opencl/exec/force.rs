@@ -1,34 +1,60 @@
-//! Switches for those who work on the optimiser. Tests run every schedule that it could pick, on any OpenCL device
+//! Switches for those who work on the optimiser. Tests run every plan that it could pick, on any OpenCL device
 //! and at any size, and benchmarks measure what its guarantees cost.
 
 use crate::error;
-use kernels_gen::gpu::{Machine, Nest, Schedule};
+use kernels_gen::gpu::{Machine, Nest, Plan};
 use std::cell::{Cell, RefCell};
 use std::sync::LazyLock;
 
+/// One of a launch's legal plans.
+#[derive(Clone, Copy)]
+pub enum Wanted {
+    /// The n-th, counting round and round.
+    Any(usize),
+    /// The n-th of those whose descriptions contain a word.
+    Like(&'static str, usize),
+}
+
+impl From<usize> for Wanted {
+    fn from(index: usize) -> Self {
+        Self::Any(index)
+    }
+}
+
+impl From<(&'static str, usize)> for Wanted {
+    fn from((word, index): (&'static str, usize)) -> Self {
+        Self::Like(word, index)
+    }
+}
+
 thread_local! {
     /// `HETDSL_VARIANT` does for a whole program what [`with_variant`] does for a closure.
-    static WANTED: Cell<Option<usize>> = Cell::new(std::env::var("HETDSL_VARIANT").ok().and_then(|text| text.parse().ok()));
+    static WANTED: Cell<Option<Wanted>> = Cell::new(std::env::var("HETDSL_VARIANT").ok().and_then(|text| text.parse().ok()).map(Wanted::Any));
     static LAST: RefCell<Option<String>> = const { RefCell::new(None) };
 }
 
-/// Runs `body` with each of this thread's OpenCL launches under its `index`-th legal schedule, or its first if
-/// it has too few. Also describes the last schedule so picked, unless every launch had too few.
-pub fn with_variant<R>(index: usize, body: impl FnOnce() -> R) -> (R, Option<String>) {
-    let _outer = scopeguard::guard(WANTED.replace(Some(index)), |outer| WANTED.set(outer));
+/// Runs `body` with each of this thread's OpenCL launches under the `wanted` plan, or its first if it has no such.
+/// Also describes the last plan so picked, unless no launch had one.
+pub fn with_variant<R>(wanted: impl Into<Wanted>, body: impl FnOnce() -> R) -> (R, Option<String>) {
+    let _outer = scopeguard::guard(WANTED.replace(Some(wanted.into())), |outer| WANTED.set(outer));
     LAST.take();
     (body(), LAST.take())
 }
 
-pub(super) fn variant() -> Option<usize> {
-    WANTED.get()
+pub(super) fn is_on() -> bool {
+    WANTED.get().is_some()
 }
 
-pub(super) fn pick<'a>(wanted: usize, mut schedules: impl Iterator<Item = &'a Schedule>) -> usize {
-    schedules.nth(wanted).map_or(0, |schedule| {
-        LAST.set(Some(format!("{schedule:?}")));
-        wanted
-    })
+pub(super) fn pick<'a>(plans: impl Iterator<Item = &'a Plan> + Clone) -> usize {
+    let mut plans = plans.enumerate();
+    let found = match WANTED.get() {
+        Some(Wanted::Any(index)) => plans.nth(index % plans.clone().count()),
+        Some(Wanted::Like(word, index)) => {
+            plans.filter(|(_, plan)| word.is_empty() || plan.to_string().contains(word)).nth(index)
+        }
+        None => None,
+    };
+    found.inspect(|(_, plan)| LAST.set(Some(plan.to_string()))).map_or(0, |(at, _)| at)
 }
 
 /// Gives up the guarantee that `HETDSL_WAIVE` names.

@@ -48,7 +48,7 @@ impl DeviceFault {
 
     /// Prints the fault, where a panic is not possible.
     fn print(&self) {
-        eprintln!("hetdsl: a kernel panicked at {}:\n{}", self.position, self.message);
+        eprintln!("hetdsl: a kernel panicked at {}: {}", self.position, self.message);
     }
 
     /// Panics as the plain Rust would have. A thread that is already unwinding only prints it.

@@ -2,7 +2,7 @@
 //! accesses? The question is then linear integer arithmetic with constant coefficients.
 
 use super::encode::{Encoder, Side};
-use super::form::{Form, Formula};
+use super::form::Formula;
 use super::model::{Loop, Model, Pair};
 use super::omega::{Budget, System};
 
@@ -14,16 +14,34 @@ pub struct Decider<'a> {
     budget: usize,
     /// For each access and side, the guards that the bounds do not already imply.
     guards: Vec<[Option<Vec<Formula>>; 2]>,
+    /// The same question in the loops' positions, if that is another one.
+    by_position: Option<Box<Decider<'a>>>,
 }
 
 impl<'a> Decider<'a> {
     pub fn new(model: &'a Model, level: &'a Loop, symbols: &'a [i128], budget: usize) -> Self {
-        let encoder = Encoder::new(&model.terms, symbols, level.depth);
-        Self { model, level, encoder, budget, guards: vec![[None, None]; model.accesses.len()] }
+        let with = |by_position: Option<Box<Self>>| {
+            let encoder = Encoder::new(&model.terms, symbols, level.depth);
+            Self {
+                model,
+                level,
+                encoder,
+                budget,
+                guards: vec![[None, None]; model.accesses.len()],
+                by_position,
+            }
+        };
+        let has_starts = model.loops.iter().any(|inner| model.terms.start(inner.count).is_some());
+        let mut other = has_starts.then(|| Box::new(with(None)));
+        other.iter_mut().for_each(|other| other.encoder.by_position = true);
+        with(other)
     }
 
     /// Whether it is proved that different iterations never reach one element through this pair.
     pub fn keeps_apart(&mut self, pair: Pair) -> bool {
+        if self.by_position.as_mut().is_some_and(|other| other.keeps_apart(pair)) {
+            return true;
+        }
         let accesses = &self.model.accesses;
         let mut meet = Vec::new();
         for (&first, &second) in accesses[pair.write].index.iter().zip(&accesses[pair.other].index) {
@@ -35,6 +53,7 @@ impl<'a> Decider<'a> {
     }
 
     /// Whether it is proved that no two iterations both make this access.
+    #[cfg(feature = "front")]
     pub fn happens_once(&mut self, access: usize) -> bool {
         self.refutes(Pair { write: access, other: access }, Formula::TRUE)
     }
@@ -57,10 +76,8 @@ impl<'a> Decider<'a> {
         let mut marked = vec![false; space.bounds.len()];
         let mut facts = vec![&meet];
         facts.extend(space.reach(&[&meet], &mut marked));
-        let presumed = self.presumptions(marked.clone());
-        facts.extend([&presumed, &distinct]);
-        facts.extend(space.reach(&[&presumed, &distinct], &mut marked));
-
+        facts.push(&distinct);
+        facts.extend(space.reach(&[&distinct], &mut marked));
         // Most guards are about other arrays and only add cases, so those that mention nothing new go first.
         let guards =
             [&self.guards[pair.write][0], &self.guards[pair.other][1]].into_iter().flatten().flatten();
@@ -94,26 +111,6 @@ impl<'a> Decider<'a> {
             }
             guards
         });
-    }
-
-    /// That the one-to-one functions among the marked variables give equal results only for equal arguments.
-    fn presumptions(&self, mut marked: Vec<bool>) -> Formula {
-        let space = &self.encoder.space;
-        // Arguments are encoded before their function, so one pass backwards finds the nested ones.
-        for outer in self.encoder.applications.iter().rev() {
-            if marked[outer.result] {
-                outer
-                    .args
-                    .iter()
-                    .for_each(|arg| drop(space.reach(&[&Formula::Zero(arg.clone())], &mut marked)));
-            }
-        }
-        let used: Vec<_> = self.encoder.applications.iter().filter(|used| marked[used.result]).collect();
-        let pairs = used.iter().enumerate().flat_map(|(count, a)| used[..count].iter().map(move |b| (a, b)));
-        Formula::all(pairs.filter(|(a, b)| a.function == b.function).map(|(a, b)| {
-            let same = Formula::all(a.args.iter().zip(&b.args).map(|(a, b)| space.equal(a, b)));
-            Formula::any([same, space.differ(&Form::variable(a.result), &Form::variable(b.result))])
-        }))
     }
 
     fn contradict(&self, facts: &[&Formula]) -> bool {

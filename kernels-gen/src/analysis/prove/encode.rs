@@ -14,27 +14,22 @@ pub enum Side {
     Second,
 }
 
-/// A use of a function that is presumed to be one-to-one.
-pub struct Application {
-    pub function: usize,
-    pub result: usize,
-    pub args: Vec<Form>,
-}
-
 pub struct Encoder<'a> {
     terms: &'a Terms,
     symbols: &'a [i128],
     /// The two iterations agree on terms of this depth or less.
     shared: usize,
     forms: Vec<[Option<Form>; 2]>,
+    /// Whether a loop over `start..end` has its position for a variable, and not its counter. Either is right, but the
+    /// digits of a flattened index come apart only in the variables that the index was written in.
+    pub by_position: bool,
     pub space: Space,
-    pub applications: Vec<Application>,
 }
 
 impl<'a> Encoder<'a> {
     pub fn new(terms: &'a Terms, symbols: &'a [i128], shared: usize) -> Self {
         let forms = vec![[None, None]; terms.count()];
-        Self { terms, symbols, shared, forms, space: Space::default(), applications: Vec::new() }
+        Self { terms, symbols, shared, forms, by_position: false, space: Space::default() }
     }
 
     pub fn form(&mut self, term: Term, side: Side) -> Form {
@@ -56,18 +51,17 @@ impl<'a> Encoder<'a> {
         match self.terms[term] {
             Node::Const(value) => value.into(),
             Node::Symbol(symbol) => self.symbols[symbol].into(),
-            Node::Counter { count, .. } => {
-                let last = self.range(count).high - 1;
-                self.space.fresh(Interval::new(0, last.max(0)))
-            }
-            Node::Unknown { range, .. } | Node::Opaque { range, one_to_one: false, .. } => {
-                self.space.fresh(range)
-            }
-            Node::Opaque { function, ref args, range, one_to_one: true } => {
-                let args = args.iter().map(|&arg| self.form(arg, side)).collect();
-                self.applications.push(Application { function, result: self.space.bounds.len(), args });
-                self.space.fresh(range)
-            }
+            Node::Counter { count, .. } => match self.terms.start(count).filter(|_| self.by_position) {
+                Some(start) => {
+                    let (start, count) = (self.form(start, side), self.form(count, side));
+                    self.space.counter_from(&start, &count)
+                }
+                None => {
+                    let last = self.range(count).high - 1;
+                    self.space.fresh(Interval::new(0, last.max(0)))
+                }
+            },
+            Node::Unknown { range, .. } | Node::Opaque { range, .. } => self.space.fresh(range),
             Node::Not(_) | Node::Binary(Op::Less | Op::Equal | Op::Both | Op::Either, ..) => {
                 let cases =
                     [true, false].map(|holds| (self.formula(term, side, holds), i128::from(holds).into()));

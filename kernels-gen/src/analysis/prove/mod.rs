@@ -1,22 +1,23 @@
 //! Dependence analysis: may two iterations of a loop touch one element, one of them writing?
 //!
-//! The question is asked twice. [`classify()`] asks it of the untyped IR at compile time, for plausible sizes, to
-//! choose the kernels; it is optimistic. The [`Verifier`] asks it of the typed kernel with a launch's real
-//! parameters; it is sound. Both reduce the kernel to one `model` of its accesses. With the symbols known, that
-//! is `encode`d as linear constraints on a `space` of integers, which the `omega` test refutes or not.
+//! A kernel is `trace`d to a `model` of its accesses. With the parameters known, that is `encode`d as linear
+//! constraints on a `space` of integers, which the `omega` test refutes or not. A launch asks with its real parameters,
+//! and the answer is sound. The macro asks with a `sample` of plausible ones, to choose the kernels.
 
-mod classify;
+mod conflict;
 mod decide;
 mod encode;
 mod form;
 mod induction;
 mod model;
 mod omega;
+#[cfg(feature = "front")]
+mod sample;
 mod space;
 #[cfg(test)]
 mod tests;
 mod trace;
 mod verify;
 
-pub use classify::{Obstacle, Verdict, Why, classify};
+pub use conflict::{Conflict, Why};
 pub use verify::Verifier;

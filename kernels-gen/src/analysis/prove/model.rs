@@ -1,7 +1,6 @@
 //! What a nest does to its arrays: each access, with its index and the conditions under which it happens.
 //!
-//! Both the untyped and the typed form of a kernel are reduced to this, so that one decision procedure serves
-//! them. Terms denote unbounded integers, and a condition is 0 or 1.
+//! Terms denote unbounded integers, and a condition is 0 or 1.
 
 use super::form::Interval;
 use crate::ir::Reducer;
@@ -32,7 +31,7 @@ pub enum Node {
         function: usize,
         args: Vec<Term>,
         range: Interval,
-        one_to_one: bool,
+        origin: Origin,
     },
     Binary(Op, Term, Term),
     Not(Term),
@@ -43,6 +42,16 @@ pub enum Node {
     Table(Vec<i128>, Term),
     /// How many bits of a term that is not negative are of this kind.
     CountBits(Bits, Term),
+}
+
+/// What an opaque value is made from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Origin {
+    Operation,
+    /// The contents of an array that the kernel does not change.
+    Data,
+    /// A routine or a constant that the macro cannot see.
+    Unseen,
 }
 
 /// Bitwise operators see two's complement without end. Division by zero gives any value.
@@ -192,6 +201,17 @@ impl Terms {
         if matches!(op, Ne | Le | Ge) { self.not(strict) } else { strict }
     }
 
+    /// What seems to be the start of the range that has this count, if that varies.
+    pub fn start(&self, count: Term) -> Option<Term> {
+        match self[count] {
+            Node::Wrap(_, inner) | Node::Select(_, inner, _) | Node::Binary(Op::Add, inner, _) => {
+                self.start(inner)
+            }
+            Node::Binary(Op::Sub, _, start) => Some(start).filter(|&start| self.depth(start) > 0),
+            _ => None,
+        }
+    }
+
     /// The roots and all that they are made of, looking inside only the nodes that `enter` accepts.
     pub fn parts(&self, roots: impl IntoIterator<Item = Term>, enter: impl Fn(&Node) -> bool) -> Vec<Term> {
         let mut seen = vec![false; self.nodes.len()];
@@ -256,6 +276,8 @@ pub struct Model {
     pub terms: Terms,
     pub accesses: Vec<Access>,
     pub loops: Vec<Loop>,
+    /// The guards that come from loops' counts and from checks, and not from the user's conditions.
+    pub bounds: BTreeSet<Term>,
 }
 
 impl Model {

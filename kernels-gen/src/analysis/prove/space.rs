@@ -36,6 +36,14 @@ impl Space {
         Form::variable(self.bounds.len() - 1)
     }
 
+    /// A counter below `count`, as a new variable less `start`.
+    pub fn counter_from(&mut self, start: &Form, count: &Form) -> Form {
+        let (starts, ends) = (self.range(start), self.range(&(start + count)));
+        let position = self.fresh(Interval::new(starts.low, starts.high.max(ends.high - 1)));
+        self.define(&[&position], self.at_most(start, &position));
+        &position - start
+    }
+
     /// Attaches a definition to forms that `fresh` returned.
     fn define(&mut self, fresh: &[&Form], definition: Formula) {
         for &(variable, _) in fresh.iter().flat_map(|form| &form.terms) {

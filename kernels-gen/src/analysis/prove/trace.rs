@@ -5,7 +5,7 @@
 
 use super::form::Interval;
 use super::induction::{Ending, Motion};
-use super::model::{Access, Bits, Effect, Model, Node, Op, Term};
+use super::model::{Access, Bits, Effect, Model, Node, Op, Origin, Term};
 use crate::ir::{BinaryOp, UnaryOp};
 use crate::low::fold::integer;
 use crate::low::{self, ArrayId, Expr, Intrinsic, Kernel, Label, Place, Space, Step, Stmt, VarId};
@@ -109,10 +109,12 @@ impl Tracer<'_> {
                 }
             }
             // Leaving out overflow checks makes debug builds prove what release builds do, and as quickly.
-            Stmt::Check { holds: Expr::Unary(_, fault), .. }
-                if matches!(**fault, Expr::Call(Intrinsic::Overflows(_), _)) => {}
+            Stmt::Check { fault, .. } if self.kernel.faults[fault.0].is_overflow() => {}
+            // What is only assumed has yet to be proved.
+            Stmt::Check { fault, .. } if self.kernel.faults[fault.0].is_assumption() => {}
             Stmt::Check { holds, .. } => {
                 let holds = self.term(holds, &state);
+                self.model.bounds.insert(holds);
                 if !state.guards.contains(&holds) {
                     state.guards.push(holds);
                 }
@@ -136,6 +138,7 @@ impl Tracer<'_> {
                 let count = self.term(&inner.count, &state);
                 let (id, guard) = self.model.open_loop(count, self.depth);
                 let guard = self.below_end(self.model.loops[id].counter, count).unwrap_or(guard);
+                self.model.bounds.insert(guard);
                 self.loops.insert(inner.label, id);
                 self.lets[inner.counter.0] = Some(self.model.loops[id].counter);
                 self.repeat(inner.label, &inner.body, Some((id, guard)), &mut state);
@@ -170,7 +173,14 @@ impl Tracer<'_> {
     fn merge(&mut self, condition: Term, then: &State, otherwise: &State) -> BTreeMap<VarId, Term> {
         let in_both =
             then.variables.iter().filter_map(|(var, &a)| Some((*var, a, *otherwise.variables.get(var)?)));
-        in_both.map(|(var, a, b)| (var, self.model.terms.select(condition, a, b))).collect()
+        let (terms, vars) = (&mut self.model.terms, &self.kernel.vars);
+        let merged = |(var, a, b): (VarId, Term, Term)| match (vars[var.0].ty, &terms[a], &terms[b]) {
+            // These were `&&` and `||`, whose operands may bound a counter.
+            (Scalar::Bool, _, Node::Const(0)) if a != b => (var, terms.binary(Op::Both, condition, a)),
+            (Scalar::Bool, Node::Const(1), _) if a != b => (var, terms.binary(Op::Either, condition, b)),
+            _ => (var, terms.select(condition, a, b)),
+        };
+        in_both.map(merged).collect()
     }
 
     /// The guards of a way out are necessary for taking it but not sufficient, so an unknown picks the way.
@@ -269,15 +279,12 @@ impl Tracer<'_> {
         });
     }
 
-    /// An `Option`'s tag may share its payload's bytes, so it stands for the whole `Option`.
     fn index(&mut self, place: &Place, state: &State) -> Vec<Term> {
         let mut index = vec![self.term(&place.index, state)];
         for step in &place.path {
             index.push(match step {
                 Step::Field(field) => self.model.terms.constant(*field as i128),
                 Step::Element(element) => self.term(element, state),
-                Step::Payload => self.model.terms.constant(0),
-                Step::Tag => break,
             });
         }
         index
@@ -305,9 +312,17 @@ impl Tracer<'_> {
     }
 
     fn opaque(&mut self, function: Function, ty: Scalar, operand: Scalar, args: Vec<Term>) -> Term {
+        let origin = match function {
+            Function::Load(array) => match self.kernel.arrays[array.0].space {
+                Space::Global(capture) if capture.0 >= low::FIRST_UNSEEN => Origin::Unseen,
+                _ => Origin::Data,
+            },
+            Function::Result(called, _) if self.kernel.functions[called.0].is_external => Origin::Unseen,
+            _ => Origin::Operation,
+        };
         let next = self.functions.len();
         let function = *self.functions.entry((function, ty, operand)).or_insert(next);
-        self.model.terms.add(Node::Opaque { function, args, range: limits(ty), one_to_one: false })
+        self.model.terms.add(Node::Opaque { function, args, range: limits(ty), origin })
     }
 
     fn term(&mut self, expr: &Expr, state: &State) -> Term {

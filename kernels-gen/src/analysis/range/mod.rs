@@ -14,7 +14,7 @@ mod values;
 use crate::low::{Expr, Kernel, Label, ParamId, VarId};
 use graph::Graph;
 use std::collections::VecDeque;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::{Arc, Mutex, PoisonError};
 
 /// Enough for the passes of an FFT or the levels of a multigrid cycle.
@@ -34,6 +34,8 @@ pub struct Ranges {
     pub head: Vec<(VarId, u64)>,
     /// The likely count of each `for` loop that is reached.
     pub trips: Vec<(Label, u64)>,
+    /// The least and the greatest count of each of those loops, in the same order.
+    pub counts: Vec<RangeInclusive<u64>>,
     pub facts: Facts,
     /// Whether some check is not known to pass.
     pub may_fault: bool,

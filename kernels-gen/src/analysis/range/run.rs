@@ -36,6 +36,7 @@ pub fn run(graph: &Graph, params: &[u64], dissects: bool) -> Option<Ranges> {
         work: 0,
         head,
         trips: Vec::new(),
+        counts: Vec::new(),
         may_fault: false,
         facts: Facts(facts),
     };
@@ -131,7 +132,8 @@ impl<'a> Runner<'a> {
                 // Loops whose bounds come from an array mostly share out another, as the rows of a sparse matrix do.
                 let share =
                     if bounded { 0 } else { (self.longest_array() as f64 / repeats.times.max(1.0)) as u64 };
-                self.ranges.trips.push((label, trips.max(share)));
+                self.ranges.trips.push((label, if share > 1 { share } else { trips }));
+                self.ranges.counts.push(counts.lo as u64..=counts.hi as u64);
                 if let Some(claim) = uniform {
                     self.ranges.extents.push(counts.hi as u64);
                     self.ranges.facts.0[claim] = regular && trips > 0;
@@ -182,14 +184,9 @@ impl<'a> Runner<'a> {
                 && cover::covers(spans, &footprint.written, array.element.leaves().len());
         }
         for resident in kernel.reductions.iter().filter_map(|reduction| reduction.resident) {
-            let (footprint, at) =
-                (&mut self.ranges.footprints[resident.array.0], Interval::point(resident.index.into()));
-            let is_alone = footprint.written.is_empty() && footprint.read.is_empty();
-            footprint.overwritten = is_alone && !resident.accumulates;
-            widen(&mut footprint.written, at);
-            if resident.accumulates {
-                widen(&mut footprint.read, at);
-            }
+            let footprint = &mut self.ranges.footprints[resident.0];
+            footprint.overwritten = footprint.written.is_empty() && footprint.read.is_empty();
+            widen(&mut footprint.written, Interval::point(0));
         }
         self.ranges
     }

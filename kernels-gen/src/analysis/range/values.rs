@@ -109,7 +109,7 @@ impl<'a> Values<'a> {
     fn compare(&mut self, op: BinaryOp, left: Id, right: Id) -> Interval {
         let decide = |gap: Interval| {
             let possible = |op| i128::from(gap.such_that(op, Interval::point(0)).is_some());
-            Interval::new(1 - possible(negated(op)), possible(op))
+            Interval::new(1 - possible(op.negated()), possible(op))
         };
         let plain = decide(self.get(left).minus(self.get(right)));
         if plain.single().is_some() { plain } else { decide(self.sum(left, -1, right)) }
@@ -129,7 +129,7 @@ impl<'a> Values<'a> {
                 Some(a) => Interval::point(fold::call(intrinsic, ty, &[a as u64]).into()),
                 None => Interval::new(0, 8 * ty.bytes() as i128),
             },
-            Intrinsic::Reinterpret(_) | Intrinsic::Math(_) => Interval::ANY,
+            Intrinsic::Reinterpret(_) | Intrinsic::Math(_) | Intrinsic::Rank => Interval::ANY,
         }
     }
 
@@ -169,7 +169,7 @@ impl<'a> Values<'a> {
         match *node {
             Node::Unary(UnaryOp::Not, operand) if *ty == Scalar::Bool => self.assume(operand, !truth),
             Node::Binary(op, left, right) if op.is_comparison() => {
-                self.relate(if truth { op } else { negated(op) }, left, right)
+                self.relate(if truth { op } else { op.negated() }, left, right)
             }
             Node::Binary(op @ (BinaryOp::BitAnd | BinaryOp::BitOr), left, right) if *ty == Scalar::Bool => {
                 let both = truth == (op == BinaryOp::BitAnd);
@@ -206,30 +206,9 @@ impl<'a> Values<'a> {
 
     fn relate(&mut self, op: BinaryOp, left: Id, right: Id) -> bool {
         let (a, b) = (self.get(left), self.get(right));
-        match (a.such_that(op, b), b.such_that(mirrored(op), a)) {
+        match (a.such_that(op, b), b.such_that(op.mirrored(), a)) {
             (Some(a), Some(b)) => self.restrict(left, a) && self.restrict(right, b),
             _ => false,
         }
-    }
-}
-
-fn negated(op: BinaryOp) -> BinaryOp {
-    match op {
-        BinaryOp::Eq => BinaryOp::Ne,
-        BinaryOp::Ne => BinaryOp::Eq,
-        BinaryOp::Lt => BinaryOp::Ge,
-        BinaryOp::Le => BinaryOp::Gt,
-        BinaryOp::Gt => BinaryOp::Le,
-        _ => BinaryOp::Lt,
-    }
-}
-
-fn mirrored(op: BinaryOp) -> BinaryOp {
-    match op {
-        BinaryOp::Lt => BinaryOp::Gt,
-        BinaryOp::Le => BinaryOp::Ge,
-        BinaryOp::Gt => BinaryOp::Lt,
-        BinaryOp::Ge => BinaryOp::Le,
-        _ => op,
     }
 }

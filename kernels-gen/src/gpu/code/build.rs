@@ -1,7 +1,7 @@
-//! Builds expressions for the passes, leaving out what adds nothing: `x + 0`, `x * 1`, `3 * 4`.
+//! Builds expressions from borrowed operands, of which the passes use each many times.
 
 use super::Code;
-use crate::ir::{BinaryOp, Reducer, UnaryOp};
+use crate::ir::{BinaryOp, UnaryOp};
 use crate::low::{ArrayId, Expr, Intrinsic, Place, fold};
 use crate::types::Scalar;
 
@@ -9,32 +9,15 @@ pub fn uint(value: u64) -> Expr {
     Expr::Const(Scalar::U32, value)
 }
 
-pub fn constant(expr: &Expr) -> Option<u64> {
-    match expr {
-        Expr::Const(_, leaf) => Some(*leaf),
-        _ => None,
-    }
-}
-
+/// [`Expr::binary`], which also tidies what narrowing leaves of a negative factor.
 pub fn binary(op: BinaryOp, left: Expr, right: Expr) -> Expr {
-    use BinaryOp::*;
-    let integer = |expr: &Expr| match *expr {
-        Expr::Const(ty, leaf) if !ty.is_float() => Some((ty, leaf)),
-        _ => None,
-    };
-    match (op, integer(&left), integer(&right)) {
-        (_, Some((ty, a)), Some((_, b))) => {
-            Expr::Const(if op.is_comparison() { Scalar::Bool } else { ty }, fold::binary(op, ty, a, b))
+    match (op, left, right) {
+        (BinaryOp::Mul, Expr::Const(Scalar::U32, 0xffff_ffff), right) if right.leaf().is_none() => {
+            Expr::Unary(UnaryOp::Neg, right.into())
         }
-        (Add | Sub, _, Some((_, 0))) | (Mul | Div, _, Some((_, 1))) | (Mul, Some((_, 0)), _) => left,
-        (Add, Some((_, 0)), _) | (Mul, Some((_, 1)), _) | (Mul, _, Some((_, 0))) => right,
-        (BitAnd, Some((Scalar::Bool, 1)), _) => right,
-        (Mul, Some((Scalar::U32, 0xffff_ffff)), _) => Expr::Unary(UnaryOp::Neg, Box::new(right)),
-        (Rem, _, Some((ty, 1))) => Expr::Const(ty, 0),
-        _ => match (op, right) {
-            (Sub, Expr::Unary(UnaryOp::Neg, right)) => Expr::Binary(Add, Box::new(left), right),
-            (_, right) => Expr::Binary(op, Box::new(left), Box::new(right)),
-        },
+        (BinaryOp::Rem, _, Expr::Const(ty, 1)) if ty.is_integer() => Expr::Const(ty, 0),
+        (BinaryOp::Sub, left, Expr::Unary(UnaryOp::Neg, right)) => left + *right,
+        (_, left, right) => left.binary(op, right),
     }
 }
 
@@ -47,50 +30,20 @@ macro_rules! operators {
 }
 
 operators! {
-    add = Add, sub = Sub, mul = Mul, div = Div, rem = Rem, less = Lt, equal = Eq, unequal = Ne, and = BitAnd,
-    or = BitOr,
+    add = Add, sub = Sub, mul = Mul, div = Div, rem = Rem, less = Lt, at_most = Le, equal = Eq, unequal = Ne,
+    and = BitAnd, or = BitOr,
 }
 
 pub fn all(conditions: impl IntoIterator<Item = Expr>) -> Expr {
-    conditions.into_iter().fold(Expr::Const(Scalar::Bool, 1), |all, next| and(&all, &next))
-}
-
-pub fn not(condition: Expr) -> Expr {
-    match condition {
-        Expr::Unary(UnaryOp::Not, inner) => *inner,
-        Expr::Binary(BinaryOp::Eq, left, right) => Expr::Binary(BinaryOp::Ne, left, right),
-        Expr::Binary(BinaryOp::Ne, left, right) => Expr::Binary(BinaryOp::Eq, left, right),
-        _ => Expr::Unary(UnaryOp::Not, Box::new(condition)),
-    }
+    conditions.into_iter().fold(Expr::TRUE, |all, next| all & next)
 }
 
 pub fn min(left: Expr, right: Expr) -> Expr {
     Expr::Call(Intrinsic::Min, vec![left, right])
 }
 
-pub fn select(condition: Expr, then: Expr, otherwise: Expr) -> Expr {
-    Expr::Select(Box::new([condition, then, otherwise]))
-}
-
-pub fn combine(reducer: Reducer, left: Expr, right: Expr) -> Expr {
-    match reducer {
-        Reducer::Add => binary(BinaryOp::Add, left, right),
-        Reducer::Mul => binary(BinaryOp::Mul, left, right),
-        Reducer::And => binary(BinaryOp::BitAnd, left, right),
-        Reducer::Or => binary(BinaryOp::BitOr, left, right),
-        Reducer::Xor => binary(BinaryOp::BitXor, left, right),
-        Reducer::Min => min(left, right),
-        Reducer::Max => Expr::Call(Intrinsic::Max, vec![left, right]),
-    }
-}
-
-pub fn identity(reducer: Reducer, ty: Scalar) -> Expr {
-    Expr::Const(ty, fold::identity(reducer, ty))
-}
-
-/// An element of an array of scalars.
-pub fn element(array: ArrayId, index: Expr, ty: Scalar) -> Place {
-    Place { array, index, path: Vec::new(), ty }
+pub fn max(left: Expr, right: Expr) -> Expr {
+    Expr::Call(Intrinsic::Max, vec![left, right])
 }
 
 pub fn load(place: Place) -> Expr {
@@ -120,6 +73,17 @@ impl Code {
         Expr::Const(self.type_of(like), value)
     }
 
+    /// An element of an array of scalars.
+    pub fn element(&self, array: ArrayId, index: Expr) -> Place {
+        Place::element(array, index, self.arrays[array.0].element.leaves()[0])
+    }
+
+    /// `count` over `by`, rounded up, where adding them might overflow.
+    pub fn div_ceil(&self, count: &Expr, by: u64) -> Expr {
+        let [zero, by] = [0, by].map(|value| self.number(value, count));
+        add(&div(count, &by), &self.cast(self.type_of(count), unequal(&rem(count, &by), &zero)))
+    }
+
     /// The inverse of [`Code::leaf`].
     pub fn value_of(&self, leaf: Expr, ty: Scalar) -> Expr {
         match ty {
@@ -138,17 +102,4 @@ impl Code {
             _ => self.cast(Scalar::U64, value),
         }
     }
-}
-
-/// Folds what a substitution has made trivial.
-pub fn simplify(expr: &mut Expr) {
-    expr.rewrite(&mut |part| match part {
-        Expr::Binary(op, left, right) => *part = binary(*op, (**left).clone(), (**right).clone()),
-        Expr::Cast(to, operand) => {
-            if let Expr::Const(from, leaf) = **operand {
-                *part = Expr::Const(*to, fold::cast(from, *to, leaf));
-            }
-        }
-        _ => {}
-    });
 }

@@ -3,7 +3,7 @@
 //! All the copies' loads then come before their stores, which keeps more of them in flight, and what copies
 //! have in common is computed once: in a tiled loop, that is register blocking.
 
-use crate::gpu::code::{self, Code, For, Home, Stmt};
+use crate::gpu::code::{self, Code, Home, Stmt};
 use crate::low::{ArrayId, Expr, VarId};
 use std::collections::{HashMap, HashSet};
 
@@ -27,6 +27,18 @@ pub fn jam(code: &mut Code, body: &[Stmt], seeds: &[Seed]) -> Vec<Stmt> {
     }
     out.extend(jammer.block(body));
     out
+}
+
+/// [`jam`] in which the statements of `common` stand once, each in the place of the next empty `Phase` of `body`.
+pub fn jam_around(code: &mut Code, body: &[Stmt], seeds: &[Seed], common: Vec<Vec<Stmt>>) -> Vec<Stmt> {
+    let (mut jammed, mut common) = (jam(code, body, seeds), common.into_iter());
+    code::expand(&mut jammed, &mut |stmt, out| match stmt {
+        Stmt::Phase(empty) if empty.is_empty() => {
+            out.extend(common.next().expect("each gap has its statements"))
+        }
+        _ => out.push(stmt),
+    });
+    jammed
 }
 
 /// A copy of `body` with variables of its own.
@@ -92,7 +104,7 @@ impl Jammer<'_> {
             |array| matches!(self.code.home(array), Home::Local(_) | Home::Private(_)) && !private(array);
         let mut mask = match stmt {
             Stmt::Store(place, _) if shared(place.array) => 0,
-            Stmt::Let(..) | Stmt::If(..) | Stmt::For(_) | Stmt::Phase(_) => 0,
+            Stmt::Let(..) | Stmt::Call(..) | Stmt::If(..) | Stmt::For(_) | Stmt::Phase(_) => 0,
             _ => self.every_axis(),
         };
         stmt.exprs(&mut |expr| {
@@ -107,9 +119,12 @@ impl Jammer<'_> {
 
     fn block(&mut self, body: &[Stmt]) -> Vec<Stmt> {
         let mut out = Vec::new();
-        // A copy's stores stay side by side, where the device's compiler can merge them into one wide store.
-        let global = |stmt: &Stmt| matches!(stmt, Stmt::Store(place, _) if matches!(self.code.home(place.array), Home::Global(_)));
-        let runs: Vec<_> = body.chunk_by(|a, b| global(a) && global(b)).collect();
+        // A copy's stores to the parts of one element stay side by side, where the device's compiler can merge them.
+        let together = |a: &Stmt, b: &Stmt| {
+            matches!((a, b), (Stmt::Store(a, _), Stmt::Store(b, _))
+            if self.code.is_global(a.array) && (a.array, &a.index) == (b.array, &b.index))
+        };
+        let runs: Vec<_> = body.chunk_by(together).collect();
         for run in runs {
             let stmt = &run[0];
             let nested = stmt.blocks().next().is_some();
@@ -150,16 +165,13 @@ impl Jammer<'_> {
         match &mut stmt {
             Stmt::Store(place, _) | Stmt::Atomic(_, place, _) => place.array = array(place.array),
             Stmt::Assign(var, _) => *var = self.version(*var, copy),
-            Stmt::Let(var, _) | Stmt::Declare(var, _) | Stmt::For(For { counter: var, .. }) => {
-                *var = self.define(*var, mask, copy);
-            }
             Stmt::DeclareArray(id) => {
                 self.declared.insert(*id);
                 let array = self.code.arrays[id.0].clone();
                 let version = self.code.array(array.name, array.element, array.home);
                 self.arrays.insert((std::mem::replace(id, version), copy.clone()), version);
             }
-            _ => {}
+            other => other.defined_mut().iter_mut().for_each(|var| *var = self.define(*var, mask, copy)),
         }
         stmt
     }

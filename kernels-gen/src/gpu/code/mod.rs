@@ -6,27 +6,54 @@
 pub mod build;
 pub mod flow;
 pub mod jam;
+pub mod rows;
 pub mod tidy;
+mod walk;
 
-use crate::ir::{CaptureId, Reducer};
+pub use walk::*;
+
+use crate::ir::{BinaryOp, CaptureId, Reducer};
 use crate::low::{
-    self, ArrayId, Clauses, Expr, FaultId, Label, ParamId, Place, ReductionId, VarId, Variable,
+    self, ArrayId, Clauses, Expr, FaultId, FunctionId, Label, ParamId, Place, ReductionId, VarId,
 };
 use crate::types::{Scalar, Type};
 
-/// The tables that statements point into.
+/// The tables that statements point into. The kernels of one program share them.
 #[derive(Clone, Debug)]
 pub struct Code {
-    /// The variables, reductions and faults. Its body is empty, and its arrays are superseded by `arrays`.
+    /// The variables, reductions and faults. Its body is empty, and its arrays and functions are superseded.
     pub kernel: low::Kernel,
     pub arrays: Vec<Array>,
+    pub functions: Vec<Function>,
     /// The variables that the host sets.
     pub inputs: Vec<(VarId, Input)>,
     /// The variables that hold the work-item's position.
     pub queries: Vec<(VarId, Query, usize)>,
+    pub alignment: Alignment,
     /// What could not be done as the user asked.
     pub warnings: Vec<String>,
     pub labels: usize,
+}
+
+/// What every launch that runs the code shares, as far as wide and reordered accesses depend on it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Alignment {
+    /// Inputs that are not zero, each with the greatest of 1, 2 and 4 that divides it.
+    pub inputs: Vec<(Input, u64)>,
+    /// The global arrays that start at a multiple of [`WIDEST`] bytes.
+    pub arrays: Vec<ArrayId>,
+}
+
+/// The widest access of a GPU, in bytes.
+pub const WIDEST: usize = 16;
+
+#[derive(Clone, Debug)]
+pub struct Function {
+    pub name: String,
+    pub params: Vec<VarId>,
+    pub results: Vec<Scalar>,
+    /// It ends in a `Return`, or is empty if the function is only declared.
+    pub body: Vec<Stmt>,
 }
 
 #[derive(Clone, Debug)]
@@ -43,33 +70,50 @@ pub enum Home {
     Constant(Vec<u64>),
     Private(usize),
     Local(usize),
-    /// A work-group's share of a global allocation, for what is too large for local memory.
+    /// A work-group's share of a global allocation, for what is too large for private or local memory.
     Spilled(usize),
-    /// This many for each work-group, which the others of its team read in later stages.
-    Relay(usize),
-    /// Where each work-group leaves its reductions.
-    Partials,
+    /// Global memory that lasts for the launch. The host works its length out from inputs.
+    Scratch(Expr, Scratch),
+}
+
+/// What a scratch array is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scratch {
+    /// One kernel writes it, and later ones read it.
+    Relay,
+    /// Work-groups of one kernel pass `u64`s through it, so its accesses go round the caches.
+    Mailbox,
+    /// `u32`s for `Stmt::Ticket`. They are zero at first and last from launch to launch, so the code resets them.
+    Counters,
+    /// The host reads the reductions' leaves from it.
+    Results,
 }
 
 /// A scalar that the host works out for each launch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Input {
     Param(ParamId),
     /// An index into `Ranges::head`.
     Head(usize),
-    /// The count of a parallel level.
+    /// The count of a parallel level, or the greatest if it varies.
     Extent(usize),
-    /// How many work-groups lie along an axis of the schedule.
+    /// The first iteration of a parallel level, where a launch is run in pieces.
+    First(usize),
+    /// The value that a reduction starts from.
+    Start(ReductionId),
+    /// How many work-groups lie along an axis of the kernel's schedule.
     Groups(usize),
+    /// How many work-groups the program's n-th kernel has.
+    AllGroups(usize),
     /// How many iterations along an axis each work-group takes, under `Walk::Chunked`.
     Chunk(usize),
-    /// How often the kernel has already been started for this launch.
-    Stage,
+    /// Zero and one by turns, from each launch of the program to the next.
+    Parity,
     /// Zero, which the driver's compiler cannot know.
     Zero,
-    /// The ends of the range of an array that the launch may read.
+    /// The start and the length of the range of an array that the launch may read.
     ReadStart(ArrayId),
-    ReadEnd(ArrayId, CaptureId),
+    ReadLen(ArrayId),
     WrittenEnd(ArrayId),
 }
 
@@ -90,25 +134,47 @@ pub enum Stmt {
     DeclareArray(ArrayId),
     Store(Place, Expr),
     Atomic(Reducer, Place, Expr),
+    /// Defines a variable for each result.
+    Call(FunctionId, Vec<Expr>, Vec<VarId>),
+    Return(Vec<Expr>),
     If(Expr, Vec<Stmt>, Vec<Stmt>),
     For(For),
     Loop(Label, Vec<Stmt>),
     Block(Label, Vec<Stmt>),
     /// Leaves a loop or a block. To continue a loop is to leave the block that ends its body.
     Break(Label),
-    /// A condition, a fault and its values. Gone after `guard_checks`.
-    Check(Expr, FaultId, Vec<Expr>),
+    /// Gone after `guard_checks`.
+    Check(Check),
     /// Records a fault: the iteration's rank in serial order, the fault's number, and its values' leaves.
     Report(Vec<Expr>),
     /// Contributes to a reduction: a value, and for a key also the iteration's rank and then each payload.
     /// Gone after `combine_reductions`.
     Reduce(Vec<ReductionId>, Vec<Expr>),
+    /// As [`low::Stmt::Scan`]. Gone after `scan_blocks`.
+    Scan(VarId, ReductionId, Expr),
     /// Code in which lanes go their own ways and do not depend on each other. All lanes run whatever is in
     /// no phase in step. Gone after `place_barriers`.
     Phase(Vec<Stmt>),
     Barrier {
         global: bool,
     },
+    /// Defines a variable as the value in the lane whose index differs by these bits. A whole warp takes part.
+    Shuffle(VarId, Expr, u64),
+    /// Adds one to a counter, and defines a variable as its old value. Whoever takes a later ticket sees what the
+    /// work-item has stored in mailboxes before.
+    Ticket(VarId, Place),
+    /// One access to the consecutive elements from a place, which is aligned to their whole size.
+    LoadRun(Vec<VarId>, Place),
+    StoreRun(Place, Vec<Expr>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Check {
+    pub holds: Expr,
+    pub fault: FaultId,
+    pub values: Vec<Expr>,
+    /// In a loop that lanes share, the step. The fault of the least one is the iteration's.
+    pub step: Option<Expr>,
 }
 
 /// `for (counter = start; counter < end; counter += step)`
@@ -124,14 +190,31 @@ pub struct For {
     pub clauses: Clauses,
     /// Whether the iterations are known to be independent in their arrays, though no clause says so.
     pub independent: bool,
+    /// Which of the kernel's parallel levels this is, if it is one that the nest's box does not hold.
+    pub level: Option<usize>,
+    pub trips: Trips,
     /// How many iterations the device's compiler is asked to lay out in a row.
     pub unroll: u64,
 }
 
+/// How often a loop repeats. The numbers are rounded to powers of two, unless the count is a constant.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Trips {
+    pub likely: u64,
+    /// None if only the data tell.
+    pub most: Option<u64>,
+    pub least: u64,
+}
+
+impl Trips {
+    pub fn exactly(count: u64) -> Self {
+        Self { likely: count, most: Some(count), least: count }
+    }
+}
+
 impl Code {
     pub fn var(&mut self, name: impl Into<String>, ty: Scalar) -> VarId {
-        self.kernel.vars.push(Variable { name: name.into(), ty });
-        VarId(self.kernel.vars.len() - 1)
+        self.kernel.var(name, ty)
     }
 
     pub fn name(&self, var: VarId) -> &str {
@@ -196,205 +279,88 @@ impl Code {
     /// A plain loop with an empty body.
     pub fn range(&mut self, counter: VarId, start: Expr, end: Expr, step: Expr) -> For {
         let (label, clauses) = (self.label(), Clauses::default());
-        For { label, counter, start, end, step, body: Vec::new(), clauses, independent: false, unroll: 1 }
-    }
-}
-
-macro_rules! parts {
-    ($exprs:ident, $indices:ident, $blocks:ident, $($mutable:tt)?) => {
-        impl Stmt {
-            /// Visits the statement's own expressions, but not its blocks'.
-            pub fn $exprs<'a>(&'a $($mutable)? self, visit: &mut dyn FnMut(&'a $($mutable)? Expr)) {
-                match self {
-                    Stmt::Let(_, value) | Stmt::Declare(_, value) | Stmt::Assign(_, value)
-                    | Stmt::If(value, ..) => visit(value),
-                    Stmt::Store(place, value) | Stmt::Atomic(_, place, value) => {
-                        place.$indices(visit);
-                        visit(value);
-                    }
-                    Stmt::For(For { start, end, step, .. }) => [start, end, step].into_iter().for_each(visit),
-                    Stmt::Check(holds, _, values) => std::iter::once(holds).chain(values).for_each(visit),
-                    Stmt::Report(values) | Stmt::Reduce(_, values) => values.into_iter().for_each(visit),
-                    _ => {}
-                }
-            }
-
-            pub fn $blocks(& $($mutable)? self) -> impl Iterator<Item = & $($mutable)? Vec<Stmt>> {
-                let blocks = match self {
-                    Stmt::If(_, then, otherwise) => [Some(then), Some(otherwise)],
-                    Stmt::For(For { body, .. }) | Stmt::Loop(_, body) | Stmt::Block(_, body)
-                    | Stmt::Phase(body) => [Some(body), None],
-                    _ => [None, None],
-                };
-                blocks.into_iter().flatten()
-            }
-        }
-    };
-}
-
-parts!(exprs, indices, blocks,);
-parts!(exprs_mut, indices_mut, blocks_mut, mut);
-
-impl Stmt {
-    pub fn when(condition: Expr, then: Vec<Stmt>) -> Self {
-        Stmt::If(condition, then, Vec::new())
-    }
-
-    pub fn alone(&self) -> &[Stmt] {
-        std::slice::from_ref(self)
-    }
-
-    /// The variable that the statement brings into scope.
-    pub fn defined(&self) -> Option<VarId> {
-        match self {
-            Stmt::Let(var, _) | Stmt::Declare(var, _) | Stmt::For(For { counter: var, .. }) => Some(*var),
-            _ => None,
+        let trips = end.leaf().map(Trips::exactly).unwrap_or_default();
+        For {
+            label,
+            counter,
+            start,
+            end,
+            step,
+            body: Vec::new(),
+            clauses,
+            independent: false,
+            level: None,
+            trips,
+            unroll: 1,
         }
     }
 
-    pub fn label(&self) -> Option<Label> {
-        match self {
-            Stmt::For(For { label, .. }) | Stmt::Loop(label, _) | Stmt::Block(label, _) => Some(*label),
-            _ => None,
+    /// A loop from zero to `count`, over what `body` makes of its counter.
+    pub fn repeat(
+        &mut self,
+        name: &str,
+        count: Expr,
+        body: impl FnOnce(&mut Self, Expr) -> Vec<Stmt>,
+    ) -> For {
+        let counter = self.var(name, self.type_of(&count));
+        let (body, [start, step]) =
+            (body(self, Expr::Var(counter)), [0, 1].map(|value| self.number(value, &count)));
+        For { body, ..self.range(counter, start, count, step) }
+    }
+
+    /// Declares a call's results in `out`, and gives statements that assign them, which can stand under a condition.
+    pub fn declare_results(&mut self, mut call: Stmt, out: &mut Vec<Stmt>) -> Vec<Stmt> {
+        let mut assigns = Vec::new();
+        for result in call.defined_mut() {
+            let outer = std::mem::replace(result, self.var("", self.ty(*result)));
+            out.push(Stmt::Declare(outer, Expr::Const(self.ty(outer), 0)));
+            assigns.push(Stmt::Assign(outer, Expr::Var(*result)));
         }
+        [vec![call], assigns].concat()
     }
 
-    pub fn is_loop(&self) -> bool {
-        matches!(self, Stmt::For(_) | Stmt::Loop(..))
+    pub fn is_global(&self, array: ArrayId) -> bool {
+        matches!(self.home(array), Home::Global(_))
     }
-}
 
-/// Visits the statements of `body` and all inside them, in source order.
-pub fn walk<'a>(body: &'a [Stmt], visit: &mut dyn FnMut(&'a Stmt)) {
-    for stmt in body {
-        visit(stmt);
-        stmt.blocks().for_each(|block| walk(block, visit));
+    /// Whether an array is in the device's main memory.
+    pub fn is_in_memory(&self, array: ArrayId) -> bool {
+        matches!(self.home(array), Home::Global(_) | Home::Scratch(_, Scratch::Relay))
     }
-}
 
-/// Like [`walk`], but innermost first, and `visit` may change each statement.
-pub fn rewrite(body: &mut [Stmt], visit: &mut dyn FnMut(&mut Stmt)) {
-    for stmt in body {
-        stmt.blocks_mut().for_each(|block| rewrite(block, visit));
-        visit(stmt);
+    pub fn scratch(&mut self, name: impl Into<String>, ty: Scalar, len: Expr, purpose: Scratch) -> ArrayId {
+        self.array(name, Type::Scalar(ty), Home::Scratch(len, purpose))
     }
-}
 
-/// Like [`rewrite`], but `visit` puts any number of statements in the place of each.
-pub fn expand(body: &mut Vec<Stmt>, visit: &mut dyn FnMut(Stmt, &mut Vec<Stmt>)) {
-    for mut stmt in std::mem::take(body) {
-        stmt.blocks_mut().for_each(|block| expand(block, visit));
-        visit(stmt, body);
+    pub fn is_input(&self, var: VarId) -> bool {
+        self.inputs.iter().any(|(known, _)| *known == var)
     }
-}
 
-pub fn any(body: &[Stmt], test: &dyn Fn(&Stmt) -> bool) -> bool {
-    body.iter().any(|stmt| test(stmt) || stmt.blocks().any(|block| any(block, test)))
-}
-
-/// Visits every expression in `body`, and every part of one.
-pub fn walk_exprs<'a>(body: &'a [Stmt], visit: &mut dyn FnMut(&'a Expr)) {
-    walk(body, &mut |stmt| stmt.exprs(&mut |expr| expr.walk(visit)));
-}
-
-pub fn rewrite_exprs(body: &mut [Stmt], visit: &mut dyn FnMut(&mut Expr)) {
-    rewrite(body, &mut |stmt| stmt.exprs_mut(&mut |expr| expr.rewrite(visit)));
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
-    Read,
-    Write,
-    Atomic,
-}
-
-/// Every access to an array in `body`, in order.
-pub fn accesses(body: &[Stmt]) -> Vec<(&Place, Access)> {
-    let mut found = Vec::new();
-    walk(body, &mut |stmt| found.extend(own_accesses(stmt)));
-    found
-}
-
-/// The accesses of a statement, without its blocks'.
-pub fn own_accesses(stmt: &Stmt) -> Vec<(&Place, Access)> {
-    let mut found = Vec::new();
-    stmt.exprs(&mut |expr| {
-        expr.walk(&mut |part| {
-            if let Expr::Load(place) = part {
-                found.push((&**place, Access::Read));
-            }
-        });
-    });
-    match stmt {
-        Stmt::Store(place, _) => found.push((place, Access::Write)),
-        Stmt::Atomic(_, place, _) => found.push((place, Access::Atomic)),
-        _ => {}
+    /// Whether an operation is an integer division that needs a check: by zero, or of the least integer by -1.
+    pub fn may_trap(&self, expr: &Expr) -> bool {
+        matches!(expr, Expr::Binary(BinaryOp::Div | BinaryOp::Rem, _, divisor)
+            if self.type_of(divisor).is_integer() && matches!(divisor.leaf(), None | Some(0 | u64::MAX)))
     }
-    found
-}
 
-/// Lets `visit` change each place in `body`.
-pub fn rewrite_places(body: &mut [Stmt], visit: &mut dyn FnMut(&mut Place)) {
-    rewrite(body, &mut |stmt| rewrite_own_places(stmt, visit));
-}
+    /// Whether an expression can be evaluated whatever its variables hold.
+    pub fn is_harmless(&self, expr: &Expr) -> bool {
+        !expr.any(|part| matches!(part, Expr::Load(_)) || self.may_trap(part))
+    }
 
-/// The same for a statement, without its blocks.
-pub fn rewrite_own_places(stmt: &mut Stmt, visit: &mut dyn FnMut(&mut Place)) {
-    stmt.exprs_mut(&mut |expr| {
+    /// Makes an expression harmless where `sound` does not hold: it then loads nothing and divides by one.
+    pub fn defuse(&self, expr: &mut Expr, sound: &Expr) {
         expr.rewrite(&mut |part| {
-            if let Expr::Load(place) = part {
-                visit(place);
+            let traps = self.may_trap(part);
+            match part {
+                Expr::Load(place) => {
+                    let nothing = Expr::Const(place.ty, 0);
+                    *part = sound.clone().select(part.clone(), nothing);
+                }
+                Expr::Binary(_, _, divisor) if traps => {
+                    **divisor = sound.clone().select((**divisor).clone(), self.number(1, divisor));
+                }
+                _ => {}
             }
         });
-    });
-    if let Stmt::Store(place, _) | Stmt::Atomic(_, place, _) = stmt {
-        visit(place);
     }
-}
-
-/// The arrays that `body` changes.
-pub fn changed_arrays(body: &[Stmt]) -> Vec<ArrayId> {
-    let changes = accesses(body).into_iter().filter(|(_, access)| *access != Access::Read);
-    let mut arrays: Vec<_> = changes.map(|(place, _)| place.array).collect();
-    arrays.sort_unstable();
-    arrays.dedup();
-    arrays
-}
-
-/// Whether control can leave `body` other than at its end.
-pub fn jumps_out(body: &[Stmt]) -> bool {
-    let (mut inside, mut found) = (Vec::new(), false);
-    walk(body, &mut |stmt| match stmt {
-        Stmt::Break(label) => found |= !inside.contains(label),
-        _ => inside.extend(stmt.label()),
-    });
-    found
-}
-
-/// How many expression nodes `body` has.
-pub fn size(body: &[Stmt]) -> u64 {
-    let mut size = 0;
-    walk_exprs(body, &mut |_| size += 1);
-    size
-}
-
-pub fn has_barrier(body: &[Stmt]) -> bool {
-    any(body, &|stmt| matches!(stmt, Stmt::Barrier { .. }))
-}
-
-pub fn has_vector_loop(body: &[Stmt]) -> bool {
-    any(body, &|stmt| matches!(stmt, Stmt::For(inner) if inner.clauses.vector))
-}
-
-pub fn breaks_to(body: &[Stmt], target: Label) -> bool {
-    any(body, &|stmt| matches!(stmt, Stmt::Break(label) if *label == target))
-}
-
-pub fn has_checks(body: &[Stmt]) -> bool {
-    any(body, &|stmt| matches!(stmt, Stmt::Check(..)))
-}
-
-/// Whether dividing by this needs a check: by zero, or the least integer by -1.
-pub fn is_risky_divisor(code: &Code, divisor: &Expr) -> bool {
-    code.type_of(divisor).is_integer() && matches!(build::constant(divisor), None | Some(0 | u64::MAX))
 }

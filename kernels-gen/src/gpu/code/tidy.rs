@@ -1,10 +1,9 @@
 //! Clean-ups that change no behaviour. They let later passes see a loop's real shape, and make the text read
 //! as if a person wrote it.
 
-use super::build::not;
 use crate::gpu::code::{self, Code, Home, Stmt};
 use crate::low::{ArrayId, Expr, Label, Place, VarId};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 /// Turns early exits into `if`/`else` where it can, and starts each block at its first exit.
 pub fn untangle(body: &mut Vec<Stmt>) {
@@ -37,33 +36,41 @@ fn fall_through(body: &mut Vec<Stmt>, end: Label) {
     }
 }
 
-/// Replaces each constant that only renames another variable. The later name is the more telling, unless the
+/// Replaces each constant that only renames another variable or a number. The later name is the more telling, unless the
 /// earlier is the user's own.
 pub fn drop_aliases(code: &mut Code, body: &mut [Stmt]) {
-    let mut aliases: HashMap<VarId, VarId> = HashMap::new();
+    let mut aliases: HashMap<VarId, Expr> = HashMap::new();
     let mutable = mutable_vars(body);
     code::walk(body, &mut |stmt| match *stmt {
         Stmt::Let(alias, Expr::Var(var)) if !mutable.contains(&var) && !code.is_query(var) => {
-            let var = aliases.get(&var).copied().unwrap_or(var);
-            if is_temporary(code, var) && !is_temporary(code, alias) {
+            let value = aliases.get(&var).cloned().unwrap_or(Expr::Var(var));
+            if let Expr::Var(var) = value
+                && is_temporary(code, var)
+                && !is_temporary(code, alias)
+            {
                 code.kernel.vars[var.0].name = code.name(alias).to_owned();
             }
-            aliases.insert(alias, var);
+            aliases.insert(alias, value);
+        }
+        Stmt::Let(alias, Expr::Const(ty, leaf)) if is_temporary(code, alias) => {
+            _ = aliases.insert(alias, Expr::Const(ty, leaf))
         }
         _ => {}
     });
     code::rewrite_exprs(body, &mut |expr| {
-        if let Expr::Var(var) = expr {
-            *var = aliases.get(var).copied().unwrap_or(*var);
+        if let Expr::Var(var) = expr
+            && let Some(value) = aliases.get(var)
+        {
+            *expr = value.clone();
         }
     });
 }
 
-fn mutable_vars(body: &[Stmt]) -> Vec<VarId> {
-    let mut vars = Vec::new();
+pub fn mutable_vars(body: &[Stmt]) -> HashSet<VarId> {
+    let mut vars = HashSet::new();
     code::walk(body, &mut |stmt| {
-        if let Stmt::Declare(var, _) = stmt {
-            vars.push(*var);
+        if let Stmt::Declare(var, _) | Stmt::Assign(var, _) = stmt {
+            vars.insert(*var);
         }
     });
     vars
@@ -101,15 +108,18 @@ pub fn drop_dead(code: &Code, body: &mut Vec<Stmt>) {
             Stmt::Let(var, _) | Stmt::Declare(var, _) | Stmt::Assign(var, _) if !live[var.0] => {
                 changed = true
             }
+            Stmt::Shuffle(var, ..) if !live[var.0] => changed = true,
             Stmt::DeclareArray(array) | Stmt::Store(Place { array, .. }, _) if unread(array) => {
                 changed = true
             }
-            Stmt::If(..) | Stmt::For(_) if stmt.blocks().all(Vec::is_empty) => changed = true,
+            Stmt::If(..) | Stmt::For(_) | Stmt::Phase(_) if stmt.blocks().all(Vec::is_empty) => {
+                changed = true
+            }
             Stmt::If(Expr::Const(_, leaf), then, otherwise) => {
                 out.extend(if leaf != 0 { then } else { otherwise })
             }
             Stmt::If(condition, then, otherwise) if then.is_empty() => {
-                out.push(Stmt::when(not(condition), otherwise))
+                out.push(Stmt::when(!condition, otherwise))
             }
             _ => out.push(stmt),
         });
@@ -124,7 +134,9 @@ fn live_vars(code: &Code, body: &[Stmt]) -> Vec<bool> {
     let (mut sources, mut pending) = (vec![Vec::new(); code.kernel.vars.len()], Vec::new());
     code::walk(body, &mut |stmt| {
         let readers = match stmt {
-            Stmt::Let(var, _) | Stmt::Declare(var, _) | Stmt::Assign(var, _) => &mut sources[var.0],
+            Stmt::Let(var, _) | Stmt::Declare(var, _) | Stmt::Assign(var, _) | Stmt::Shuffle(var, ..) => {
+                &mut sources[var.0]
+            }
             _ => &mut pending,
         };
         stmt.exprs(&mut |expr| {

@@ -4,11 +4,11 @@
 use super::sizes::Effort;
 use crate::analysis::prove::Verifier;
 use crate::analysis::range::Ranges;
-use crate::low::{self, Kernel, Label, Space, Stmt};
+use crate::low::{self, Kernel, Label, Stmt};
 use std::sync::OnceLock;
 
 /// The fewest iterations that are worth sharing unasked.
-pub const SHORTEST_SHARED: u64 = 64;
+const SHORTEST_SHARED: u64 = 8;
 
 /// What was found for one launch.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -33,26 +33,28 @@ struct Question {
 impl InnerLoops {
     pub fn new(kernel: &Kernel) -> Self {
         let mut all = Self { loops: Vec::new() };
-        all.gather(kernel, &kernel.body, 0, true);
+        let is_vector = |stmt: &Stmt| matches!(stmt, Stmt::For(inner) if inner.clauses.vector);
+        all.gather(&kernel.body, 0, !low::any(&kernel.body, &is_vector));
         all
     }
 
-    /// A `collapse` clause covers the next `collapsed` levels of loops.
-    fn gather(&mut self, kernel: &Kernel, body: &[Stmt], collapsed: usize, outermost: bool) {
-        let stores = |stmt: &Stmt| matches!(stmt, Stmt::Store(place, _) if matches!(kernel.arrays[place.array.0].space, Space::Global(_)));
+    /// A `collapse` clause covers the next `collapsed` levels of loops. Unless `may_share`, only clauses count.
+    fn gather(&mut self, body: &[Stmt], collapsed: usize, may_share: bool) {
         for stmt in body {
             let Stmt::For(inner) = stmt else {
-                let outermost = outermost && !matches!(stmt, Stmt::Loop(..));
-                stmt.blocks().for_each(|block| self.gather(kernel, block, collapsed, outermost));
+                stmt.blocks().for_each(|block| self.gather(block, collapsed, may_share));
                 continue;
             };
             let asked = inner.clauses.vector || collapsed > 0;
-            if !inner.parallel && (asked || outermost && !inner.clauses.seq && low::any(&inner.body, &stores))
-            {
+            let stores = || low::any(&inner.body, &|stmt| matches!(stmt, Stmt::Store(..)));
+            if !inner.parallel && (asked || may_share && !inner.clauses.seq && stores()) {
                 self.loops.push(Question { label: inner.label, asked, verifier: OnceLock::new() });
             }
-            let collapsed = collapsed.max(inner.clauses.collapse.unwrap_or(1)).saturating_sub(1);
-            self.gather(kernel, &inner.body, collapsed, outermost && inner.parallel);
+            self.gather(
+                &inner.body,
+                collapsed.max(inner.clauses.collapse.unwrap_or(1)).saturating_sub(1),
+                may_share,
+            );
         }
     }
 

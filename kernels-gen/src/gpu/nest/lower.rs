@@ -3,21 +3,23 @@
 
 use super::inner_loops::Verdicts;
 use super::narrow::{Narrower, half};
+use super::sizes::Sizes;
 use super::{Level, Nest};
 use crate::analysis::range::{Claim, Ranges};
-use crate::gpu::code::build::{add, mul};
 use crate::gpu::code::tidy;
-use crate::gpu::code::{self, Array, Code, For, Home, Input, Stmt};
+use crate::gpu::code::{self, Array, Check, Code, For, Function, Home, Input, Stmt, Trips};
 use crate::low::{self, Clauses, Expr, Kernel, Label, Space, VarId};
-use crate::types::Scalar;
 use std::collections::HashMap;
 
-pub fn lower(kernel: &Kernel, ranges: &Ranges, knows: &dyn Fn(Claim) -> bool, verdicts: &Verdicts) -> Nest {
-    let mut lowerer = Lowerer {
-        exprs: Narrower { kernel, knows, code: tables(kernel, knows) },
-        verdicts,
-        ends: HashMap::new(),
-    };
+pub fn lower(
+    kernel: &Kernel,
+    ranges: &Ranges,
+    sizes: &Sizes,
+    knows: &dyn Fn(Claim) -> bool,
+    verdicts: &Verdicts,
+) -> Nest {
+    let mut lowerer = Lowerer::new(kernel, knows, verdicts, &sizes.trips);
+    lowerer.exprs.code.alignment = sizes.alignment.clone();
     for (index, (var, _)) in ranges.head.iter().enumerate().filter(|(_, (var, _))| var.0 < kernel.vars.len())
     {
         lowerer.exprs.code.inputs.push((*var, Input::Head(index)));
@@ -26,34 +28,70 @@ pub fn lower(kernel: &Kernel, ranges: &Ranges, knows: &dyn Fn(Claim) -> bool, ve
     let end = lowerer.exprs.code.label();
     let (mut levels, mut iteration) = (Vec::new(), Vec::new());
     for (depth, level) in loops.iter().enumerate() {
-        let count = lowerer.count(level, depth);
-        levels.push(Level { counter: level.counter, count, clauses: level.clauses.clone() });
+        levels.push(Level {
+            is_staggered: sizes.staggered.get(depth) == Some(&true),
+            clauses: level.clauses.clone(),
+            ..Level::new(level.counter, lowerer.count(level, depth), sizes.extents[depth])
+        });
         lowerer.ends.insert(level.label, end);
         let own = level.body.len() - usize::from(depth + 1 < loops.len());
         iteration.extend(lowerer.block(&level.body[..own]));
     }
     let mut code = lowerer.exprs.code;
-    let wide = |value: &Expr| code.cast(Scalar::U64, value.clone());
-    let rank = levels.iter().fold(Expr::Const(Scalar::U64, 0), |outer, level| {
-        add(&mul(&outer, &wide(&level.count)), &wide(&Expr::Var(level.counter)))
-    });
-    let mut body = Vec::new();
-    let rank = code.define("rank", rank, &mut body);
     iteration = vec![Stmt::Block(end, iteration)];
-    tidy::untangle(&mut iteration);
-    tidy::drop_aliases(&mut code, &mut iteration);
-    tidy::drop_dead(&code, &mut iteration);
-    tidy::inline_temporaries(&code, &mut iteration, false);
-    code::rewrite(&mut iteration, &mut |stmt| match stmt {
-        Stmt::Reduce(into, values)
-            if matches!(kernel.reductions[into[0].0].kind, low::ReductionKind::Key(_)) =>
-        {
-            values.insert(1, rank.clone());
+    tidy_up(&mut code, &mut iteration);
+    kernel.functions.iter().for_each(|function| adopt(&mut code, function));
+    Nest::boxed(code, levels, |rank| {
+        code::rewrite(&mut iteration, &mut |stmt| match stmt {
+            Stmt::Reduce(into, values)
+                if matches!(kernel.reductions[into[0].0].kind, low::ReductionKind::Key(_)) =>
+            {
+                values.insert(1, rank.clone());
+            }
+            _ => {}
+        });
+        iteration
+    })
+}
+
+fn tidy_up(code: &mut Code, body: &mut Vec<Stmt>) {
+    tidy::untangle(body);
+    tidy::drop_aliases(code, body);
+    tidy::drop_dead(code, body);
+    tidy::inline_temporaries(code, body, false);
+}
+
+/// Lowers a function, and moves its variables and arrays into the kernel's tables.
+fn adopt(code: &mut Code, function: &low::Function) {
+    let (source, verdicts) = (&function.code, Verdicts::default());
+    let mut lowerer = Lowerer::new(source, &|_| false, &verdicts, &[]);
+    for (index, param) in source.params.iter().enumerate() {
+        lowerer.exprs.code.input(Input::Param(low::ParamId(index)), &param.name, param.ty);
+    }
+    let mut body = lowerer.block(&source.body);
+    if !function.is_external {
+        body.push(Stmt::Return(function.results.iter().map(|result| lowerer.exprs.same(result)).collect()));
+    }
+    let mut own = lowerer.exprs.code;
+    tidy_up(&mut own, &mut body);
+    let (vars, arrays) = (code.kernel.vars.len(), code.arrays.len());
+    code::rewrite_exprs(&mut body, &mut |expr| {
+        if let Expr::Var(var) = expr {
+            var.0 += vars;
         }
-        _ => {}
     });
-    body.extend(iteration);
-    Nest { code, levels, body, rank }
+    code::rewrite_places(&mut body, &mut |place| place.array.0 += arrays);
+    code::rewrite(&mut body, &mut |stmt| match stmt {
+        Stmt::Assign(var, _) => var.0 += vars,
+        Stmt::DeclareArray(array) => array.0 += arrays,
+        _ => stmt.defined_mut().iter_mut().for_each(|var| var.0 += vars),
+    });
+    code.kernel.vars.extend(own.kernel.vars);
+    code.arrays.extend(own.arrays);
+    code.labels = code.labels.max(own.labels);
+    let params = own.inputs.iter().map(|(var, _)| VarId(var.0 + vars)).collect();
+    let results = function.results.iter().map(|result| source.type_of(result)).collect();
+    code.functions.push(Function { name: source.name.clone(), params, results, body });
 }
 
 fn tables(kernel: &Kernel, knows: &dyn Fn(Claim) -> bool) -> Code {
@@ -65,16 +103,7 @@ fn tables(kernel: &Kernel, knows: &dyn Fn(Claim) -> bool) -> Code {
         };
         Array { name: array.name.clone(), element: array.element.clone(), home }
     });
-    let mut labels = 0;
-    low::walk(&kernel.body, &mut |stmt| {
-        if let low::Stmt::For(low::For { label, .. })
-        | low::Stmt::Loop(label, _)
-        | low::Stmt::Block(label, _) = stmt
-        {
-            labels = labels.max(label.0 + 1);
-        }
-    });
-    let mut tables = Kernel { body: Vec::new(), arrays: Vec::new(), ..kernel.clone() };
+    let mut tables = Kernel { body: Vec::new(), arrays: Vec::new(), functions: Vec::new(), ..kernel.clone() };
     for (index, var) in tables.vars.iter_mut().enumerate() {
         var.ty = half(var.ty).filter(|_| knows(Claim::Stays(VarId(index)))).unwrap_or(var.ty);
     }
@@ -87,8 +116,9 @@ fn tables(kernel: &Kernel, knows: &dyn Fn(Claim) -> bool) -> Code {
             tables.vars[inner.counter.0].name = format!("{}_turn", kernel.vars[var.0].name);
         }
     });
-    let (inputs, queries, warnings) = Default::default();
-    Code { kernel: tables, arrays: arrays.collect(), inputs, queries, warnings, labels }
+    let ((functions, inputs, queries, alignment, warnings), labels) =
+        (Default::default(), low::next_label(&kernel.body).0);
+    Code { kernel: tables, arrays: arrays.collect(), functions, inputs, queries, alignment, warnings, labels }
 }
 
 /// The outer levels that form a box. Every item repeats what stands between them, so that holds no loop.
@@ -109,11 +139,26 @@ fn flat_levels<'a>(kernel: &'a Kernel, knows: &dyn Fn(Claim) -> bool) -> Vec<&'a
 struct Lowerer<'a> {
     exprs: Narrower<'a>,
     verdicts: &'a Verdicts,
+    trips: &'a [(Label, Trips)],
     /// For each loop, the block that a `continue` leaves.
     ends: HashMap<Label, Label>,
 }
 
-impl Lowerer<'_> {
+impl<'a> Lowerer<'a> {
+    fn new(
+        kernel: &'a Kernel,
+        knows: &'a dyn Fn(Claim) -> bool,
+        verdicts: &'a Verdicts,
+        trips: &'a [(Label, Trips)],
+    ) -> Self {
+        Self {
+            exprs: Narrower { kernel, knows, code: tables(kernel, knows) },
+            verdicts,
+            trips,
+            ends: HashMap::new(),
+        }
+    }
+
     fn block(&mut self, body: &[low::Stmt]) -> Vec<Stmt> {
         body.iter().filter_map(|stmt| self.stmt(stmt)).collect()
     }
@@ -160,10 +205,11 @@ impl Lowerer<'_> {
             }
             low::Stmt::Check { holds, .. } if (exprs.knows)(Claim::Holds(holds.clone())) => return None,
             low::Stmt::Check { holds, fault, values } => {
-                Stmt::Check(exprs.same(holds), *fault, values.iter().map(|value| exprs.same(value)).collect())
+                let values = values.iter().map(|value| exprs.same(value)).collect();
+                Stmt::Check(Check { holds: exprs.same(holds), fault: *fault, values, step: None })
             }
             low::Stmt::If { condition, then, .. } if (exprs.knows)(Claim::Taken(condition.clone())) => {
-                Stmt::when(Expr::Const(Scalar::Bool, 1), self.block(then))
+                Stmt::when(Expr::TRUE, self.block(then))
             }
             low::Stmt::If { condition, then, otherwise } => {
                 Stmt::If(exprs.same(condition), self.block(then), self.block(otherwise))
@@ -171,7 +217,10 @@ impl Lowerer<'_> {
             low::Stmt::For(inner) => Stmt::For(self.for_loop(inner)),
             low::Stmt::Loop(label, body) => Stmt::Loop(*label, self.loop_body(*label, body)),
             low::Stmt::Block(label, body) => Stmt::Block(*label, self.block(body)),
-            low::Stmt::Scan { .. } | low::Stmt::Call { .. } => unreachable!("nothing makes these"),
+            low::Stmt::Scan { before, reduction, term } => Stmt::Scan(*before, *reduction, exprs.same(term)),
+            low::Stmt::Call { function, args, results } => {
+                Stmt::Call(*function, args.iter().map(|arg| exprs.same(arg)).collect(), results.clone())
+            }
             low::Stmt::Break(label) => Stmt::Break(*label),
             low::Stmt::Continue(label) => Stmt::Break(self.ends[label]),
         })
@@ -180,6 +229,7 @@ impl Lowerer<'_> {
     fn for_loop(&mut self, inner: &low::For) -> For {
         let (label, counter, ty) = (inner.label, inner.counter, self.exprs.code.ty(inner.counter));
         let in_order = self.verdicts.refused.iter().any(|(refused, _)| *refused == label);
+        let known = self.trips.iter().find(|(other, _)| *other == label).map(|(_, trips)| *trips);
         For {
             label,
             counter,
@@ -193,6 +243,8 @@ impl Lowerer<'_> {
                 ..inner.clauses.clone()
             },
             independent: inner.parallel || self.verdicts.independent.contains(&label),
+            level: self.exprs.kernel.levels().iter().position(|level| level.label == label),
+            trips: inner.count.leaf().map(Trips::exactly).or(known).unwrap_or_default(),
             unroll: 1,
         }
     }

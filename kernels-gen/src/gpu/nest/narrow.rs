@@ -4,7 +4,7 @@
 //! operands, so only the result has to fit; a quotient or a comparison needs operands that fit.
 
 use crate::analysis::range::Claim;
-use crate::gpu::code::build::{binary, select};
+use crate::gpu::code::build::binary;
 use crate::gpu::code::{Code, Input};
 use crate::ir::{BinaryOp, UnaryOp};
 use crate::low::{Expr, Intrinsic, Kernel, Place, VarId};
@@ -105,7 +105,7 @@ impl Narrower<'_> {
                 self.comparable(&args[0], &args[1], |left, right| Expr::Call(*intrinsic, vec![left, right]))
             }
             Expr::Select(parts) => {
-                select(self.same(&parts[0]), self.low_half(&parts[1]), self.low_half(&parts[2]))
+                self.same(&parts[0]).select(self.low_half(&parts[1]), self.low_half(&parts[2]))
             }
             Expr::Cast(_, operand) if !self.kernel.type_of(operand).is_float() => {
                 self.convert(operand, Scalar::U32)

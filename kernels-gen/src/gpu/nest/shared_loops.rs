@@ -4,8 +4,8 @@
 //! and that the variables that it carries are plain sums, products or the like.
 
 use crate::gpu::code::build::{div, mul, rem};
-use crate::gpu::code::flow::{Definitions, mentions};
-use crate::gpu::code::{self, Code, For, Stmt, has_checks};
+use crate::gpu::code::flow::Definitions;
+use crate::gpu::code::{self, Access, Code, For, Stmt, Trips, has_checks};
 use crate::ir::{BinaryOp, Reducer};
 use crate::low::{Expr, Intrinsic, Label, Math, VarId};
 use crate::types::Scalar;
@@ -37,13 +37,24 @@ pub fn mark_shared_loops(code: &mut Code, body: &mut [Stmt], chosen: &[Label]) {
     }
 }
 
+/// Whether lanes or work-groups could share a loop's steps.
+pub fn is_shareable(inner: &For) -> bool {
+    let only_accumulates = || {
+        code::accesses(&inner.body).iter().all(|(place, access)| {
+            let is_own = |stmt: &Stmt| matches!(stmt, Stmt::DeclareArray(own) if *own == place.array);
+            *access != Access::Store || code::any(&inner.body, &is_own)
+        })
+    };
+    !inner.clauses.seq && (inner.independent || only_accumulates()) && carried(inner).is_some()
+}
+
 /// The outer variables that a loop accumulates into, if lanes can share it.
 pub fn carried(inner: &For) -> Option<BTreeMap<VarId, Reducer>> {
     let ordered = |stmt: &Stmt| matches!(stmt, Stmt::Reduce(_, values) if values.len() > 1);
     if code::jumps_out(&inner.body) || code::any(&inner.body, &ordered) {
         return None;
     }
-    let (mut own, mut updates) = (HashSet::new(), Vec::new());
+    let (mut own, mut updates) = (HashSet::<VarId>::new(), Vec::new());
     code::walk(&inner.body, &mut |stmt| match stmt {
         Stmt::Assign(var, value) if !own.contains(var) => updates.push((*var, value)),
         _ => own.extend(stmt.defined()),
@@ -88,7 +99,7 @@ pub fn collapse(code: &mut Code, outer: &mut For) {
         left = left.saturating_sub(1);
         let plain = between.iter().all(|stmt| matches!(stmt, Stmt::Let(..))) && !has_checks(between);
         let width =
-            Definitions::new(&outer.body).close(&inner.end).filter(|end| !mentions(end, outer.counter));
+            Definitions::new(&outer.body).close(&inner.end).filter(|end| !end.mentions(outer.counter));
         let asked = (left > 0 || inner.clauses.vector) && !inner.clauses.seq;
         let Some(width) = width.filter(|_| asked && plain && carried(inner).is_some()) else { return };
         let small = matches!((&outer.end, &width), (Expr::Const(_, 0..0x8000), Expr::Const(_, 0..0x8000)));
@@ -98,8 +109,10 @@ pub fn collapse(code: &mut Code, outer: &mut For) {
         let counters = [(outer.counter, div(&flat, &width)), (inner.counter, rem(&flat, &width))];
         let counters =
             counters.map(|(counter, value)| Stmt::Let(counter, code.cast(code.ty(counter), value)));
+        let likely = outer.trips.likely.saturating_mul(inner.trips.likely);
         outer.body = [&counters, between, &inner.body].concat();
         (outer.counter, outer.end) = (both, mul(&code.cast(ty, outer.end.clone()), &width));
+        outer.trips = outer.end.leaf().map_or(Trips { likely, ..Trips::default() }, Trips::exactly);
         (outer.start, outer.step) = (Expr::Const(ty, 0), Expr::Const(ty, 1));
     }
 }

@@ -5,8 +5,8 @@
 
 use super::Printer;
 use super::types::{field_names, scalar, unsigned};
-use crate::gpu::code::Query;
-use crate::gpu::code::build::{and, constant, sub};
+use crate::gpu::code::build::{and, sub};
+use crate::gpu::code::{Home, Query, Scratch};
 use crate::ir::{BinaryOp, UnaryOp};
 use crate::low::{Expr, Intrinsic, Math, Place, Step, fold};
 use crate::types::{Scalar, Type};
@@ -67,7 +67,9 @@ pub fn literal(ty: Scalar, leaf: u64) -> String {
     let widen = if ty == Scalar::F64 { "(double)" } else { "" };
     match ty {
         Scalar::Bool => (leaf != 0).to_string(),
-        _ if ty.is_float() && float.is_nan() => format!("{sign}{widen}NAN"),
+        // The bits of `NAN` are the compiler's choice.
+        Scalar::F32 if float.is_nan() => format!("as_float({leaf:#x}u)"),
+        Scalar::F64 if float.is_nan() => format!("as_double({leaf:#x}ul)"),
         _ if ty.is_float() && float.is_infinite() => format!("{sign}{widen}INFINITY"),
         Scalar::F32 => format!("{:?}f", float as f32),
         Scalar::F64 => format!("{float:?}"),
@@ -124,8 +126,7 @@ impl Printer<'_> {
                 (Step::Element(index), Type::Array(element, _)) => {
                     (format!("at[{}]", self.index(index)), &**element)
                 }
-                (Step::Payload, Type::Option(option)) => ("some.value".to_owned(), &option.payload),
-                _ => ("tag".to_owned(), ty),
+                _ => unreachable!("the path follows the type"),
             };
             (text, ty) = (format!("{text}.{part}"), inner);
         }
@@ -157,6 +158,11 @@ impl Printer<'_> {
                 None => Text(Level::Atom, self.var(*var)),
             },
             Expr::Param(_) => unreachable!("lowering turns parameters into inputs"),
+            Expr::Load(place)
+                if matches!(self.code.home(place.array), Home::Scratch(_, Scratch::Mailbox)) =>
+            {
+                Text(Level::Atom, format!("{}(&{})", self.helpers.collect(), self.place(place)))
+            }
             Expr::Load(place) => Text(Level::Atom, self.place(place)),
             Expr::Unary(UnaryOp::Neg, operand) => self.text(operand).prefixed('-'),
             Expr::Unary(UnaryOp::Not, operand) => {
@@ -179,7 +185,7 @@ impl Printer<'_> {
             Expr::Binary(BinaryOp::Add, left, right)
                 if matches!(**right, Expr::Const(Scalar::U32, 0xffff_0000..)) =>
             {
-                let less = Expr::Const(ty, fold::unary(UnaryOp::Neg, ty, constant(right).unwrap_or(0)));
+                let less = Expr::Const(ty, fold::unary(UnaryOp::Neg, ty, right.leaf().unwrap_or(0)));
                 infix(self.text(left), BinaryOp::Sub, self.text(&less), false)
             }
             Expr::Binary(op, left, right) => {
@@ -255,6 +261,7 @@ impl Printer<'_> {
             Intrinsic::Overflows(op) => self.helpers.overflows(op, ty),
             Intrinsic::Reinterpret(to) => format!("as_{}", scalar(to)),
             Intrinsic::Math(function) => math(function).to_owned(),
+            Intrinsic::Rank => unreachable!("a sort has been planned"),
         };
         call(&name, args.iter().map(|arg| self.typed(arg)))
     }

@@ -1,23 +1,24 @@
-//! The small functions that a program defines for what OpenCL C lacks or leaves open, and the host's reading
-//! of what the one for faults writes.
+//! The small functions that a program defines for what OpenCL C lacks or leaves open. Where NVIDIA's instructions are
+//! quicker, a helper has a second form in inline PTX.
 
+use super::FaultFormat;
 use super::types::{scalar, stored, unsigned};
 use crate::ir::{BinaryOp, Reducer};
-use crate::low::FaultId;
 use crate::types::Scalar;
-use std::collections::BTreeMap;
-
-/// A leaf is reported in this many pieces of 16 bits, each in a word beside the iteration's rank.
-pub const PIECES: usize = 4;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// The helpers that have been asked for, by name.
-#[derive(Default)]
 pub struct Helpers {
+    has_ptx: bool,
     functions: BTreeMap<String, String>,
-    pub needs_long_atomics: bool,
+    pub extensions: BTreeSet<&'static str>,
 }
 
 impl Helpers {
+    pub fn new(has_ptx: bool) -> Self {
+        Self { has_ptx, functions: BTreeMap::new(), extensions: BTreeSet::new() }
+    }
+
     pub fn text(&self) -> String {
         self.functions.values().map(|function| format!("{function}\n\n")).collect()
     }
@@ -55,7 +56,7 @@ impl Helpers {
     /// A function of a pointer and a value. `update` is the new value in terms of `old` and `value`.
     pub fn atomic(&mut self, reducer: Reducer, ty: Scalar, space: &str, update: &str) -> String {
         let verb = format!("{reducer:?}").to_lowercase();
-        self.needs_long_atomics |= ty.bytes() == 8;
+        self.extensions.extend((ty.bytes() == 8).then_some("cl_khr_int64_base_atomics"));
         match (ty, reducer) {
             (_, Reducer::Mul) => {}
             (Scalar::U32 | Scalar::I32, _) => return format!("atomic_{verb}"),
@@ -83,9 +84,14 @@ impl Helpers {
             ),
         };
         let name = format!("atomic_{verb}_{space}_{own}");
+        let shortcut = if self.has_ptx && ty.is_float() && reducer == Reducer::Add {
+            hardware_addition(ty, space)
+        } else {
+            String::new()
+        };
         let text = format!(
             "static void {name}({space} {own} *place, {own} value) {{
-    volatile {space} {word} *word = {find}
+{shortcut}    volatile {space} {word} *word = {find}
     {word} expected, found = 0;
     do {{
         expected = found;
@@ -97,42 +103,85 @@ impl Helpers {
         self.define(name, text)
     }
 
-    /// A function of the log, the iteration's rank, the fault's number and its `values` values.
-    pub fn report(&mut self, values: usize) -> String {
-        let names: Vec<_> = (0..values).map(|index| format!("value{index}")).collect();
-        let params: String = names.iter().map(|name| format!(", ulong {name}")).collect();
-        let (list, words) =
-            (names.iter().map(|name| format!(", {name}")).collect::<String>(), PIECES * (values + 1));
+    pub fn report(&mut self, format: FaultFormat) -> String {
+        self.extensions.extend(format.is_wide.then_some("cl_khr_int64_extended_atomics"));
+        self.define("report_fault".to_owned(), format.function())
+    }
+
+    /// A function of a value and the bits in which the other lane's index differs. Only PTX has one.
+    pub fn shuffle(&mut self, ty: Scalar) -> String {
+        let word = "static uint shuffle_bits(uint bits, uint distance) {
+    asm volatile(\"shfl.sync.bfly.b32 %0, %0, %1, 31, -1;\" : \"+r\"(bits) : \"r\"(distance));
+    return bits;
+}";
+        self.define("shuffle_bits".to_owned(), word.to_owned());
+        let own = scalar(ty);
+        let value = match ty.bytes() {
+            8 => format!(
+                "as_{own}((uint2)(shuffle_bits(as_uint2(x).x, distance), shuffle_bits(as_uint2(x).y, distance)))"
+            ),
+            4 => format!("as_{own}(shuffle_bits(as_uint(x), distance))"),
+            _ => "shuffle_bits(x, distance)".to_owned(),
+        };
+        let name = format!("shuffle_of_{own}");
+        let text = format!("static {own} {name}({own} x, uint distance) {{\n    return {value};\n}}");
+        self.define(name, text)
+    }
+
+    /// A function of a pointer into a mailbox and a value. In OpenCL 1.2 only atomics pass from one work-group to
+    /// another, and one that has read its own value back has certainly arrived.
+    pub fn post(&mut self) -> String {
+        let body = match self.has_ptx {
+            true => "*(volatile global ulong *)place = value;",
+            false => {
+                "while (atomic_xchg((global uint *)place, (uint)value) != (uint)value) {}
+    while (atomic_xchg((global uint *)place + 1, (uint)(value >> 32)) != (uint)(value >> 32)) {}"
+            }
+        };
+        self.define(
+            "mailbox_post".to_owned(),
+            format!("static void mailbox_post(global ulong *place, ulong value) {{\n    {body}\n}}"),
+        )
+    }
+
+    /// A function of a pointer into a mailbox.
+    pub fn collect(&mut self) -> String {
+        let value = match self.has_ptx {
+            true => "*(volatile global ulong *)place",
+            false => "upsample(atomic_or((global uint *)place + 1, 0), atomic_or((global uint *)place, 0))",
+        };
+        self.define(
+            "mailbox_collect".to_owned(),
+            format!("static ulong mailbox_collect(global ulong *place) {{\n    return {value};\n}}"),
+        )
+    }
+
+    /// A function of a pointer to a counter. NVIDIA's `mem_fence` reaches no further than the work-group.
+    pub fn ticket(&mut self) -> String {
+        let fence = if self.has_ptx {
+            "asm volatile(\"fence.acq_rel.gpu;\" ::: \"memory\");"
+        } else {
+            "mem_fence(CLK_GLOBAL_MEM_FENCE);"
+        };
         let text = format!(
-            "// Every word ranks its piece by the iteration, so all end up with the earliest one's, without a lock.
-// A device without 64-bit atomics keeps the first fault to arrive.
-#ifdef cl_khr_int64_extended_atomics
-#pragma OPENCL EXTENSION cl_khr_int64_extended_atomics : enable
-#endif
-static void report_fault(global ulong *words, ulong rank, ulong fault{params}) {{
-    const ulong leaves[] = {{fault{list}}};
-#ifndef cl_khr_int64_extended_atomics
-    if (atomic_or((global uint *)words + 1, 1) != 0) return;
-#endif
-    for (uint at = 0; at < {words}; at++) {{
-        const ulong word = ~rank << 16 | (leaves[at / {PIECES}] >> at % {PIECES} * 16 & 0xffff);
-#ifdef cl_khr_int64_extended_atomics
-        atom_max(words + at, word);
-#else
-        words[at] = word | 1ul << 32;
-#endif
-    }}
-}}"
+            "static uint take_ticket(global uint *counter) {{\n    {fence}\n    const uint ticket = atomic_inc(counter);\n    {fence}\n    return ticket;\n}}"
         );
-        self.define("report_fault".to_owned(), text)
+        self.define("take_ticket".to_owned(), text)
     }
 }
 
-/// The fault that a launch's words record, with the leaves of its values, which may be followed by zeros.
-pub fn decode_fault(words: &[u64]) -> Option<(FaultId, Vec<u64>)> {
-    let mut leaves = words
-        .chunks_exact(PIECES)
-        .map(|pieces| pieces.iter().rev().fold(0, |leaf, word| leaf << 16 | word & 0xffff));
-    let fault = leaves.next()?.checked_sub(1)?;
-    Some((FaultId(fault as usize), leaves.collect()))
+/// The lines that make a float atomic addition with the hardware's instruction, and return if that was exact.
+///
+/// For an `f32` in global memory it flushes subnormal operands and sums to zero. Beside a value of at least 2^-100 a
+/// subnormal is lost in rounding anyway, and no sum with such a value is subnormal.
+fn hardware_addition(ty: Scalar, space: &str) -> String {
+    let (bits, class) = if ty == Scalar::F32 { (32, 'f') } else { (64, 'd') };
+    let is_exact = if ty == Scalar::F32 && space == "global" { "fabs(value) >= 0x1p-100f" } else { "true" };
+    let space = if space == "local" { "shared" } else { space };
+    format!(
+        "    if ({is_exact}) {{
+        asm volatile(\"red.{space}.add.f{bits} [%0], %1;\" :: \"l\"((ulong)place), \"{class}\"(value));
+        return;
+    }}\n"
+    )
 }

@@ -7,14 +7,14 @@ const RESERVED: &str = "auto break case const continue default do else enum exte
     complex imaginary vec_step kernel_exec defined linux unix main printf NULL NAN INFINITY MAXFLOAT \
     barrier min max fmin fmax fmod fabs sqrt rsqrt cbrt floor ceil trunc round rint exp exp2 expm1 log log2 \
     log10 log1p sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh atan2 hypot pow copysign fma isnan \
-    popcount clz mul_hi add_sat sub_sat report_fault";
+    popcount clz mul_hi add_sat sub_sat upsample report_fault take_ticket";
 
 /// Each is a type, alone or followed by a vector's width or a matrix's shape.
 const TYPES: &str = "bool char uchar short ushort int uint long ulong ulonglong half float double quad";
 
 /// The families of the built-in functions and macros, and of the printer's own helpers.
 const PREFIXES: &str = "as_ convert_ get_ atom_ atomic_ cl_ CL_ CLK_ M_ FP_ FLT_ DBL_ HALF_ HUGE_ LLVM_ POCL_ \
-    CLANG_ IMG_ MAX_WORK_ checked_";
+    CLANG_ IMG_ MAX_WORK_ checked_ mailbox_ shuffle_";
 const SUFFIXES: &str = "_t _MAX _MIN _BIT";
 
 /// The names that are in scope.

@@ -1,9 +1,9 @@
 //! Prints statements. A jump becomes `break` or `continue` where C has one for it, and otherwise a `goto`.
 
 use super::Printer;
-use super::types::{scalar, stored};
-use crate::gpu::code::build::{combine, constant, less, load};
-use crate::gpu::code::{For, Home, Stmt};
+use super::types::scalar;
+use crate::gpu::code::build::{less, load};
+use crate::gpu::code::{For, Home, Scratch, Stmt};
 use crate::ir::Reducer;
 use crate::low::{Expr, Label, Place, VarId};
 
@@ -28,7 +28,7 @@ impl Printer<'_> {
     }
 
     /// Names a variable, and gives the start of its declaration.
-    fn declare(&mut self, var: VarId) -> String {
+    pub fn declare(&mut self, var: VarId) -> String {
         let name = self.names.take(self.code.name(var));
         self.vars.insert(var, name.clone());
         format!("{} {name}", scalar(self.code.ty(var)))
@@ -42,13 +42,53 @@ impl Printer<'_> {
                 format!("{constant}{} = {value}", self.declare(*var))
             }
             Stmt::Assign(var, value) => self.assignment(&Expr::Var(*var), value),
+            Stmt::Store(place, value)
+                if matches!(self.code.home(place.array), Home::Scratch(_, Scratch::Mailbox)) =>
+            {
+                format!("{}(&{}, {})", self.helpers.post(), self.place(place), self.expr(value))
+            }
+            Stmt::LoadRun(vars, place) => {
+                let (ty, place) = (
+                    format!("{}{}", scalar(place.ty), vars.len()),
+                    (self.place(place), self.array_name(place.array)),
+                );
+                let run = self.names.take(&format!("{}_run", place.1));
+                self.vars.extend(vars.iter().enumerate().map(|(part, var)| (*var, format!("{run}.s{part}"))));
+                format!("const {ty} {run} = *(global const {ty} *)&{}", place.0)
+            }
+            Stmt::StoreRun(place, values) => {
+                let (ty, values) = (format!("{}{}", scalar(place.ty), values.len()), self.list(values));
+                format!("*(global {ty} *)&{} = ({ty})({})", self.place(place), values.join(", "))
+            }
+            Stmt::Shuffle(var, value, distance) => {
+                let call =
+                    format!("{}({}, {distance})", self.helpers.shuffle(self.code.ty(*var)), self.expr(value));
+                format!("const {} = {call}", self.declare(*var))
+            }
+            Stmt::Ticket(var, place) => {
+                let call = format!("{}(&{})", self.helpers.ticket(), self.place(place));
+                format!("const {} = {call}", self.declare(*var))
+            }
+            Stmt::Call(function, args, results) => self.call(function.0, args, results),
+            Stmt::Return(values) if self.results.is_empty() => {
+                format!("return {}", self.list(values).concat()).trim_end().to_owned()
+            }
+            Stmt::Return(values) => {
+                let values = self.list(values);
+                self.results
+                    .iter()
+                    .zip(values)
+                    .map(|(result, value)| format!("*{result} = {value}"))
+                    .collect::<Vec<_>>()
+                    .join(", ")
+            }
             Stmt::Store(place, value) => self.assignment(&load(place.clone()), value),
             Stmt::DeclareArray(id) => {
                 let array = &self.code.arrays[id.0];
                 let Home::Private(len) = array.home else { return };
                 let name = self.names.take(&array.name);
                 self.arrays.insert(*id, name.clone());
-                format!("{} {name}[{}]", stored(array.element.leaves()[0]), len.max(1))
+                format!("{} {name}[{}]", self.types.element(&array.element, &mut self.names), len.max(1))
             }
             Stmt::Atomic(reducer, place, value) => self.atomic(*reducer, place, value),
             Stmt::Break(label) if nearest.exit == Some(*label) => "break".to_owned(),
@@ -58,9 +98,10 @@ impl Printer<'_> {
                 format!("goto {}", self.targets.entry(*label).or_insert_with(|| fresh.take("done")))
             }
             Stmt::Report(values) => {
-                let function = self.helpers.report(values.len() - 2);
-                let values: Vec<_> = values.iter().map(|value| self.expr(value)).collect();
-                format!("{function}({}, {})", self.fault_log, values.join(", "))
+                let (format, mut values) =
+                    (self.faults.expect("a program that reports has a format"), self.list(values));
+                values.resize(1 + format.leaves, "0".to_owned());
+                format!("{}({}, {})", self.helpers.report(format), self.fault_log, values.join(", "))
             }
             Stmt::Barrier { global: false } => "barrier(CLK_LOCAL_MEM_FENCE)".to_owned(),
             Stmt::Barrier { global: true } => {
@@ -69,7 +110,10 @@ impl Printer<'_> {
             Stmt::If(..) | Stmt::For(_) | Stmt::Loop(..) | Stmt::Block(..) | Stmt::Phase(_) => {
                 return self.compound(stmt, nearest);
             }
-            Stmt::Check(holds, ..) => format!("check({})", self.expr(holds)),
+            Stmt::Check(check) => format!("check({})", self.expr(&check.holds)),
+            Stmt::Scan(before, _, term) => {
+                format!("const {} = scan({})", self.declare(*before), self.expr(term))
+            }
             Stmt::Reduce(into, values) => {
                 format!("reduce({}, {})", self.code.kernel.reductions[into[0].0].name, self.expr(&values[0]))
             }
@@ -77,10 +121,28 @@ impl Printer<'_> {
         self.line(&format!("{simple};"));
     }
 
+    fn list(&mut self, values: &[Expr]) -> Vec<String> {
+        values.iter().map(|value| self.exact(value)).collect()
+    }
+
+    fn call(&mut self, function: usize, args: &[Expr], results: &[VarId]) -> String {
+        let ((name, lent), mut args) = (self.functions[function].clone(), self.list(args));
+        args.extend(lent.into_iter().map(|array| self.array_name(array)));
+        if let [only] = results {
+            return format!("const {} = {name}({})", self.declare(*only), args.join(", "));
+        }
+        for &result in results {
+            let declaration = self.declare(result);
+            self.line(&format!("{declaration};"));
+            args.push(format!("&{}", self.var(result)));
+        }
+        format!("{name}({})", args.join(", "))
+    }
+
     fn atomic(&mut self, reducer: Reducer, place: &Place, value: &Expr) -> String {
         let space = if matches!(self.code.home(place.array), Home::Local(_)) { "local" } else { "global" };
         let [old, operand] = self.operands[&place.ty];
-        let update = self.exact(&combine(reducer, Expr::Var(old), Expr::Var(operand)));
+        let update = self.exact(&Expr::Var(old).combine(reducer, Expr::Var(operand)));
         let function = self.helpers.atomic(reducer, place.ty, space, &update);
         format!("{function}(&{}, {})", self.place(place), self.exact(value))
     }
@@ -129,7 +191,7 @@ impl Printer<'_> {
         let (start, declaration) = (self.expr(&inner.start), self.declare(inner.counter));
         let (counter, test) =
             (self.vars[&inner.counter].clone(), self.expr(&less(&Expr::Var(inner.counter), &inner.end)));
-        let step = if constant(&inner.step) == Some(1) {
+        let step = if inner.step.leaf() == Some(1) {
             "++".to_owned()
         } else {
             format!(" += {}", self.expr(&inner.step))

@@ -1,11 +1,9 @@
 //! Spells types, and declares structs with exactly the layout that they have in host memory.
 
 use super::names::Names;
-use crate::types::{Optional, Record, Scalar, Type};
+use crate::gpu::code::WIDEST;
+use crate::types::{Record, Scalar, Type};
 use std::collections::HashMap;
-
-/// The widest load of a GPU, in bytes.
-const WIDEST: usize = 16;
 
 pub fn scalar(ty: Scalar) -> &'static str {
     match ty {
@@ -39,13 +37,19 @@ pub fn field_names(record: &Record) -> Vec<String> {
 }
 
 /// The structs that a program declares.
-#[derive(Default)]
 pub struct Types {
+    /// Whether the program has a value of type `double`. If not, a field of that type is declared as its bits, since the
+    /// device may lack it.
+    pub has_doubles: bool,
     pub text: String,
     known: HashMap<(Type, usize), String>,
 }
 
 impl Types {
+    pub fn new(has_doubles: bool) -> Self {
+        Self { has_doubles, text: String::new(), known: HashMap::new() }
+    }
+
     /// The type of an array's elements. Arrays start at a multiple of any power of two up to [`WIDEST`], so
     /// an element is aligned as far as its size allows, and the compiler may load its fields together.
     pub fn element(&mut self, ty: &Type, names: &mut Names) -> String {
@@ -57,6 +61,7 @@ impl Types {
             return name.clone();
         }
         let (wanted, keyword, members) = match ty {
+            Type::Scalar(Scalar::F64) if !self.has_doubles => return stored(Scalar::U64).to_owned(),
             Type::Scalar(ty) => return stored(*ty).to_owned(),
             Type::Array(element, len) => {
                 let element = self.spell(element, 1, names);
@@ -66,7 +71,6 @@ impl Types {
                 let name = if record.name.is_empty() { "Tuple" } else { &record.name };
                 (name.to_owned(), "struct", self.fields(record, names))
             }
-            Type::Option(option) => ("Option".to_owned(), "union", self.option(option, names)),
         };
         // The suffix keeps clear of built-in functions, which share the file's scope.
         let name = names.take(&if wanted.starts_with(char::is_uppercase) {
@@ -98,25 +102,6 @@ impl Types {
         }
         text + &pad(end, record.size.max(1))
     }
-
-    fn option(&mut self, option: &Optional, names: &mut Names) -> String {
-        let tag = option.tag.expect("the linker refuses an array of options whose layout is unknown");
-        let gap = if tag.payload_offset > 0 {
-            format!("uchar gap[{}]; ", tag.payload_offset)
-        } else {
-            String::new()
-        };
-        let value = if option.payload.size() > 0 {
-            format!("{} value; ", self.spell(&option.payload, 1, names))
-        } else {
-            String::new()
-        };
-        format!(
-            "    {} tag;\n    struct {{ {gap}{value}}} some;\n    uchar bytes[{}];\n",
-            stored(tag.ty),
-            option.size
-        )
-    }
 }
 
 /// The alignment that C gives the declaration without attributes.
@@ -131,8 +116,5 @@ fn natural_align(ty: &Type) -> usize {
             .map(|field| natural_align(&field.ty))
             .max()
             .unwrap_or(1),
-        Type::Option(option) => {
-            natural_align(&option.payload).max(option.tag.map_or(1, |tag| tag.ty.bytes()))
-        }
     }
 }

@@ -1,145 +1,195 @@
-//! Reductions in one pass. Each work-item accumulates in registers, each work-group combines its lanes in a
-//! fixed order and stores one row of partial results, and the host, which has to read the result anyway,
-//! combines the rows. Nothing depends on timing, so a float result repeats exactly.
+//! Reductions in one pass. Each work-item accumulates in registers, and each work-group combines its lanes.
+//!
+//! The groups are the leaves of a tree. The last of a node's children to finish combines them all, and the last at
+//! the root delivers the result, so no group waits for another. Which group that is changes nothing, so a float
+//! result repeats exactly.
 
+use super::combine_lanes::{Accumulator, NO_RANK, combine_lanes};
 use super::grid::Grid;
-use crate::gpu::code::build::{
-    add, and, binary, combine, element, equal, identity, less, load, mul, or, uint, unequal,
-};
-use crate::gpu::code::{self, Code, For, Home, Stmt};
-use crate::gpu::partials::{NO_RANK, payloads, tie_break};
-use crate::ir::{BinaryOp, Reducer};
-use crate::low::{ArrayId, Expr, ReductionKind, VarId};
-use crate::types::{Scalar, Type};
+use crate::gpu::code::build::{add, binary, div, equal, load, min, mul, sub, uint, unequal};
+use crate::gpu::code::rows::{columns, row_len};
+use crate::gpu::code::{self, Code, For, Input, Scratch, Stmt};
+use crate::gpu::nest::Nest;
+use crate::gpu::schedule::Machine;
+use crate::ir::Reducer;
+use crate::low::{ArrayId, Expr, Place, ReductionId, ReductionKind, VarId};
+use crate::types::Scalar;
 
-/// How many lanes take part in the first of the two rounds of combining.
-const FAN: u64 = 16;
+/// The children of a node of the tree.
+const FAN: u64 = 32;
 
-/// Variables that are combined together.
-#[derive(Clone, Debug)]
-pub enum Accumulator {
-    Fold(Reducer, VarId),
-    /// The key, its rank, and the payloads.
-    Best(BinaryOp, Vec<VarId>),
-}
-
-impl Accumulator {
-    fn vars(&self) -> &[VarId] {
-        match self {
-            Accumulator::Fold(_, var) => std::slice::from_ref(var),
-            Accumulator::Best(_, vars) => vars,
-        }
-    }
-
-    /// Takes in one value for each variable.
-    fn absorb(&self, values: Vec<Expr>) -> Stmt {
-        let (order, vars) = match self {
-            Accumulator::Fold(reducer, var) => {
-                return Stmt::Assign(*var, combine(*reducer, Expr::Var(*var), values[0].clone()));
-            }
-            Accumulator::Best(order, vars) => (*order, vars),
+/// Gives the reductions their accumulators, and ends the `index`-th kernel with what becomes of those.
+pub fn combine_reductions(nest: &mut Nest, grid: &Grid, machine: &Machine, index: usize) {
+    let code = &mut nest.code;
+    let (mut row, mut accumulators, mut targets) = (Vec::new(), Vec::new(), Vec::new());
+    for (into, columns) in columns(&code.kernel) {
+        let reductions = code.kernel.reductions.clone();
+        let name = |column: u64| {
+            reductions
+                .get(column as usize)
+                .map_or(format!("{}_rank", reductions[into[0].0].name), |own| own.name.clone())
         };
-        let ([key, rank], none) = ([vars[0], vars[1]].map(Expr::Var), Expr::Const(Scalar::U64, NO_RANK));
-        let (strictly, tie) = tie_break(order);
-        let first = and(&equal(&rank, &none), &equal(&values[0], &values[0]));
-        let tied = and(&equal(&values[0], &key), &binary(tie, values[1].clone(), rank));
-        let wins = or(&or(&first, &binary(strictly, values[0].clone(), key)), &tied);
-        let wins = and(&unequal(&values[1], &none), &wins);
-        Stmt::when(wins, vars.iter().zip(values).map(|(var, value)| Stmt::Assign(*var, value)).collect())
+        let vars: Vec<_> = columns.iter().map(|&(column, ty)| code.var(name(column), ty)).collect();
+        row.extend(columns.iter().map(|(column, _)| *column).zip(vars.clone()));
+        accumulators.push(match reductions[into[0].0].kind {
+            ReductionKind::Key(order) => Accumulator::Best(order, vars),
+            ReductionKind::Fold(reducer) => Accumulator::Fold(reducer, vars[0]),
+            ReductionKind::Payload(_) => unreachable!("a payload goes with its key"),
+        });
+        targets.push(into);
     }
-}
-
-/// Leaves what all the lanes' accumulators come to in those of the lanes for which `wants` holds.
-pub fn across_lanes(code: &mut Code, grid: &Grid, accumulators: &[Accumulator], wants: &Expr) -> Vec<Stmt> {
-    let (lanes, lane) = (grid.schedule.lanes(), &grid.lane);
-    if lanes == 1 {
-        return Vec::new();
-    }
-    // One array for each type serves every accumulator in turn, so local memory does not grow with them.
-    let mut out = Vec::new();
-    for batch in accumulators.chunks(4) {
-        let vars: Vec<_> = batch.iter().flat_map(Accumulator::vars).copied().collect();
-        let slot = |code: &mut Code, var: VarId, at: &Expr| {
-            let (ty, place) = (code.ty(var), vars.iter().position(|other| *other == var).unwrap_or(0));
-            let earlier = vars[..place].iter().filter(|&&other| code.ty(other) == ty).count();
-            let (name, kind) =
-                (format!("exchange_{earlier}"), (Type::Scalar(ty), Home::Local(lanes as usize)));
-            let known = code
-                .arrays
-                .iter()
-                .position(|array| array.name == name && (&array.element, &array.home) == (&kind.0, &kind.1));
-            element(known.map_or_else(|| code.array(name, kind.0, kind.1), ArrayId), at.clone(), ty)
-        };
-        let publish = |code: &mut Code| {
-            vars.iter().map(|&var| Stmt::Store(slot(code, var, lane), Expr::Var(var))).collect::<Vec<_>>()
-        };
-        let gather = |code: &mut Code, start: Expr, end: u64, step: u64| {
-            let other = code.var("other", Scalar::U32);
-            let mut values = |one: &Accumulator| {
-                one.vars().iter().map(|&var| load(slot(code, var, &Expr::Var(other)))).collect()
-            };
-            let body = batch.iter().map(|one| one.absorb(values(one))).collect();
-            Stmt::For(For { body, ..code.range(other, start, uint(end), uint(step)) })
-        };
-        out.push(Stmt::Phase(publish(code)));
-        if lanes > FAN {
-            let round = [vec![gather(code, add(lane, &uint(FAN)), lanes, FAN)], publish(code)].concat();
-            out.push(Stmt::Phase(vec![Stmt::when(less(lane, &uint(FAN)), round)]));
-        }
-        let mut last: Vec<_> =
-            vars.iter().map(|&var| Stmt::Assign(var, load(slot(code, var, &uint(0))))).collect();
-        last.push(gather(code, uint(1), lanes.min(FAN), 1));
-        out.push(Stmt::Phase(vec![Stmt::when(wants.clone(), last)]));
-    }
-    out
-}
-
-/// Gives the kernel's reductions their accumulators, and ends it with the storing of its row.
-pub fn combine_reductions(code: &mut Code, grid: &Grid, body: &mut Vec<Stmt>) {
-    let reductions = code.kernel.reductions.clone();
-    let mut row: Vec<_> =
-        reductions.iter().map(|reduction| code.var(&reduction.name, reduction.ty)).collect();
-    let (mut start, mut accumulators) = (Vec::new(), Vec::new());
-    for (index, reduction) in reductions.iter().enumerate() {
-        let mut first = Expr::Const(reduction.ty, 0);
-        match reduction.kind {
-            ReductionKind::Fold(reducer) => {
-                first = identity(reducer, reduction.ty);
-                accumulators.push(Accumulator::Fold(reducer, row[index]));
-            }
-            ReductionKind::Key(order) => {
-                let rank = code.var(format!("{}_rank", reduction.name), Scalar::U64);
-                let payloads = payloads(&code.kernel, index).map(|payload| row[payload]);
-                accumulators
-                    .push(Accumulator::Best(order, [row[index], rank].into_iter().chain(payloads).collect()));
-                start.push(Stmt::Declare(rank, Expr::Const(Scalar::U64, NO_RANK)));
-                row.push(rank);
-            }
-            ReductionKind::Payload(_) => {}
-        }
-        start.push(Stmt::Declare(row[index], first));
-    }
-    code::rewrite(body, &mut |stmt| {
+    row.sort_unstable();
+    let row: Vec<_> = row.into_iter().map(|(_, var)| var).collect();
+    code::rewrite(&mut nest.body, &mut |stmt| {
         let Stmt::Reduce(into, values) = stmt else { return };
-        let vars = into.iter().map(|reduction| row[reduction.0]);
-        *stmt = match accumulators.iter().find(|one| one.vars()[0] == row[into[0].0]) {
-            Some(Accumulator::Best(order, own)) => {
-                let vars = own[..2].iter().copied().chain(vars.skip(1)).collect();
-                Accumulator::Best(*order, vars).absorb(std::mem::take(values))
+        *stmt = match &accumulators
+            [targets.iter().position(|known| known[0] == into[0]).expect("it is a fold or a key")]
+        {
+            // One statement need not set all of a key's payloads.
+            Accumulator::Best(order, own) => {
+                let vars = own[..2].iter().copied().chain(into[1..].iter().map(|payload| row[payload.0]));
+                Accumulator::Best(*order, vars.collect()).absorb(std::mem::take(values))
             }
-            fold => fold.expect("a reduction is a fold or a key").absorb(std::mem::take(values)),
+            fold => fold.absorb(std::mem::take(values)),
         };
     });
-    if !row.is_empty() {
-        let partials = code.array("partials", Type::Scalar(Scalar::U64), Home::Partials);
-        let place = |index| {
-            element(partials, add(&mul(&grid.row, &uint(row.len() as u64)), &uint(index)), Scalar::U64)
-        };
-        let stores =
-            (0..).zip(&row).map(|(index, var)| Stmt::Store(place(index), code.leaf(Expr::Var(*var))));
-        let leads = equal(&grid.lane, &uint(0));
-        let leave = Stmt::when(leads.clone(), stores.collect());
-        *body = [start, std::mem::take(body), across_lanes(code, grid, &accumulators, &leads), vec![leave]]
+    let start: Vec<_> = accumulators
+        .iter()
+        .flat_map(|one| one.identity(code))
+        .map(|(var, value)| Stmt::Declare(var, value))
+        .collect();
+    let leads = equal(&grid.lane, &uint(0));
+    let combine = combine_lanes(code, grid, machine, &accumulators, grid.schedule.lanes(), &leads);
+    let mut ending = Ending { code, accumulators, row };
+    let end = match &nest.rows {
+        Some((rows, first)) => ending.store(*rows, &add(first, &grid.group)),
+        None => {
+            let deliver = ending.deliver(&targets);
+            ending.climb(&grid.group, index, deliver)
+        }
+    };
+    nest.body =
+        [start, std::mem::take(&mut nest.body), combine, vec![Stmt::Phase(vec![Stmt::when(leads, end)])]]
             .concat();
+}
+
+/// What a reduction starts from.
+pub fn start_of(code: &mut Code, id: ReductionId) -> Expr {
+    let reduction = code.kernel.reductions[id.0].clone();
+    code.input(Input::Start(id), format!("{}_start", reduction.name), reduction.ty)
+}
+
+/// The place of a column in one of an array's rows.
+pub fn in_row(code: &Code, rows: ArrayId, row: &Expr, column: usize) -> Place {
+    code.element(rows, add(&mul(row, &uint(row_len(&code.kernel))), &uint(column as u64)))
+}
+
+/// Builds what a work-group's first lane does in the end.
+struct Ending<'a> {
+    code: &'a mut Code,
+    accumulators: Vec<Accumulator>,
+    /// Their variables, by column.
+    row: Vec<VarId>,
+}
+
+impl Ending<'_> {
+    fn store(&self, rows: ArrayId, row: &Expr) -> Vec<Stmt> {
+        let store = |(column, var): (usize, &VarId)| {
+            Stmt::Store(in_row(self.code, rows, row, column), self.code.leaf(Expr::Var(*var)))
+        };
+        self.row.iter().enumerate().map(store).collect()
+    }
+
+    /// Goes up the tree for as long as this group is the last to arrive, and at the root does `deliver`.
+    fn climb(&mut self, group: &Expr, kernel: usize, mut deliver: Vec<Stmt>) -> Vec<Stmt> {
+        let groups = self.code.input(Input::AllGroups(kernel), "groups", Scalar::U32);
+        // Each level of the tree takes a whole number of nodes' rows.
+        let nodes = add(&div(&groups, &uint(FAN - 1)), &uint(8));
+        let rows = self.code.scratch(
+            "partials",
+            Scalar::U64,
+            mul(&nodes, &uint(FAN * row_len(&self.code.kernel))),
+            Scratch::Mailbox,
+        );
+        let (arrivals, label) =
+            (self.code.scratch("arrivals", Scalar::U32, nodes, Scratch::Counters), self.code.label());
+        let [place, count, below, ticket] =
+            ["place", "count", "nodes_below", "ticket"].map(|name| self.code.var(name, Scalar::U32));
+        let start = [(place, group.clone()), (count, groups), (below, uint(0))]
+            .map(|(var, value)| Stmt::Declare(var, value));
+        let fan = uint(FAN);
+
+        deliver.push(Stmt::Break(label));
+        let mut body = vec![Stmt::when(equal(&Expr::Var(count), &uint(1)), deliver)];
+        body.extend(self.store(rows, &add(&mul(&Expr::Var(below), &fan), &Expr::Var(place))));
+        body.push(Stmt::Assign(place, div(&Expr::Var(place), &fan)));
+        let node = self.code.define("node", add(&Expr::Var(below), &Expr::Var(place)), &mut body);
+        let children = min(sub(&Expr::Var(count), &mul(&Expr::Var(place), &fan)), fan.clone());
+        let (children, arrived) =
+            (self.code.define("children", children, &mut body), self.code.element(arrivals, node.clone()));
+        body.push(Stmt::Ticket(ticket, arrived.clone()));
+        body.push(Stmt::when(
+            unequal(&add(&Expr::Var(ticket), &uint(1)), &children),
+            vec![Stmt::Break(label)],
+        ));
+        body.push(Stmt::Atomic(Reducer::And, arrived, uint(0)));
+        body.extend(
+            self.accumulators
+                .iter()
+                .flat_map(|one| one.identity(self.code))
+                .map(|(var, value)| Stmt::Assign(var, value)),
+        );
+        let gather = self.code.repeat("child", children, |code, child| {
+            let (row, mut body) = (add(&mul(&node, &fan), &child), Vec::new());
+            for accumulator in &self.accumulators {
+                let values = accumulator.vars().iter().map(|var| {
+                    let column = self.row.iter().position(|other| other == var).unwrap_or(0);
+                    code.define(
+                        "part",
+                        code.value_of(load(in_row(code, rows, &row, column)), code.ty(*var)),
+                        &mut body,
+                    )
+                });
+                let absorb = accumulator.absorb(values.collect());
+                body.push(absorb);
+            }
+            body
+        });
+        body.push(Stmt::For(For { unroll: (8 / self.row.len() as u64).max(1), ..gather }));
+        body.push(Stmt::Assign(count, div(&add(&Expr::Var(count), &uint(FAN - 1)), &fan)));
+        body.push(Stmt::Assign(below, add(&Expr::Var(below), &Expr::Var(count))));
+        [&start[..], &[Stmt::Loop(label, body)]].concat()
+    }
+
+    /// Combines the starting values with the totals, and stores the results where they belong.
+    fn deliver(&mut self, targets: &[Vec<ReductionId>]) -> Vec<Stmt> {
+        let (code, mut out, mut stores) = (&mut *self.code, Vec::new(), Vec::new());
+        let results =
+            code.scratch("results", Scalar::U64, uint(code.kernel.reductions.len() as u64), Scratch::Results);
+        for (accumulator, into) in self.accumulators.iter().zip(targets) {
+            let starts: Vec<_> = into
+                .iter()
+                .map(|id| {
+                    let start = start_of(code, *id);
+                    code.define("", start, &mut out)
+                })
+                .collect();
+            for (id, start) in into.iter().zip(&starts) {
+                let total = Expr::Var(self.row[id.0]);
+                let result = match accumulator {
+                    Accumulator::Fold(reducer, _) => start.clone().combine(*reducer, total),
+                    Accumulator::Best(order, vars) => {
+                        let is_met = unequal(&Expr::Var(vars[1]), &Expr::usize(NO_RANK));
+                        (is_met & binary(*order, Expr::Var(vars[0]), starts[0].clone()))
+                            .select(total, start.clone())
+                    }
+                };
+                stores.push(match code.kernel.reductions[id.0].resident {
+                    Some(resident) => Stmt::Store(code.element(resident, uint(0)), result),
+                    None => Stmt::Store(code.element(results, uint(id.0 as u64)), code.leaf(result)),
+                });
+            }
+        }
+        [out, stores].concat()
     }
 }

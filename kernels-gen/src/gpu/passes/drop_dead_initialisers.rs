@@ -15,7 +15,7 @@ pub fn drop_dead_initialisers(code: &Code, body: &mut Vec<Stmt>) {
         let [array] = code::changed_arrays(body[position].alone())[..] else { continue };
         let Home::Local(len) = *code.home(array) else { continue };
         let has_effect = |stmt: &Stmt| !matches!(stmt, Stmt::For(_) | Stmt::Let(..) | Stmt::Store(..));
-        let reads = code::accesses(body[position].alone()).iter().any(|(_, access)| *access != Access::Write);
+        let reads = code::accesses(body[position].alone()).iter().any(|(_, access)| *access != Access::Store);
         if !body[position].is_loop() || code::any(body[position].alone(), &has_effect) || reads {
             continue;
         }
@@ -42,7 +42,7 @@ fn events<'a>(code: &Code, body: &'a [Stmt], array: ArrayId) -> Vec<Event<'a>> {
     let mut all = Vec::new();
     for (position, stmt) in body.iter().enumerate() {
         let own = code::own_accesses(stmt).into_iter();
-        let reads = own.filter(|(place, access)| place.array == array && *access != Access::Write);
+        let reads = own.filter(|(place, access)| place.array == array && *access != Access::Store);
         all.extend(reads.map(|(place, _)| Event::Read(&place.index)));
         let inside = |block: &'a Vec<Stmt>| events(code, block, array);
         match stmt {

@@ -1,7 +1,8 @@
 //! Finds each work-item its iterations: wraps the code of an iteration in what defines its counters.
 
 use super::reuse_loads::reuse_loads;
-use crate::gpu::code::build::{add, all, div, less, min, mul, rem, sub, uint};
+use crate::gpu::code::build::{add, all, div, equal, less, min, mul, rem, sub, uint};
+use crate::gpu::code::flow::substitute;
 use crate::gpu::code::jam::{Seed, jam};
 use crate::gpu::code::{Code, For, Input, Query, Stmt};
 use crate::gpu::nest::{Level, Nest};
@@ -23,9 +24,9 @@ pub struct Grid<'a> {
     pub lane: Expr,
     /// The work-group's index, a `U32`.
     pub group: Expr,
-    /// The row of partial results that the work-group leaves, a `U32`.
-    pub row: Expr,
-    /// Defines `lane` and `group`.
+    /// Which points of the box are iterations.
+    pub inside: Expr,
+    /// Defines `lane` and `group`, and does what the kernel does once.
     pub prologue: Vec<Stmt>,
 }
 
@@ -39,18 +40,19 @@ impl<'a> Grid<'a> {
             .map(|level| code.var(format!("{}_base", code.name(level.counter)), code.ty(level.counter)));
         let bases = bases.collect();
         let (mut lane, mut group, mut prologue) = (uint(0), uint(0), Vec::new());
-        let mut earlier =
-            if schedule.stages() > 1 { code.input(Input::Stage, "stage", Scalar::U32) } else { uint(0) };
-        for (dimension, lanes) in schedule.local_size().into_iter().enumerate().take(levels.len()).rev() {
+        for (dimension, lanes) in schedule.local_size().into_iter().enumerate().rev() {
             let [local, id, groups] = [Query::LocalId, Query::GroupId, Query::Groups]
                 .map(|query| code.query(query, dimension, Scalar::U32));
             lane = if lanes > 1 { add(&mul(&lane, &uint(lanes)), &local) } else { lane };
-            group = add(&mul(&group, &groups), &id);
-            earlier = mul(&earlier, &groups);
+            group = if dimension < levels.len() { add(&mul(&group, &groups), &id) } else { group };
         }
         let lane = code.define("lane", lane, &mut prologue);
         let group = code.define("group", group, &mut prologue);
-        Self { schedule, levels, bases, shift, lane, row: add(&earlier, &group), group, prologue }
+        prologue.push(Stmt::when(
+            equal(&group, &uint(0)) & equal(&lane, &uint(0)),
+            std::mem::take(&mut nest.once),
+        ));
+        Self { schedule, levels, bases, shift, lane, group, inside: nest.inside.clone(), prologue }
     }
 
     /// By axis.
@@ -63,17 +65,17 @@ impl<'a> Grid<'a> {
         if self.schedule.axes[axis].lanes == 1 {
             uint(0)
         } else {
-            code.query(Query::LocalId, axis, Scalar::U32)
+            code.query(Query::LocalId, axis + usize::from(self.schedule.gang().is_some()), Scalar::U32)
         }
     }
 
-    /// A work-group's place in its team, a `U32`.
-    pub fn part(&self, code: &mut Code) -> Expr {
-        rem(&code.query(Query::GroupId, 0, Scalar::U32), &uint(self.team_size(0)))
-    }
-
-    fn team_size(&self, axis: usize) -> u64 {
-        self.schedule.team().filter(|_| axis == 0).map_or(1, |team| team.size)
+    /// A work-item's place in its gang, a `U32`.
+    pub fn member(&self, code: &mut Code) -> Expr {
+        if self.schedule.axes[0].lanes == 1 {
+            self.lane.clone()
+        } else {
+            code.query(Query::LocalId, 0, Scalar::U32)
+        }
     }
 
     /// The iteration that lies `offset` into the block along an axis. Before the first, it wraps round.
@@ -111,6 +113,15 @@ impl<'a> Grid<'a> {
             whole.extend(values.last().map(|last| less(&add(last, &most_shift), &level.count)));
             seeds.push((code.var(name, code.ty(level.counter)), values));
         }
+        let mut insides = vec![self.inside.clone()];
+        for (level, (_, values)) in
+            self.levels.iter().zip(&seeds).filter(|(level, _)| self.inside.mentions(level.counter))
+        {
+            let at = |inside: &Expr, value: &Expr| substitute(inside, &[(level.counter, value.clone())]);
+            insides =
+                insides.iter().flat_map(|inside| values.iter().map(move |value| at(inside, value))).collect();
+        }
+        whole.extend(insides);
         let counters =
             self.levels.iter().zip(&seeds).enumerate().rev().map(|(index, (level, (place, _)))| {
                 Stmt::Let(level.counter, self.shifted(code, index, Expr::Var(*place)))
@@ -143,21 +154,23 @@ impl<'a> Grid<'a> {
     /// The iteration of a work-item's first copy along an axis.
     fn first(&self, code: &mut Code, index: usize) -> Expr {
         let (Axis { lanes, copies, .. }, ty) = (self.schedule.axes[index], code.ty(self.bases[index]));
-        if self.schedule.walk == Walk::Direct && copies == 1 && lanes > 1 && self.has_dimension(index) {
+        let is_plain = self.schedule.walk == Walk::Direct && self.schedule.gang().is_none();
+        if is_plain && copies == 1 && lanes > 1 && self.has_dimension(index) {
             return sub(
                 &code.query(Query::GlobalId, index, ty),
                 &Expr::Const(ty, self.schedule.skew_of(index)),
             );
         }
         let lane = self.lane_along(code, index);
-        self.at(code, index, if index == 0 { lane } else { mul(&lane, &uint(copies)) })
+        self.at(code, index, mul(&lane, &uint(if index == 0 { self.schedule.run } else { copies })))
     }
 
-    /// Copies lie a group's width apart along the first axis, so that each is coalesced, and side by side along
+    /// Runs of copies lie a group's width apart along the first axis, so that each is coalesced, and side by side along
     /// the others, so that they share a stencil's rows.
     fn position(&self, code: &Code, index: usize, first: &Expr, copy: &Expr) -> Expr {
-        let apart = if index == 0 { self.schedule.axes[0].lanes } else { 1 };
-        add(first, &code.cast(code.type_of(first), mul(copy, &uint(apart))))
+        let (run, lanes) = if index == 0 { (self.schedule.run, self.schedule.axes[0].lanes) } else { (1, 1) };
+        let offset = add(&mul(&div(copy, &uint(run)), &uint(lanes * run)), &rem(copy, &uint(run)));
+        add(first, &code.cast(code.type_of(first), offset))
     }
 
     fn guarded(&self, code: &mut Code, body: Vec<Stmt>, copy: impl Fn(usize) -> Expr) -> Vec<Stmt> {
@@ -170,7 +183,7 @@ impl<'a> Grid<'a> {
                 inside.push(less(&Expr::Var(level.counter), &level.count));
             }
         }
-        out.push(Stmt::when(all(inside), body));
+        out.push(Stmt::when(all(inside) & self.inside.clone(), body));
         out
     }
 
@@ -192,13 +205,10 @@ impl<'a> Grid<'a> {
                 Walk::Strided(_) => {
                     // Given a constant count of one block, LLVM splits off a loop without an exit for a step that
                     // wraps to zero. Between barriers, PoCL 3.1 then drops the real loop or hangs.
-                    let end = match end {
-                        Expr::Const(..) => {
-                            let extent = Input::Extent(self.schedule.axes[index].level);
-                            let count = code.input(extent, format!("{name}_count"), ty);
-                            add(&count, &Expr::Const(ty, self.schedule.skew_of(index)))
-                        }
-                        end => end,
+                    let end = if end.leaf().is_some() {
+                        add(&end, &code.input(Input::Zero, "zero", ty))
+                    } else {
+                        end
                     };
                     code.range(base, mul(&place, &span), end, mul(&groups, &span))
                 }
@@ -222,10 +232,7 @@ impl<'a> Grid<'a> {
     /// The work-group's place along an axis, and how many lie along it.
     fn group_along(&self, code: &mut Code, index: usize, ty: Scalar) -> (Expr, Expr) {
         if self.has_dimension(index) {
-            let size = Expr::Const(ty, self.team_size(index));
-            return [Query::GroupId, Query::Groups]
-                .map(|query| div(&code.query(query, index, ty), &size))
-                .into();
+            return [Query::GroupId, Query::Groups].map(|query| code.query(query, index, ty)).into();
         }
         let mut place = code.query(Query::GroupId, 2, ty);
         let mut groups = |index: usize| {

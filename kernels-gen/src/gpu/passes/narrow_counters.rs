@@ -1,14 +1,14 @@
 //! Counts a loop in 32 bits if its bounds are 32-bit numbers, as they often are where they come from an array.
 //! The range analysis cannot tell, since it asks for an `i32`.
 
-use crate::gpu::code::build::{sub, uint};
+use crate::gpu::code::build::{add, sub, uint};
+use crate::gpu::code::flow::bounds;
 use crate::gpu::code::{self, Code, Stmt};
-use crate::ir::BinaryOp;
-use crate::low::{Expr, Intrinsic, VarId};
+use crate::low::{Expr, VarId};
 use crate::types::Scalar;
 use std::collections::HashSet;
 
-/// Each loop must still count by ones from zero. If `may_move`, it need not afterwards.
+/// If `may_move`, a loop need not count from zero afterwards.
 pub fn narrow_counters(code: &mut Code, body: &mut [Stmt], may_move: bool) {
     let mut short = HashSet::new();
     code::walk(body, &mut |stmt| match stmt {
@@ -16,24 +16,32 @@ pub fn narrow_counters(code: &mut Code, body: &mut [Stmt], may_move: bool) {
         _ => {}
     });
     code::rewrite(body, &mut |stmt| match stmt {
-        Stmt::For(inner) if code.ty(inner.counter) == Scalar::U64 && is_short(code, &inner.end, &short) => {
+        Stmt::For(inner)
+            if code.ty(inner.counter) == Scalar::U64
+                && inner.start.leaf() == Some(0)
+                && is_short(code, &inner.end, &short) =>
+        {
+            let (counter, bounds) =
+                (code.var(code.name(inner.counter).to_owned(), Scalar::U32), bounds(&inner.end));
             // With the user's own bounds, the device's compiler keeps one counter and not two.
-            let bounds = bounds(&inner.end).filter(|_| may_move).unwrap_or([uint(0), inner.end.clone()]);
-            let [start, end] = bounds.map(|bound| code.cast(Scalar::U32, bound));
-            let counter = code.var(code.name(inner.counter).to_owned(), Scalar::U32);
-            let turn = code.cast(Scalar::U64, sub(&Expr::Var(counter), &start));
-            inner.body.insert(0, Stmt::Let(inner.counter, turn));
+            let own = bounds.clone().filter(|_| may_move).unwrap_or([uint(0), inner.end.clone()]);
+            let [start, end] = own.map(|bound| code.cast(Scalar::U32, bound));
+            let turn = sub(&Expr::Var(counter), &start);
+            if let Some([first, _]) = bounds {
+                let wide = add(&first, &Expr::Var(inner.counter));
+                let narrow =
+                    if may_move { Expr::Var(counter) } else { add(&code.cast(Scalar::U32, first), &turn) };
+                code::rewrite_exprs(&mut inner.body, &mut |expr| {
+                    if *expr == wide {
+                        *expr = code.cast(Scalar::U64, narrow.clone());
+                    }
+                });
+            }
+            inner.body.insert(0, Stmt::Let(inner.counter, code.cast(Scalar::U64, turn)));
             (inner.counter, inner.start, inner.end, inner.step) = (counter, start, end, uint(1));
         }
         _ => {}
     });
-}
-
-/// The start and the end of a range, from its count `max(end, start) - start`.
-fn bounds(count: &Expr) -> Option<[Expr; 2]> {
-    let Expr::Binary(BinaryOp::Sub, greater, start) = count else { return None };
-    let Expr::Call(Intrinsic::Max, ends) = &**greater else { return None };
-    (ends[1] == **start).then(|| [ends[1].clone(), ends[0].clone()])
 }
 
 /// Whether a `u32` holds the value, given the variables of which that is so.

@@ -1,19 +1,16 @@
 //! Puts local arrays that are read alike, such as the parts of an array of complex numbers, into one array of
 //! pairs or fours, so that one wide access does for several.
 
-use crate::gpu::code::{self, Access, Code, Home, Stmt};
+use crate::gpu::code::{self, Access, Code, Home, Stmt, WIDEST};
 use crate::low::{ArrayId, Expr, Step};
 use crate::types::{Scalar, Type};
 use std::collections::HashSet;
 use std::sync::Arc;
 
-/// The widest access of a GPU, in bytes.
-const WIDEST: usize = 16;
-
 /// The arrays must have been placed.
 pub fn pack_local_arrays(code: &mut Code, body: &mut [Stmt]) {
     let mut indices = vec![HashSet::new(); code.arrays.len()];
-    for (place, _) in code::accesses(body).into_iter().filter(|(_, access)| *access == Access::Read) {
+    for (place, _) in code::accesses(body).into_iter().filter(|(_, access)| *access == Access::Load) {
         indices[place.array.0].insert(place.index.clone());
     }
     let mut local = code::changed_arrays(body);

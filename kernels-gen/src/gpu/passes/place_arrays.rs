@@ -1,8 +1,8 @@
 //! Finds a home for each array that a gang declares and that its `vector` loops write: registers if each lane
 //! touches only its own part, otherwise local memory, or global memory if that is too small.
 
-use crate::gpu::code::build::{constant, div};
-use crate::gpu::code::flow::{Definitions, mentions, substitute};
+use crate::gpu::code::build::div;
+use crate::gpu::code::flow::{Definitions, substitute};
 use crate::gpu::code::jam::duplicate;
 use crate::gpu::code::{self, Access, Code, For, Home, Stmt};
 use crate::gpu::nest::shared_loops::{carried, collapse};
@@ -134,13 +134,13 @@ fn only_stores(inner: &For, array: ArrayId) -> bool {
 fn fill_period(inner: &For, array: ArrayId, len: u64) -> Option<u64> {
     let definitions = Definitions::new(&inner.body);
     let varies = |stmt: &Stmt| match stmt {
-        Stmt::Store(_, value) => definitions.close(value).is_none_or(|value| mentions(&value, inner.counter)),
+        Stmt::Store(_, value) => definitions.close(value).is_none_or(|value| value.mentions(inner.counter)),
         _ => false,
     };
-    let loads = code::accesses(&inner.body).iter().any(|(_, access)| *access == Access::Read);
+    let loads = code::accesses(&inner.body).iter().any(|(_, access)| *access == Access::Load);
     let period = slice_len(inner, array)
         .filter(|_| only_stores(inner, array) && !loads && !code::any(&inner.body, &varies))?;
-    (constant(&inner.end)? * period == len).then_some(period)
+    (inner.end.leaf()? * period == len).then_some(period)
 }
 
 /// The length of an iteration's part of `array` and how many of them a lane has, if no lane touches another's.
@@ -157,7 +157,7 @@ fn own_part(body: &[Stmt], array: ArrayId, len: u64, lanes: u64) -> Option<(u64,
         for stmt in body.iter().filter(|stmt| touches(code::accesses(stmt.alone()))) {
             match stmt {
                 Stmt::For(inner) if inner.clauses.vector => {
-                    parts.push((slice_len(inner, array)?, constant(&inner.end)))
+                    parts.push((slice_len(inner, array)?, inner.end.leaf()))
                 }
                 Stmt::For(inner) if fill_period(inner, array, len).is_some() => {
                     periods.push(slice_len(inner, array)?)

@@ -1,21 +1,19 @@
 //! Places the barriers: one before each statement that touches a shared array in a way that conflicts with
 //! what other lanes may still be doing.
 //!
-//! No barrier is left under an `if`, because some OpenCL compilers get that wrong even when all lanes agree.
+//! No barrier or shuffle is left under an `if`. The gangs of a group may disagree about it, and some OpenCL compilers get
+//! it wrong even when all lanes agree.
 
-use crate::gpu::code::build::{not, select};
 use crate::gpu::code::{self, Access, Code, Home, Stmt, has_barrier};
 use crate::low::{ArrayId, Expr, Place};
 
-/// `watch_global` says that the lanes of a group may depend on each other through global arrays too.
-pub fn place_barriers(code: &mut Code, body: &mut Vec<Stmt>, watch_global: bool) {
-    let written = code::changed_arrays(body);
-    let shared = written.into_iter().filter(|&array| match code.home(array) {
-        Home::Local(_) | Home::Spilled(_) | Home::Relay(_) => true,
-        Home::Global(_) => watch_global,
-        _ => false,
+/// The lanes of a group may depend on each other through local memory, and through the global arrays in `watched`.
+pub fn place_barriers(code: &mut Code, body: &mut Vec<Stmt>, watched: &[ArrayId]) {
+    let mut shared = code::changed_arrays(body);
+    shared.retain(|array| {
+        watched.contains(array) || matches!(code.home(*array), Home::Local(_) | Home::Spilled(_))
     });
-    let mut placer = Placer { code, shared: shared.collect(), global: false };
+    let mut placer = Placer { code, shared, global: false };
     placer.block(body, &mut Vec::new());
     let global = placer.global;
     code::expand(body, &mut |stmt, out| match stmt {
@@ -24,7 +22,7 @@ pub fn place_barriers(code: &mut Code, body: &mut Vec<Stmt>, watch_global: bool)
         Stmt::If(condition, then, otherwise) if has_barrier(&then) || has_barrier(&otherwise) => {
             let taken = code.define("taken", condition, out);
             unguard(code, &taken, then, out);
-            unguard(code, &not(taken), otherwise, out);
+            unguard(code, &!taken, otherwise, out);
         }
         _ => out.push(stmt),
     });
@@ -49,7 +47,7 @@ impl Placer<'_> {
             .into_iter()
             .filter(|(place, access)| self.shared.contains(&place.array) && ordered(place.array, *access));
         let mut touches: Vec<_> =
-            shared.map(|(place, access)| (place.array, access != Access::Read)).collect();
+            shared.map(|(place, access)| (place.array, access != Access::Load)).collect();
         touches.sort_unstable();
         touches.dedup();
         touches
@@ -87,25 +85,27 @@ impl Placer<'_> {
 }
 
 /// Appends what `if taken { body }` does, with the barriers outside the condition.
-fn unguard(code: &Code, taken: &Expr, body: Vec<Stmt>, out: &mut Vec<Stmt>) {
+fn unguard(code: &mut Code, taken: &Expr, body: Vec<Stmt>, out: &mut Vec<Stmt>) {
     let mut run = Vec::new();
     for mut stmt in body {
         match &mut stmt {
-            Stmt::Let(var, value) | Stmt::Declare(var, value) => {
-                out.push(Stmt::Declare(*var, Expr::Const(code.ty(*var), 0)));
-                run.push(Stmt::Assign(*var, value.clone()));
+            Stmt::Let(var, value) | Stmt::Declare(var, value) if !code.is_harmless(value) => {
+                *value = taken.clone().select(value.clone(), Expr::Const(code.ty(*var), 0));
+            }
+            Stmt::Call(..) => {
+                run.extend(code.declare_results(stmt, out));
                 continue;
             }
-            Stmt::DeclareArray(_) => {
-                out.push(stmt);
-                continue;
-            }
-            Stmt::Barrier { .. } => {}
+            Stmt::Let(..)
+            | Stmt::Declare(..)
+            | Stmt::DeclareArray(_)
+            | Stmt::Barrier { .. }
+            | Stmt::Shuffle(..) => {}
             Stmt::For(inner) if has_barrier(&inner.body) => {
-                inner.end = select(taken.clone(), inner.end.clone(), inner.start.clone());
+                inner.end = taken.clone().select(inner.end.clone(), inner.start.clone());
             }
             Stmt::Loop(label, inner) | Stmt::Block(label, inner) if has_barrier(inner) => {
-                inner.insert(0, Stmt::when(not(taken.clone()), vec![Stmt::Break(*label)]));
+                inner.insert(0, Stmt::when(!taken.clone(), vec![Stmt::Break(*label)]));
             }
             _ => {
                 run.push(stmt);

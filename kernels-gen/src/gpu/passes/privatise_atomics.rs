@@ -2,9 +2,9 @@
 //! array at the end. The groups then do not contend for the same few addresses.
 
 use super::grid::Grid;
-use crate::gpu::code::build::{element, identity, load, uint, unequal};
+use crate::gpu::code::build::{load, uint, unequal};
 use crate::gpu::code::{self, Code, For, Home, Input, Stmt};
-use crate::low::{ArrayId, Expr};
+use crate::low::{ArrayId, Expr, Place};
 use crate::types::{Scalar, Type};
 
 pub fn privatise_atomics(code: &mut Code, grid: &Grid, body: &mut Vec<Stmt>) {
@@ -27,12 +27,12 @@ fn privatise(code: &mut Code, grid: &Grid, body: &mut Vec<Stmt>, array: ArrayId,
     let Some(reducer) = used else { return };
     let end = code.input(Input::WrittenEnd(array), format!("{name}_end"), Scalar::U32);
     let [first, second] = [(); 2].map(|()| code.var("at", Scalar::U32));
-    let clear = Stmt::Store(element(copy, Expr::Var(first), ty), identity(reducer, ty));
+    let clear = Stmt::Store(Place::element(copy, Expr::Var(first), ty), Expr::identity(reducer, ty));
     // Bits are compared, because a float's identity is -0.0 or a NaN.
-    let total = load(element(copy, Expr::Var(second), ty));
-    let touched = unequal(&code.leaf(total.clone()), &code.leaf(identity(reducer, ty)));
+    let total = load(Place::element(copy, Expr::Var(second), ty));
+    let touched = unequal(&code.leaf(total.clone()), &code.leaf(Expr::identity(reducer, ty)));
     let flush =
-        Stmt::when(touched, vec![Stmt::Atomic(reducer, element(array, Expr::Var(second), ty), total)]);
+        Stmt::when(touched, vec![Stmt::Atomic(reducer, Place::element(array, Expr::Var(second), ty), total)]);
     let [clear, flush] = [(first, clear), (second, flush)].map(|(at, stmt)| {
         let all = code.range(at, grid.lane.clone(), end.clone(), uint(grid.schedule.lanes()));
         Stmt::Phase(vec![Stmt::For(For { body: vec![stmt], ..all })])

@@ -4,11 +4,11 @@
 //! at every step keeps the steps from overlapping. So a block first asks whether any of its steps may act, and
 //! only then is it run as written.
 
-use crate::gpu::code::build::{add, binary, identity, less, min, or, sub, uint};
+use crate::gpu::code::build::{add, binary, less, min, or, sub, uint};
 use crate::gpu::code::jam::duplicate;
 use crate::gpu::code::{Code, For, Stmt};
-use crate::gpu::schedule::screens::{is_cutoff, test};
-use crate::ir::Reducer;
+use crate::gpu::schedule::screens::test;
+use crate::ir::{BinaryOp, Reducer};
 use crate::low::{Expr, VarId};
 use crate::types::Scalar;
 
@@ -24,7 +24,7 @@ pub fn screen_steps(code: &mut Code, inner: For) -> For {
     let ask = ask(code, test, inner.counter, &first, needed);
     let as_written = For { end: min(add(&first, &uint(STEPS)), end), start: first, unroll: 1, ..inner };
     let body = vec![
-        Stmt::Declare(needed, Expr::Const(Scalar::Bool, 1)),
+        Stmt::Declare(needed, Expr::TRUE),
         Stmt::when(whole, ask),
         Stmt::when(Expr::Var(needed), vec![Stmt::For(as_written)]),
     ];
@@ -36,22 +36,23 @@ fn ask(code: &mut Code, mut test: Vec<Stmt>, counter: VarId, first: &Expr, answe
     let step = code.var("step", Scalar::U32);
     test.insert(0, Stmt::Let(counter, add(first, &Expr::Var(step))));
     let mut body = duplicate(code, &test);
-    let cutoff = is_cutoff(code, &body);
     let Some(Stmt::If(condition, ..)) = body.pop() else { unreachable!("a test ends in its condition") };
-    let own: Vec<_> = body.iter().filter_map(Stmt::defined).collect();
+    let own: Vec<_> = body.iter().flat_map(Stmt::defined).copied().collect();
     let varies = |expr: &Expr| expr.any(|part| matches!(part, Expr::Var(var) if own.contains(var)));
     let (start, verdict) = match condition {
         // A minimum is one instruction, and passes over a NaN as the comparison does.
-        Expr::Binary(op, value, bound) if cutoff && !varies(&bound) => {
+        Expr::Binary(op @ (BinaryOp::Lt | BinaryOp::Le), value, bound)
+            if code.type_of(&value).is_float() && !varies(&bound) =>
+        {
             let ty = code.type_of(&value);
             let least = code.var("least", ty);
             body.push(Stmt::Assign(least, min(Expr::Var(least), *value)));
-            (Stmt::Declare(least, identity(Reducer::Min, ty)), binary(op, Expr::Var(least), *bound))
+            (Stmt::Declare(least, Expr::identity(Reducer::Min, ty)), binary(op, Expr::Var(least), *bound))
         }
         _ => {
             let any = code.var("any", Scalar::Bool);
             body.push(Stmt::Assign(any, or(&Expr::Var(any), &condition)));
-            (Stmt::Declare(any, Expr::Const(Scalar::Bool, 0)), Expr::Var(any))
+            (Stmt::Declare(any, Expr::FALSE), Expr::Var(any))
         }
     };
     let steps = For { body, unroll: STEPS, ..code.range(step, uint(0), uint(STEPS), uint(1)) };

@@ -3,7 +3,7 @@
 //! A GPU adds a constant to an address for nothing. But a 32-bit index may wrap, for all that the device's
 //! compiler knows, so it would widen and scale each one apart.
 
-use crate::gpu::code::build::{add, binary, constant, uint};
+use crate::gpu::code::build::{add, binary, uint};
 use crate::gpu::code::{self, Code, Home, Stmt};
 use crate::ir::BinaryOp;
 use crate::low::{Expr, Place, VarId};
@@ -63,8 +63,8 @@ impl Displacer<'_> {
                 (binary(*op, left, right), offset)
             }
             Expr::Binary(BinaryOp::Mul, left, right) => {
-                let (term, factor) = if constant(left).is_some() { (right, left) } else { (left, right) };
-                let Some(by) = constant(factor) else { return (expr.clone(), 0) };
+                let (term, factor) = if left.leaf().is_some() { (right, left) } else { (left, right) };
+                let Some(by) = factor.leaf() else { return (expr.clone(), 0) };
                 let (term, offset) = self.split(term);
                 (binary(BinaryOp::Mul, term, uint(by)), offset.wrapping_mul(by as i32))
             }
@@ -83,8 +83,7 @@ impl Displacer<'_> {
 
     fn parts(&self, place: &Place) -> Option<Parts> {
         let in_memory = matches!(self.code.home(place.array), Home::Global(_) | Home::Local(_));
-        let worthwhile =
-            |(rest, offset): &Parts| constant(rest).is_none() && offset.unsigned_abs() <= FARTHEST;
+        let worthwhile = |(rest, offset): &Parts| rest.leaf().is_none() && offset.unsigned_abs() <= FARTHEST;
         self.settled(&place.index).filter(|parts| in_memory && worthwhile(parts))
     }
 

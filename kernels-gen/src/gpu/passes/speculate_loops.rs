@@ -3,15 +3,15 @@
 //! A loop that only changes variables can run past its end without harm. So a block notes whether any of its
 //! steps would have left, and if one would, it is undone and taken again a step at a time.
 
-use crate::gpu::code::build::{and, less, not, or, sub, uint};
+use crate::gpu::code::build::{and, less, or, sub, uint};
 use crate::gpu::code::jam::duplicate;
-use crate::gpu::code::{self, Code, For, Stmt, is_risky_divisor};
+use crate::gpu::code::{self, Code, For, Stmt};
 use crate::ir::BinaryOp;
 use crate::low::{Expr, Label, VarId};
 use crate::types::Scalar;
 
 /// The most expression nodes in a loop whose branches are a share of its time that is worth saving.
-const TIGHT: usize = 80;
+const TIGHT: u64 = 80;
 
 pub fn speculate_loops(code: &mut Code, body: &mut [Stmt], steps: u64) {
     code::rewrite(body, &mut |stmt| match stmt {
@@ -35,18 +35,12 @@ fn exit(stmt: &Stmt, label: Label) -> Option<&Expr> {
 }
 
 fn is_harmless(code: &Code, label: Label, step: &[Stmt]) -> bool {
-    let (mut size, mut harmless) = (0, true);
-    code::walk_exprs(step, &mut |expr| {
-        size += 1;
-        harmless &= match expr {
-            Expr::Binary(BinaryOp::Div | BinaryOp::Rem, _, divisor) => !is_risky_divisor(code, divisor),
-            _ => !matches!(expr, Expr::Load(_)),
-        };
-    });
+    let mut harmless = true;
+    code::walk(step, &mut |stmt| stmt.exprs(&mut |expr| harmless &= code.is_harmless(expr)));
     let effect =
         |stmt: &Stmt| !matches!(stmt, Stmt::Let(..) | Stmt::Declare(..) | Stmt::Assign(..) | Stmt::If(..));
     harmless
-        && size <= TIGHT
+        && code::size(step) <= TIGHT
         && step.iter().all(|stmt| exit(stmt, label).is_some() || !code::any(stmt.alone(), &effect))
 }
 
@@ -57,19 +51,15 @@ fn repeat(code: &mut Code, body: Vec<Stmt>, times: u64) -> For {
 
 /// The loop over whole blocks, which ends just before the block that the original would not finish.
 fn hasty(code: &mut Code, label: Label, step: &[Stmt], steps: u64) -> Stmt {
-    let (mut own, mut assigned) = (Vec::new(), Vec::new());
-    code::walk(step, &mut |stmt| match stmt {
-        Stmt::Assign(var, _) if !own.contains(var) => assigned.push(*var),
-        _ => own.extend(stmt.defined()),
-    });
+    let assigned = code::assigned_vars(step);
     let (leaves, mut block, mut undo) = (code.var("leaves", Scalar::Bool), Vec::new(), Vec::new());
-    for (_, &var) in assigned.iter().enumerate().filter(|(at, var)| !assigned[..*at].contains(var)) {
+    for &var in &assigned {
         undo.push(Stmt::Assign(
             var,
             code.define(format!("{}_before", code.name(var)), Expr::Var(var), &mut block),
         ));
     }
-    let (mut at_once, mut body) = (Expr::Const(Scalar::Bool, 0), Vec::new());
+    let (mut at_once, mut body) = (Expr::FALSE, Vec::new());
     let first_copy = code.kernel.vars.len();
     for stmt in duplicate(code, step) {
         match exit(&stmt, label) {
@@ -78,7 +68,7 @@ fn hasty(code: &mut Code, label: Label, step: &[Stmt], steps: u64) -> Stmt {
             {
                 Some((counter, limit)) => {
                     let room = less(&code.number(steps, limit), &sub(limit, counter));
-                    at_once = not(and(&less(counter, limit), &room));
+                    at_once = !and(&less(counter, limit), &room);
                 }
                 None => body.push(Stmt::Assign(leaves, or(&Expr::Var(leaves), condition))),
             },
@@ -88,11 +78,7 @@ fn hasty(code: &mut Code, label: Label, step: &[Stmt], steps: u64) -> Stmt {
     let (done, unrolled) = (code.label(), Stmt::For(For { unroll: steps, ..repeat(code, body, steps) }));
     undo.push(Stmt::Break(done));
     block.insert(0, Stmt::when(at_once, vec![Stmt::Break(done)]));
-    block.extend([
-        Stmt::Declare(leaves, Expr::Const(Scalar::Bool, 0)),
-        unrolled,
-        Stmt::when(Expr::Var(leaves), undo),
-    ]);
+    block.extend([Stmt::Declare(leaves, Expr::FALSE), unrolled, Stmt::when(Expr::Var(leaves), undo)]);
     Stmt::Loop(done, block)
 }
 
@@ -113,6 +99,10 @@ fn counted<'a>(
         _ => false,
     };
     let fixed = !limit.any(|part| matches!(part, Expr::Var(var) if assigned.contains(var) || var.0 >= outer));
-    let once = assigned.iter().filter(|&&other| other == var).count() == 1;
-    (fixed && once && step.iter().any(counts)).then_some((counter, limit))
+    let mut assignments = 0;
+    code::walk(step, &mut |stmt| {
+        assignments += usize::from(matches!(stmt, Stmt::Assign(other, _) if *other == var))
+    });
+    (fixed && assignments == 1 && assigned.contains(&var) && step.iter().any(counts))
+        .then_some((counter, limit))
 }

@@ -1,7 +1,6 @@
 //! Asks for short innermost loops to be unrolled, so that the loads of several steps are in flight at once,
 //! and what depends on the counter of a constant loop is folded.
 
-use crate::gpu::code::build::constant;
 use crate::gpu::code::flow::Definitions;
 use crate::gpu::code::{self, Stmt, has_checks};
 
@@ -24,7 +23,7 @@ pub fn unroll_loops(body: &mut [Stmt], factor: u64) {
             return;
         }
         let size = 1 + code::size(&inner.body);
-        inner.unroll = match constant(&inner.end).filter(|_| constant(&inner.start) == Some(0)) {
+        inner.unroll = match inner.end.leaf().filter(|_| inner.start.leaf() == Some(0)) {
             Some(count) if factor > 1 && count <= LARGEST / size => count,
             _ => 1 << factor.min(LARGEST / size).max(1).ilog2(),
         };

@@ -4,7 +4,7 @@
 //! by a variable, which it may not move out of a branch, and the first lane skips the branch, all lanes get a wild
 //! address. After `^ zero` it sees no step, unless it could move the division out.
 
-use crate::gpu::code::{self, Code, Input, Stmt, is_risky_divisor};
+use crate::gpu::code::{self, Code, Input, Stmt};
 use crate::ir::BinaryOp;
 use crate::low::Expr;
 use crate::types::Scalar;
@@ -12,9 +12,7 @@ use crate::types::Scalar;
 pub fn work_around_pocl_division(code: &mut Code, body: &mut [Stmt]) {
     let zero = code.input(Input::Zero, "zero", Scalar::U32);
     code::rewrite_exprs(body, &mut |expr| {
-        if let Expr::Binary(BinaryOp::Div | BinaryOp::Rem, _, divisor) = expr
-            && is_risky_divisor(code, divisor)
-        {
+        if code.may_trap(expr) {
             let zero = code.cast(code.type_of(expr), zero.clone());
             *expr = Expr::Binary(BinaryOp::BitXor, Box::new(expr.clone()), Box::new(zero));
         }

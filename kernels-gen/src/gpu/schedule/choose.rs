@@ -1,393 +1,361 @@
-//! Proposes schedules for a nest: the likely best first, and then others that are worth timing.
+//! Chooses plans for a nest: the one that the cost model likes best, and then others that are worth timing.
 //!
-//! All the proposals for one launch give the same bits. Where a float reduction's grouping depends on the
-//! schedule, only what leaves the grouping alone is varied.
+//! All the plans for one launch give the same bits. Where a float sum's grouping depends on the plan, only those
+//! that group it as the first does are kept.
 
-use super::screens;
-use super::sectors;
-use super::survey::{Survey, longest_shared_loop};
-use super::tiles::{self, Along, Tile};
-use super::{Axis, MAX_OUTER_GROUPS, Machine, Mapping, Schedule, Team, Walk};
-use crate::gpu::code::{self, Access, Home, Stmt};
+use super::cost::cycles;
+use super::propose::Proposer;
+use super::survey::shareable_loops;
+use super::traffic::Block;
+use super::{Axis, Machine, Mapping, Plan, RESIDENT, Schedule, WARP, Walk, tiles};
+use crate::gpu::code::build::{mul, uint};
+use crate::gpu::code::rows::row_len;
+use crate::gpu::code::{self, Input, Scratch, Stmt, has_checks};
 use crate::gpu::nest::Nest;
-use crate::gpu::nest::inner_loops::SHORTEST_SHARED;
-use crate::gpu::nest::shared_loops::mark_shared_loops;
+use crate::gpu::nest::batch_steps::{batch_steps, head};
+use crate::gpu::nest::box_ragged_levels::{align_ragged_loops, box_ragged_levels};
+use crate::gpu::nest::expand_constant_loops::expand_constant_loops;
+use crate::gpu::nest::set_long_rows_aside::{can_set_aside, set_long_rows_aside};
+use crate::gpu::nest::shared_loops::carried;
 use crate::gpu::nest::sizes::{Effort, Sizes};
-use crate::gpu::partials::row_len;
+use crate::gpu::nest::split_loops::{Split, split_loops};
+use crate::gpu::nest::total_scans::total_scans;
 use crate::ir::Reducer;
-use crate::low::{ArrayId, Label, ReductionKind};
-use crate::types::Type;
+use crate::low::{Expr, Label, ReductionKind};
+use crate::types::Scalar;
+use std::sync::Arc;
 
-/// How many work-items keep one of a GPU's compute units busy.
-const RESIDENT: u64 = 2048;
-/// The bytes that an item should have in flight to saturate a GPU's memory.
-const IN_FLIGHT: u64 = 16;
-const WARP: u64 = 32;
-/// The fewest steps of a loop that repay the launches that it takes to share it among work-groups.
-const SHORTEST_FOR_TEAM: u64 = 1 << 17;
-/// The most work-groups that leave partial results.
-const MANY_GROUPS: u64 = 1 << 15;
-/// The most local memory that a privatised array may take.
-const PRIVATISED_BYTES: u64 = 16 << 10;
+/// A plan is preferred to those that were proposed after it, unless it is thought to take this much longer.
+const MARGIN: f64 = 1.1;
+/// The most plans that are handed on to be timed.
+const MOST_PLANS: usize = 8;
 
-/// Gives at least one schedule.
-pub fn choose(nest: &Nest, sizes: &Sizes, machine: &Machine) -> Vec<Schedule> {
-    let effort = sizes.effort;
-    let chooser = Chooser { nest, sizes, machine, effort, survey: Survey::new(nest, sizes) };
-    let mut schedules: Vec<Schedule> = Vec::new();
-    for schedule in chooser.proposals() {
-        if !schedules.contains(&schedule) {
-            schedules.push(schedule);
+pub struct Choices {
+    /// At least one, the likeliest first.
+    pub plans: Vec<Plan>,
+    /// Whether only the data can tell which of the first two is the better, so that both should be timed at once.
+    pub is_doubtful: bool,
+}
+
+pub fn choose(nest: &Nest, sizes: &Sizes, machine: &Machine) -> Choices {
+    let chooser = Chooser { sizes, machine };
+    let mut plans = chooser.plans(nest);
+    let (first, mut is_doubtful) = (plans[0].clone(), false);
+    if sizes.effort == Effort::Least {
+        return Choices { plans: vec![first], is_doubtful };
+    }
+    if sizes.effort == Effort::Best {
+        plans.retain(|plan| grouping(plan) == grouping(&first));
+        // Screening pays only if the loop seldom acts.
+        if let Some(at) = plans.iter().position(|plan| plan.kernels[0].1.screened).filter(|at| *at > 0) {
+            plans[1..=at].rotate_right(1);
+            is_doubtful = true;
+        }
+        plans.truncate(MOST_PLANS);
+    }
+    if machine.is_gpu && code::any(&nest.body, &Stmt::is_loop) {
+        for unroll in if first.kernels[0].1.unroll == 1 { [2, 4] } else { [1, 16] } {
+            plans.push(first.clone());
+            plans.last_mut().into_iter().for_each(|plan| plan.kernels[0].1.unroll = unroll);
         }
     }
-    let first = schedules[0].clone();
-    let regroups = nest.code.kernel.reductions.iter().any(|reduction| {
-        reduction.ty.is_float() && matches!(reduction.kind, ReductionKind::Fold(Reducer::Add | Reducer::Mul))
-    });
-    let is_gang = |schedule: &Schedule| matches!(schedule.mapping, Mapping::Gangs { .. });
-    match effort {
-        Effort::Least => schedules.truncate(1),
-        Effort::Best if regroups || chooser.survey.carries_floats && is_gang(&first) => schedules.truncate(1),
-        Effort::Best => schedules.retain(|other| !(chooser.survey.carries_floats && is_gang(other))),
-        Effort::Everything => {}
+    plans.iter_mut().for_each(|plan| chooser.balance(plan));
+    Choices { plans, is_doubtful }
+}
+
+/// What decides the order in which a plan adds up floats.
+fn grouping(plan: &Plan) -> Vec<impl PartialEq> {
+    let of = |(nest, schedule): &(Arc<Nest>, Schedule)| {
+        let code = &nest.code;
+        let mut reductions = code.kernel.reductions.iter();
+        let reduces = reductions.any(|one| {
+            one.ty.is_float() && matches!(one.kind, ReductionKind::Fold(Reducer::Add | Reducer::Mul))
+        });
+        let regroups =
+            |inner: &&code::For| carried(inner).into_iter().flatten().any(|(var, _)| code.ty(var).is_float());
+        let floats: Vec<_> = code::loops(&nest.body).into_iter().filter(regroups).collect();
+        // Long rows are set aside by a bound that depends on the schedule.
+        let gang = schedule.gang().filter(|gang| {
+            floats.iter().any(|inner| inner.clauses.vector || gang.shared.contains(&inner.label))
+        });
+        let batch = floats.iter().any(|inner| inner.trips.most.is_none()).then_some(schedule.batch);
+        let layout = reduces.then(|| {
+            (schedule.axes.clone(), schedule.walk, schedule.run, schedule.skew, schedule.local_size())
+        });
+        (
+            gang.cloned(),
+            batch,
+            layout,
+            (reduces || plan.kernels.len() > 1 && !floats.is_empty()).then(|| plan.form.clone()),
+        )
+    };
+    plan.kernels.iter().map(of).filter(|grouping| *grouping != (None, None, None, None)).collect()
+}
+
+/// The cheapest first, as far as the cost model can tell.
+fn rank(mut plans: Vec<Plan>) -> Vec<Plan> {
+    let mut ranked = Vec::new();
+    while let Some(least) = plans.iter().map(|plan| plan.cycles).reduce(f64::min) {
+        ranked.push(plans.remove(plans.iter().position(|plan| plan.cycles <= MARGIN * least).unwrap_or(0)));
     }
-    if effort != Effort::Least && machine.is_gpu && chooser.survey.has_loops {
-        schedules.extend(
-            if first.unroll == 1 { [2, 4] } else { [1, 16] }
-                .map(|unroll| Schedule { unroll, ..first.clone() }),
-        );
-    }
-    schedules
+    ranked
 }
 
 struct Chooser<'a> {
-    nest: &'a Nest,
     sizes: &'a Sizes,
     machine: &'a Machine,
-    effort: Effort,
-    survey: Survey,
 }
 
 impl Chooser<'_> {
-    fn proposals(&self) -> Vec<Schedule> {
-        if self.survey.has_vector_loops {
-            return self.gangs(Vec::new());
+    fn plans(&self, nest: &Nest) -> Vec<Plan> {
+        if nest.body.iter().any(|stmt| matches!(stmt, Stmt::Scan(..))) {
+            return self.scans(nest);
         }
-        let counters: Vec<_> =
-            self.survey.order.iter().map(|&level| self.nest.levels[level].counter).collect();
-        let tiles = tiles::find(self.nest, &counters);
-        let eager = self.effort == Effort::Everything || self.effort == Effort::Best && self.machine.is_gpu;
-        let tiled = if eager || self.survey.asks_for_tiles { self.tiled(&tiles) } else { Vec::new() };
-        let rows = self
-            .survey
-            .rows
-            .iter()
-            .filter(|row| row.trips >= SHORTEST_SHARED || self.effort == Effort::Everything);
-        let rows: Vec<_> = rows.filter(|_| eager).collect();
-        let spread: Vec<_> = rows.iter().map(|row| row.label).collect();
-        let mut gangs = if rows.is_empty() { Vec::new() } else { self.gangs(spread.clone()) };
-        let at = if self.effort == Effort::Everything { gangs.len() } else { 0 };
-        gangs.splice(at..at, self.team(spread).filter(|_| eager));
-        let staged: usize = tiles.iter().map(|tile| tile.reads.len()).sum();
-        let tiles_pay =
-            tiles.iter().any(|tile| tile.within.is_none()) || staged >= self.survey.loads_in_loops;
-        let starved = self.iterations() < self.machine.compute_units * RESIDENT / 16;
-        let rows_pay = rows
-            .iter()
-            .any(|row| row.is_contiguous && (tiled.is_empty() || !tiles_pay) || starved && row.trips >= 1024);
-        let mut families = [self.plain(eager), tiled, gangs];
-        if rows_pay && !self.survey.asks_for_tiles && (starved || !self.survey.has_serial_loops) {
-            families.swap(0, 2);
-        } else if tiles_pay || self.survey.asks_for_tiles {
-            families.swap(0, 1);
+        let (proposer, mut plans) =
+            (Proposer::new(nest, self.sizes, self.machine), self.schedules(nest, "whole", false));
+        let is_asked = code::has_vector_loop(&nest.body) || proposer.survey.asks_for_tiles;
+        if code::has_vector_loop(&nest.body) || !proposer.is_eager && !is_asked {
+            return plans;
         }
-        families.concat()
+        let boxed = box_ragged_levels(nest);
+        plans.extend(boxed.iter().flat_map(|boxed| self.schedules(boxed, "boxed", false)));
+        let (base, form) = boxed.as_ref().map_or((nest, ""), |boxed| (boxed, "boxed, "));
+        let mut aligned = base.clone();
+        align_ragged_loops(&mut aligned);
+        if aligned.code.kernel.vars.len() > base.code.kernel.vars.len() {
+            plans.extend(self.schedules(&aligned, &format!("{form}aligned"), true));
+        }
+        if is_asked {
+            plans.sort_by_key(|plan| !matches!(plan.kernels[0].1.mapping, Mapping::Tiles(_)));
+            let tiled = plans.partition_point(|plan| matches!(plan.kernels[0].1.mapping, Mapping::Tiles(_)));
+            let rest = plans.split_off(tiled);
+            return if proposer.is_eager {
+                [rank(plans), rank(rest)].concat()
+            } else {
+                [plans, rest].concat()
+            };
+        }
+        plans.extend(
+            expand_constant_loops(base)
+                .iter()
+                .flat_map(|nest| self.schedules(nest, &format!("{form}expanded"), false)),
+        );
+        for size in [16, 8] {
+            plans.extend(
+                batch_outer_loops(base, size)
+                    .iter()
+                    .flat_map(|nest| self.schedules(nest, &format!("{form}batched by {size}"), true)),
+            );
+        }
+        plans.extend(if proposer.spills() { Vec::new() } else { self.splits(base) });
+        rank(plans)
     }
 
-    fn extent(&self, axis: usize) -> u64 {
-        self.survey.order.get(axis).map_or(1, |&level| self.sizes.extents[level].max(1))
-    }
-
-    fn iterations(&self) -> u64 {
-        (0..self.survey.order.len()).fold(1, |all, axis| all.saturating_mul(self.extent(axis)))
-    }
-
-    /// What the `tile` clause says of an axis.
-    fn asked_span(&self, axis: usize) -> Option<u64> {
-        let level = *self.survey.order.get(axis)?;
-        let mut outer = self.nest.levels[..=level].iter().enumerate();
-        let size = outer.find_map(|(depth, outer)| outer.clauses.tile.get(level - depth))?;
-        Some((*size as u64).clamp(1, 256).next_power_of_two())
-    }
-
-    /// Shares about `total` lanes among the axes, at most `widest` of them along the first while others can use them.
-    fn shape(&self, total: u64, widest: u64) -> Vec<Axis> {
-        let total = self.survey.vector_length.unwrap_or(total).clamp(1, self.machine.max_lanes);
-        let fit = |axis: usize| match self.asked_span(axis) {
-            Some(span) => span,
-            None => self.extent(axis).min(total).next_power_of_two(),
+    /// The plans that run a nest as one kernel, in the order in which they are preferred.
+    fn schedules(&self, nest: &Nest, form: &str, only_tiles: bool) -> Vec<Plan> {
+        let proposer = Proposer::new(nest, self.sizes, self.machine);
+        let is_asked = code::has_vector_loop(&nest.body);
+        let traffic = if proposer.is_eager && !is_asked { Block::new(nest) } else { Block::default() };
+        let [shared, own] = if is_asked { Default::default() } else { proposer.tilings() };
+        let families = match () {
+            _ if is_asked => vec![proposer.asked_gangs()],
+            _ if only_tiles => vec![shared, own],
+            _ if shared.first().is_some_and(|first| stages_most(nest, first)) => {
+                vec![shared, proposer.items(&traffic), proposer.gangs(), own]
+            }
+            _ => vec![proposer.items(&traffic), proposer.gangs(), shared, own],
         };
-        let across =
-            fit(0).min(self.asked_span(0).unwrap_or(widest).max(total / (fit(1) * fit(2)))).min(total);
-        let down = fit(1).min(total / across);
-        let lanes = [across, down, fit(2).min(total / across / down).min(64)];
-        let axes = self.survey.order.iter().enumerate();
-        axes.map(|(axis, &level)| Axis { level, lanes: lanes.get(axis).copied().unwrap_or(1), copies: 1 })
+        let (shared, mut plans) = (Arc::new(nest.clone()), Vec::<Plan>::new());
+        for schedule in families.concat() {
+            if plans.iter().all(|plan| plan.kernels[0].1 != schedule) {
+                let cycles = cycles(nest, &proposer.survey, &traffic, &schedule, self.machine);
+                plans.push(Plan { form: form.to_owned(), kernels: vec![(shared.clone(), schedule)], cycles });
+            }
+        }
+        plans
+    }
+
+    /// The plan that runs these nests in turn, each under its best schedule.
+    fn in_turn(&self, nests: &[Nest], form: String) -> Plan {
+        let best: Vec<_> =
+            nests.iter().map(|nest| rank(self.schedules(nest, "", false)).swap_remove(0)).collect();
+        Plan {
+            form,
+            cycles: best.iter().map(|plan| plan.cycles).sum(),
+            kernels: best.into_iter().flat_map(|plan| plan.kernels).collect(),
+        }
+    }
+
+    /// If the iterations are too few to fill the device, plans that deal their long loops into parts.
+    fn splits(&self, nest: &Nest) -> Vec<Plan> {
+        let is_forced = self.sizes.effort == Effort::Everything;
+        let mut loops = shareable_loops(&nest.body, if is_forced { 8 } else { 256 }, true);
+        loops.retain(|inner| nest.body.iter().any(|stmt| stmt.label() == Some(inner.label)));
+        let longest = loops.iter().map(|inner| inner.trips.likely).max().unwrap_or(0);
+        let room = (self.machine.compute_units * RESIDENT).next_power_of_two()
+            / nest.iterations().min(1 << 40).next_power_of_two();
+        // A part may be one item's, a gang's, or with its neighbours' a tile's.
+        let mut shapes = vec![
+            (2 * room, true),
+            (room / 2, true),
+            (room / 8, true),
+            (room / 32, false),
+            (2 * room, false),
+            (16 * room, false),
+        ];
+        shapes
+            .iter_mut()
+            .for_each(|(parts, _)| *parts = (*parts).min(longest / if is_forced { 2 } else { 16 }));
+        shapes.dedup();
+        let splits = shapes.into_iter().map(|(parts, interleaved)| Split {
+            loops: loops.iter().map(|inner| inner.label).collect(),
+            parts,
+            interleaved,
+        });
+        let splits = splits.filter(|split| split.parts > 1 && split.suits(&nest.body));
+        splits
+            .filter_map(|split| {
+                Some(self.in_turn(&split_loops(&self.ranked(nest, &split)?, &split), format!("{split:?}")))
+            })
             .collect()
     }
 
-    fn plain(&self, eager: bool) -> Vec<Schedule> {
-        if !eager {
-            return vec![self.items(64, 1)];
-        }
-        let plenty = self.iterations() / (self.machine.compute_units * RESIDENT);
-        let lanes = match plenty {
-            0 => 64,
-            _ if self.survey.has_loops && !self.survey.diverges => 128,
-            _ => 256,
+    /// The nest with room for a split's ranks between those of its iterations, if the device has that many.
+    fn ranked(&self, nest: &Nest, split: &Split) -> Option<Nest> {
+        let fits = !has_checks(&nest.body)
+            || nest.iterations().saturating_mul(split.ranks()) <= self.machine.ranks();
+        fits.then(|| Nest { rank: mul(&nest.rank, &Expr::usize(split.ranks())), ..nest.clone() })
+    }
+
+    /// Sets the long rows aside, if a plan's one kernel has a loop whose count the data give, and enough steps in all.
+    fn balance(&self, plan: &mut Plan) {
+        let ([(nest, schedule)], units) = (&plan.kernels[..], self.machine.compute_units) else { return };
+        let loops = shareable_loops(&nest.body, 0, true);
+        let is_uneven = |inner: &&&code::For| inner.trips.most.is_none() && can_set_aside(nest, inner.label);
+        let Some(inner) = loops.iter().find(is_uneven).filter(|_| !code::has_vector_loop(&nest.body)) else {
+            return;
         };
-        // An item that loops over blocks waits for each block's loads before it starts on the next.
-        let loops = !self.nest.code.kernel.reductions.is_empty() || !self.privatised().is_empty();
-        // An item in a grid of several axes is given copies in two rows, so it has twice as much in flight.
-        let in_flight = if loops || self.survey.order.len() > 1 { 2 * IN_FLIGHT } else { IN_FLIGHT };
-        let mut copies = in_flight.div_ceil(self.survey.bytes_loaded.max(4)).next_power_of_two().min(8);
-        if self.survey.has_loops || !self.survey.is_small {
-            copies = 1;
+        let (label, steps) = (inner.label, nest.iterations().saturating_mul(inner.trips.likely));
+        let width = schedule.gang().filter(|gang| gang.shared.contains(&label)).map_or(1, |gang| gang.width);
+        let is_plain = matches!(schedule.mapping, Mapping::Items | Mapping::Gangs(_))
+            && !Proposer::new(nest, self.sizes, self.machine).spills();
+        if !self.machine.is_gpu || steps < 2048 * units && self.sizes.effort == Effort::Best || !is_plain {
+            return;
         }
-        let copies = copies.min(1 << plenty.max(1).ilog2());
-        let mut all =
-            vec![self.items(lanes, copies), self.items(if lanes == 128 { 256 } else { 128 }, copies)];
-        if self.survey.is_copiable {
-            let choices: &[u64] =
-                if self.survey.has_loops || !self.survey.is_small { &[2, 4] } else { &[1, 2, 4, 8] };
-            all.extend(choices.iter().map(|&copies| self.items(lanes, copies)));
-        }
-        all.push(self.items(512, copies));
-        all
-    }
-
-    fn items(&self, lanes: u64, copies: u64) -> Schedule {
-        let reduces = !self.nest.code.kernel.reductions.is_empty();
-        let mut axes = match self.survey.diverges {
-            // A processor runs a group's items one after another, each to the end of its loop over blocks.
-            _ if reduces && !self.machine.is_gpu => self.shape(1, 1),
-            // Neighbours in a square tend to loop for as long as each other.
-            true => self.shape(lanes, 8),
-            false if self.effort == Effort::Least => self.shape(lanes, WARP),
-            false => self.shape(lanes, 128),
-        };
-        // Copies along the second axis leave fewer partial blocks, and share a stencil's rows.
-        let along = usize::from(axes.len() > 1 && self.extent(1) >= 4 * copies * axes[1].lanes);
-        axes[along].copies = copies;
-        // But memory is quickest if a group takes long runs of few rows.
-        if along == 1 && copies > 2 && self.extent(0) >= 2 * copies * axes[0].lanes {
-            (axes[0].copies, axes[1].copies) = (copies / 2, 2);
-        }
-        let mut schedule = self.schedule(Mapping::Items, axes, self.privatised());
-        self.realign(&mut schedule);
-        schedule
-    }
-
-    /// Gives each row a skew of its own, if they start at odd places and a block is wide enough to spare it.
-    fn realign(&self, schedule: &mut Schedule) {
-        let across = schedule.axes[0];
-        if let Some(period) = sectors::period(self.nest, across.level)
-            && self.sizes.staggered.get(across.level) == Some(&true)
-            && self.machine.is_gpu
-            && 8 * period <= across.span()
-        {
-            let skewed = Schedule { skew: period, realigned: true, ..schedule.clone() };
-            if skewed.walk != Walk::Direct || skewed.fits_grid(&self.sizes.extents) {
-                *schedule = skewed;
-            }
-        }
-    }
-
-    fn privatised(&self) -> Vec<(ArrayId, usize)> {
-        let (code, accesses) = (&self.nest.code, code::accesses(&self.nest.body));
-        let mut room = PRIVATISED_BYTES.min(self.machine.local_bytes / 2);
-        let small = code::changed_arrays(&self.nest.body).into_iter().filter_map(|array| {
-            let (Home::Global(_), Type::Scalar(ty)) = (code.home(array), &code.arrays[array.0].element)
-            else {
-                return None;
-            };
-            let len = *self.sizes.written.get(array.0)?.max(&256);
-            let only_atomics =
-                accesses.iter().all(|(place, access)| place.array != array || *access == Access::Atomic);
-            let pays = self.effort == Effort::Everything || self.sizes.work / 1024 > len;
-            room =
-                room.checked_sub(len.saturating_mul(ty.bytes() as u64)).filter(|_| only_atomics && pays)?;
-            Some((array, len as usize))
+        let short = (8 * width * schedule.batch).max(4 * inner.trips.likely).max(64);
+        let split = Split { loops: vec![label], parts: units.clamp(4, 128), interleaved: false };
+        let ranked = self.ranked(nest, &split).filter(|_| {
+            split.suits(&nest.body) && (steps >= units << 16 || self.sizes.effort == Effort::Everything)
         });
-        small.collect()
-    }
-
-    fn tiled(&self, tiles: &[Tile]) -> Vec<Schedule> {
-        let shared = |axis| tiles.iter().any(|tile| tile.sides == [Along::Loop, Along::Axis(axis)]);
-        let mut first = None;
-        // Lanes and copies along the first two axes, and the depth.
-        let shapes: Vec<([u64; 2], [u64; 2], u64)> = if tiles.is_empty() {
-            Vec::new()
-        } else if shared(0) || shared(1) {
-            let blocks =
-                |copies: u64| self.extent(0).div_ceil(16 * copies) * self.extent(1).div_ceil(16 * copies);
-            let fits = |&copies: &u64| {
-                copies <= self.survey.most_copies
-                    && (blocks(copies) >= self.machine.compute_units || self.effort == Effort::Everything)
-            };
-            let most = [8, 4, 2].into_iter().find(fits).unwrap_or(1);
-            let half = most.div_ceil(2);
-            // Half the lanes with twice the copies leave the registers to fetch ahead into.
-            let (lanes, copies) = if most == 8 { ([16, 8], [8, 16]) } else { ([16, 16], [most; 2]) };
-            first = self.tile_shape(tiles, lanes, copies, 16, true).filter(|_| self.machine.is_gpu);
-            vec![
-                ([16, 16], [most; 2], 32),
-                ([16, 16], [most; 2], 16),
-                ([16, 16], [most, half], 32),
-                ([16, 16], [half; 2], 32),
-            ]
-        } else if tiles.iter().any(|tile| tile.within.is_none()) {
-            let mut shapes =
-                vec![([32, 16], [2, 4], 1), ([64, 8], [2, 8], 1), ([64, 8], [2, 4], 1), ([32, 8], [1, 4], 1)];
-            if self.iterations() < 16 * self.machine.compute_units * RESIDENT {
-                shapes.rotate_right(1);
-            }
-            shapes
-        } else {
-            let shape = |(lanes, copies): (u64, u64)| {
-                let axes = self.shape(lanes, lanes);
-                ([axes[0].lanes, axes.get(1).map_or(1, |axis| axis.lanes)], [copies, 1], lanes.max(128))
-            };
-            [(128, 1), (64, 1), (256, 1), (128, 2)].map(shape).to_vec()
+        let tiers = set_long_rows_aside(
+            ranked.as_ref().unwrap_or(nest),
+            label,
+            short,
+            ranked.is_some().then_some((64 * units).max(8 * short)),
+        );
+        let shared = |nest: &Nest, labels: &[Label]| {
+            (
+                Arc::new(nest.clone()),
+                Proposer::new(nest, self.sizes, self.machine).gang(4 * WARP, labels, false, 4),
+            )
         };
-        let others = shapes
-            .into_iter()
-            .filter_map(|(lanes, copies, depth)| self.tile_shape(tiles, lanes, copies, depth, false));
-        let mut schedules: Vec<_> = first.into_iter().chain(others).collect();
-        let test = |stmt: &Stmt| if let Stmt::For(inner) = stmt { screens::test(&inner.body) } else { None };
-        if let Some(test) = self.nest.body.iter().find_map(test).filter(|_| !tiles.is_empty()) {
-            let screened = [64, 128].into_iter().filter_map(|lanes| {
-                let axes = self.shape(lanes, lanes);
-                let lanes = [axes[0].lanes, axes.get(1).map_or(1, |axis| axis.lanes)];
-                Some(Schedule { screened: true, ..self.tile_shape(tiles, lanes, [1, 1], 512, false)? })
-            });
-            // A cut-off mostly fails. Of any other test, only timing can tell.
-            let at = if screens::is_cutoff(&self.nest.code, &test) { 0 } else { schedules.len() };
-            schedules.splice(at..at, screened);
-        }
-        schedules
+        let all_loops = |nest: &Nest| {
+            shareable_loops(&nest.body, 4, true).iter().map(|inner| inner.label).collect::<Vec<_>>()
+        };
+        let mut kernels =
+            vec![(Arc::new(tiers.short), schedule.clone()), shared(&tiers.long, &all_loops(&tiers.long))];
+        kernels.extend(
+            tiers
+                .longest
+                .iter()
+                .flat_map(|longest| split_loops(longest, &split))
+                .map(|stage| shared(&stage, &all_loops(&stage))),
+        );
+        kernels.extend(self.in_turn(tiers.sums.as_slice(), String::new()).kernels);
+        (plan.kernels, plan.form) = (kernels, format!("{}, long rows aside", plan.form));
     }
 
-    fn tile_shape(
-        &self,
-        tiles: &[Tile],
-        lanes: [u64; 2],
-        copies: [u64; 2],
-        depth: u64,
-        ahead: bool,
-    ) -> Option<Schedule> {
-        let axes = self.survey.order.iter().enumerate().map(|(axis, &level)| {
-            let (lanes, copies) = if axis < 2 { (lanes[axis], copies[axis]) } else { (1, 1) };
-            match self.asked_span(axis).filter(|_| axis < 2) {
-                Some(span) => {
-                    Axis { level, lanes: lanes.min(span), copies: (span / lanes).clamp(1, copies.max(8)) }
-                }
-                None => Axis { level, lanes, copies },
+    /// Each work-group takes a run of the iterations: first to add up its terms, and then to scan them.
+    fn scans(&self, nest: &Nest) -> Vec<Plan> {
+        let proposer = Proposer::new(nest, self.sizes, self.machine);
+        let widths = nest.body.iter().filter_map(|stmt| {
+            if let Stmt::Scan(_, into, _) = stmt {
+                Some(nest.code.kernel.reductions[into.0].ty.bytes())
+            } else {
+                None
             }
         });
-        let mut schedule = self.schedule(Mapping::Tiles { depth, ahead }, axes.collect(), Vec::new());
-        if tiles.iter().all(|tile| tile.within.is_none()) {
-            self.realign(&mut schedule);
-        }
-        // Each reduction may need a word for each lane, and padding and the driver take some.
-        let reserved = 8 * schedule.lanes() * row_len(&self.nest.code.kernel) as u64;
-        let room = (self.machine.local_bytes * 3 / 4).saturating_sub(reserved);
-        let fits = |&depth: &u64| {
-            tiles.iter().map(|tile| tile.bytes(&self.nest.code, &schedule, depth)).sum::<u64>() <= room
+        let room = self.machine.local_bytes * 3 / 4 / widths.max().unwrap_or(4).max(4) as u64 / 2;
+        let is_light = proposer.is_eager
+            && !proposer.survey.has_loops
+            && proposer.survey.size <= 400
+            && proposer.survey.private_bytes == 0;
+        let shapes: &[_] = match () {
+            _ if !self.machine.is_gpu => &[(1, 1, 1)],
+            _ if is_light => {
+                &[(256, 8, 2), (256, 16, 2), (128, 16, 2), (256, 8, 1), (256, 8, 4), (128, 8, 2), (256, 4, 2)]
+            }
+            _ => &[(128, 1, 2)],
         };
-        let depth = (0..=depth.ilog2()).rev().map(|power| 1 << power).find(fits)?;
-        schedule.mapping = Mapping::Tiles { depth, ahead };
-        (schedule.lanes() <= self.machine.max_lanes).then_some(schedule)
-    }
-
-    fn gangs(&self, spread: Vec<Label>) -> Vec<Schedule> {
-        let mut nest = self.nest.clone();
-        mark_shared_loops(&mut nest.code, &mut nest.body, &spread);
-        let longest = longest_shared_loop(&nest.body, self.sizes);
-        // A row needs several loads a lane to be worth its barriers, unless there are too few rows to go round.
-        let few = self.iterations() < self.machine.compute_units;
-        let likely = match spread.is_empty() {
-            true => longest.next_power_of_two().clamp(WARP, 256),
-            false => (longest / 8).next_power_of_two().clamp(WARP, if few { 1024 } else { 256 }),
+        let plan = |&(lanes, copies, waves): &(u64, u64, u64)| {
+            let lanes = 1 << proposer.max_lanes().min(lanes).ilog2();
+            let axes = vec![Axis { level: 0, lanes, copies: copies.min(1 << (room / lanes).max(1).ilog2()) }];
+            let spilled = self.machine.spill_bytes / (lanes * proposer.survey.private_bytes).max(1);
+            let groups = if self.sizes.effort == Effort::Least {
+                1
+            } else {
+                (waves * self.machine.resident_groups(lanes)).min(spilled).max(1)
+            };
+            let schedule =
+                |mapping| Schedule { walk: Walk::Chunked(groups), ..Schedule::plain(mapping, axes.clone()) };
+            let (mut nest, mut kernels, mut totals) = (nest.clone(), Vec::new(), None);
+            if groups > 1 {
+                let len = nest.code.input(Input::AllGroups(0), "groups", Scalar::U32)
+                    * uint(row_len(&nest.code.kernel));
+                let rows = *totals.insert(nest.code.scratch("totals", Scalar::U64, len, Scratch::Relay));
+                kernels.push((
+                    Arc::new(Nest { rows: Some((rows, uint(0))), ..total_scans(&nest) }),
+                    schedule(Mapping::Items),
+                ));
+            }
+            kernels.push((Arc::new(nest), schedule(Mapping::Scan { totals })));
+            Plan { form: "scanned".into(), kernels, cycles: 0.0 }
         };
-        let widths =
-            self.survey.vector_length.map_or(vec![likely, likely / 2, 2 * likely], |asked| vec![asked]);
-        widths
-            .into_iter()
-            .map(|lanes| self.gang(lanes.clamp(1, self.machine.max_lanes), spread.clone(), None))
-            .collect()
-    }
-
-    /// Several work-groups for each iteration, if there are too few of those and their loops are long.
-    fn team(&self, spread: Vec<Label>) -> Option<Schedule> {
-        let (forced, lanes) = (self.effort == Effort::Everything, self.machine.max_lanes.min(256));
-        let long = self.survey.rows.iter().filter(|row| forced || row.trips >= SHORTEST_FOR_TEAM);
-        let longest = long.clone().map(|row| row.trips).max()?;
-        let loops = stages(&self.nest.body, &long.map(|row| row.label).collect::<Vec<_>>());
-        let room = 4 * self.machine.compute_units * (RESIDENT / lanes) / self.iterations();
-        let size = if forced { 3 } else { room.min(longest / lanes / 16) };
-        let pays = forced || self.iterations() < 2 * self.machine.compute_units && size > 1;
-        let schedule =
-            self.gang(if forced { lanes.min(WARP) } else { lanes }, spread, Some(Team { size, loops }));
-        let schedule = Schedule { walk: Walk::Direct, ..schedule };
-        (pays && schedule.stages() > 1 && schedule.fits_grid(&self.sizes.extents)).then_some(schedule)
-    }
-
-    fn gang(&self, lanes: u64, spread: Vec<Label>, team: Option<Team>) -> Schedule {
-        let axes = self.survey.order.iter().map(|&level| Axis { level, lanes: 1, copies: 1 }).collect();
-        self.schedule(Mapping::Gangs { lanes, spread, team }, axes, Vec::new())
-    }
-
-    fn schedule(&self, mapping: Mapping, axes: Vec<Axis>, privatised: Vec<(ArrayId, usize)>) -> Schedule {
-        // The lanes of a gang hide each other's latency, and unrolling their loops was measured to slow them.
-        let unroll = if self.machine.is_gpu && !matches!(mapping, Mapping::Gangs { .. }) { 8 } else { 1 };
-        let skews = self.machine.is_gpu && mapping == Mapping::Items && axes[0].lanes >= WARP;
-        let skew = if skews { self.survey.start % WARP } else { 0 };
-        let mut schedule = Schedule {
-            mapping,
-            axes,
-            walk: Walk::Direct,
-            skew,
-            realigned: false,
-            unroll,
-            screened: false,
-            privatised,
-        };
-        let resident = self.machine.compute_units * (RESIDENT / schedule.lanes()).clamp(1, 16);
-        let blocks = schedule.groups(&self.sizes.extents).into_iter().fold(1, u64::saturating_mul);
-        let reduces = !self.nest.code.kernel.reductions.is_empty();
-        let is_global = |array: &ArrayId| matches!(self.nest.code.home(*array), Home::Global(_));
-        let stores = code::changed_arrays(&self.nest.body).iter().any(is_global);
-        let is_wide = schedule.axes.iter().map(|axis| axis.copies).product::<u64>() >= 4;
-        // Each group pays once for its local copies and its reductions, so it takes several blocks.
-        schedule.walk = match (self.machine.is_gpu, !schedule.privatised.is_empty()) {
-            (false, privatises) if privatises || reduces => Walk::Chunked(8 * self.machine.compute_units),
-            (true, true) => Walk::Strided(resident),
-            // Neighbouring groups then store at about the same time, and the cache joins what they store.
-            _ if stores && is_wide && schedule.fits_grid(&self.sizes.extents) => Walk::Direct,
-            // With many more groups than can run at once, the last few to run are a small share of the time.
-            _ if reduces => Walk::Strided((blocks / 4).max(4 * resident).min(MANY_GROUPS)),
-            _ if schedule.fits_grid(&self.sizes.extents) => Walk::Direct,
-            _ => Walk::Strided(MAX_OUTER_GROUPS),
-        };
-        schedule
+        shapes.iter().map(plan).collect()
     }
 }
 
-/// Those of `wanted` that a team's work-groups can share.
-fn stages(body: &[Stmt], wanted: &[Label]) -> Vec<Label> {
-    if body.iter().any(|stmt| matches!(stmt, Stmt::DeclareArray(_))) {
-        return Vec::new();
+/// Whether a schedule stages a transposed read, or all that the loops read.
+fn stages_most(nest: &Nest, schedule: &Schedule) -> bool {
+    let tiles = tiles::staged(nest, schedule, false);
+    let loops = nest.body.iter().filter(|stmt| code::any(stmt.alone(), &Stmt::is_loop));
+    let loads = loops
+        .flat_map(|stmt| code::accesses(stmt.alone()))
+        .filter(|(place, access)| *access == code::Access::Load && nest.code.is_global(place.array));
+    tiles.iter().any(|tile| tile.within.is_none())
+        || tiles.iter().filter(|tile| tile.is_shared).map(|tile| tile.places.len()).sum::<usize>()
+            >= loads.count()
+}
+
+/// The nest with `size` steps taken at once of each loop whose steps start with a long loop that reads memory, as
+/// in a search for the nearest of many points. None if there is no such loop.
+fn batch_outer_loops(nest: &Nest, size: u64) -> Option<Nest> {
+    let is_long = |stmt: &Stmt| {
+        stmt.as_for().is_some_and(|inner| inner.trips.likely >= 16 && !code::accesses(&inner.body).is_empty())
+    };
+    let gains = |inner: &code::For| {
+        inner.trips.likely >= size
+            && inner.trips.most.is_some()
+            && code::size(&inner.body) <= 200
+            && head(inner).iter().any(is_long)
+    };
+    let mut batched = nest.body.iter().filter_map(Stmt::as_for).any(gains).then(|| nest.clone())?;
+    for stmt in &mut batched.body {
+        if let Stmt::For(inner) = stmt
+            && gains(inner)
+        {
+            *inner = batch_steps(&mut batched.code, inner.clone(), size);
+        }
     }
-    body.iter().filter_map(Stmt::label).filter(|label| wanted.contains(label)).collect()
+    Some(batched)
 }

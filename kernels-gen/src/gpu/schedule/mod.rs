@@ -1,43 +1,71 @@
 //! A schedule: how a nest's iterations are laid out over work-groups and their lanes.
 
 mod choose;
-mod finish;
+mod cost;
+mod gangs;
+mod items;
+pub mod kept_rows;
+mod plan;
+mod propose;
 pub mod screens;
 pub mod sectors;
 mod survey;
 pub mod tiles;
+mod tilings;
+mod traffic;
 
-pub use choose::choose;
-pub use finish::finish;
+pub use choose::{Choices, choose};
+pub use plan::Plan;
 
 use crate::low::{ArrayId, Label};
 
-/// What the scheduler needs to know of a device.
+/// The lanes that a GPU runs in step.
+pub const WARP: u64 = 32;
+/// How many work-items keep one of a GPU's compute units busy.
+const RESIDENT: u64 = 2048;
+/// The most bytes of arrays that a work-item keeps in private memory, which on a processor is a thread's stack.
+pub const PRIVATE_BYTES: usize = 4 << 10;
+
+/// What the back end needs to know of a device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Machine {
     pub is_gpu: bool,
     /// Whether its compiler packs work-items into a processor's vectors, even if it is scheduled as a GPU.
     pub vectorises_items: bool,
+    /// Whether its compiler takes inline PTX, which has float atomics and shuffles.
+    pub has_ptx: bool,
+    /// Whether it has `atom_max` for 64 bits.
+    pub has_long_atomics: bool,
     pub compute_units: u64,
     /// The most work-items in a work-group.
     pub max_lanes: u64,
     pub local_bytes: u64,
+    /// The global memory that a launch may take for arrays that fit nowhere else.
+    pub spill_bytes: u64,
 }
 
 impl Machine {
-    /// The most rows of partial results that the host combines itself.
-    pub fn most_rows(&self) -> usize {
-        16 * self.compute_units as usize
-    }
-
     /// A large GPU, for text that is only shown.
     pub const TYPICAL: Self = Self {
         is_gpu: true,
         vectorises_items: false,
+        has_ptx: false,
+        has_long_atomics: true,
         compute_units: 128,
         max_lanes: 1024,
         local_bytes: 48 << 10,
+        spill_bytes: 1 << 30,
     };
+
+    /// How many ranks a fault's record can tell apart. A word of it holds a rank, and a quarter of it some data.
+    pub fn ranks(&self) -> u64 {
+        1 << if self.has_long_atomics { 48 } else { 24 }
+    }
+
+    /// How many work-groups of this size run at once.
+    pub fn resident_groups(&self, lanes: u64) -> u64 {
+        self.compute_units * if self.is_gpu { (RESIDENT / lanes).clamp(1, 16) } else { 8 }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -47,12 +75,16 @@ pub struct Schedule {
     /// the rest share the third.
     pub axes: Vec<Axis>,
     pub walk: Walk,
+    /// How many of an item's copies along the first axis are neighbours, so that one wide access serves them.
+    pub run: u64,
     /// How many places before the first iteration the first axis starts, so that its blocks are aligned in memory.
     pub skew: u64,
     /// Whether each row has a skew of its own instead, which is less than `skew`.
     pub realigned: bool,
     /// How far the short innermost loops are unrolled.
     pub unroll: u64,
+    /// How many steps a lane takes at once of a shared loop, or under `Items` of a loop that the data bound.
+    pub batch: u64,
     /// Whether a tiled loop that seldom acts is tested a block of steps at a time.
     pub screened: bool,
     /// The arrays that each work-group accumulates into a local copy of, with that copy's length.
@@ -63,25 +95,34 @@ pub struct Schedule {
 pub enum Mapping {
     /// Work-items take iterations, and share nothing.
     Items,
-    /// Work-items take iterations, and stage what they read in local memory, `depth` steps of an inner loop
-    /// at a time. If `ahead`, they fetch the next steps' into registers while they work.
-    Tiles { depth: u64, ahead: bool },
-    /// A work-group takes an iteration, and its lanes share the `vector` loops and those in `spread`.
-    Gangs { lanes: u64, spread: Vec<Label>, team: Option<Team> },
+    Tiles(Staging),
+    Gangs(Gang),
+    /// Work-items take iterations, and each work-group scans a run of them. It starts from what the groups before
+    /// it have left in `totals`, unless it is alone.
+    Scan {
+        totals: Option<ArrayId>,
+    },
 }
 
-/// The work-groups that share an iteration. They lie side by side along the first axis.
+/// Work-items take iterations, and pass what they read, or write, through local memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Staging {
+    /// How many steps of an inner loop are staged at a time.
+    pub depth: u64,
+    /// Whether the next steps' data are fetched into registers while the items work.
+    pub ahead: bool,
+    /// How many lanes a group has for each one that works. The others only copy.
+    pub copiers: u64,
+}
+
+/// Several lanes take each iteration. A work-group holds as many gangs as its first axis has lanes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Team {
-    pub size: u64,
-    /// The loops that they share, in order.
-    pub loops: Vec<Label>,
-}
-
-impl Team {
-    pub fn stages(&self) -> u64 {
-        2 * self.loops.len() as u64 + 1
-    }
+pub struct Gang {
+    pub width: u64,
+    /// The loops that the lanes share, besides the `vector` loops.
+    pub shared: Vec<Label>,
+    /// Whether rows that several of those loops touch stay in the lanes' registers.
+    pub keeps_rows: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -114,21 +155,54 @@ pub enum Walk {
 pub const MAX_OUTER_GROUPS: u64 = 65_535;
 
 impl Schedule {
-    /// The shape of a work-group.
-    pub fn local_size(&self) -> [u64; 3] {
-        match self.mapping {
-            Mapping::Gangs { lanes, .. } => [lanes, 1, 1],
-            _ => std::array::from_fn(|dimension| self.axes.get(dimension).map_or(1, |axis| axis.lanes)),
+    /// One block for each work-group, and nothing on top of the mapping.
+    pub fn plain(mapping: Mapping, axes: Vec<Axis>) -> Self {
+        Self {
+            mapping,
+            axes,
+            walk: Walk::Direct,
+            run: 1,
+            skew: 0,
+            realigned: false,
+            unroll: 1,
+            batch: 1,
+            screened: false,
+            privatised: Vec::new(),
         }
     }
 
-    pub fn team(&self) -> Option<&Team> {
-        if let Mapping::Gangs { team, .. } = &self.mapping { team.as_ref() } else { None }
+    /// The shape of a work-group.
+    pub fn local_size(&self) -> [u64; 3] {
+        let [x, y, z] =
+            std::array::from_fn(|dimension| self.axes.get(dimension).map_or(1, |axis| axis.lanes));
+        match &self.mapping {
+            Mapping::Gangs(gang) => [gang.width, x, 1],
+            Mapping::Tiles(staging) => [x, y, staging.copiers],
+            Mapping::Items | Mapping::Scan { .. } => [x, y, z],
+        }
     }
 
-    /// How often a launch starts the kernel.
-    pub fn stages(&self) -> u64 {
-        self.team().map_or(1, Team::stages)
+    pub fn gang(&self) -> Option<&Gang> {
+        if let Mapping::Gangs(gang) = &self.mapping { Some(gang) } else { None }
+    }
+
+    /// How many iterations a work-group takes at once.
+    pub fn span(&self) -> u64 {
+        self.axes.iter().map(Axis::span).product()
+    }
+
+    /// How many of them each work-item takes.
+    pub fn copies(&self) -> u64 {
+        self.axes.iter().map(|axis| axis.copies).product()
+    }
+
+    /// Starts no more than about this many work-groups.
+    pub fn limit_groups(&mut self, most: u64) {
+        self.walk = match self.walk {
+            Walk::Direct => Walk::Strided(most),
+            Walk::Strided(groups) => Walk::Strided(groups.min(most)),
+            Walk::Chunked(groups) => Walk::Chunked(groups.min(most)),
+        };
     }
 
     pub fn skew_of(&self, axis: usize) -> u64 {
@@ -157,7 +231,6 @@ impl Schedule {
             *blocks = left.min(*blocks);
             left /= *blocks;
         }
-        groups[0] = groups[0].saturating_mul(self.team().map_or(1, |team| team.size));
         groups
     }
 
@@ -173,6 +246,6 @@ impl Schedule {
     /// Whether every device can start a work-group for each block.
     pub fn fits_grid(&self, extents: &[u64]) -> bool {
         let [x, y, z] = Self::grid(&self.groups(extents));
-        x <= i32::MAX as u64 / self.local_size()[0] && y.max(z) <= MAX_OUTER_GROUPS
+        x <= i32::MAX as u64 / self.lanes() && y.max(z) <= MAX_OUTER_GROUPS
     }
 }

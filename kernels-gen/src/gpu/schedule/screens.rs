@@ -1,6 +1,6 @@
 //! Finds the loops whose steps do nothing unless a condition holds, so that blocks of steps can be screened.
 
-use crate::gpu::code::{self, Code, Stmt};
+use crate::gpu::code::{self, Stmt};
 use crate::ir::BinaryOp;
 use crate::low::Expr;
 
@@ -16,10 +16,7 @@ pub fn test(step: &[Stmt]) -> Option<Vec<Stmt>> {
         first = left;
     }
     let test = [lets, &[Stmt::when(first.clone(), Vec::new())]].concat();
-    let (written, mut assigned) = (code::changed_arrays(then), Vec::new());
-    code::walk(then, &mut |stmt| {
-        assigned.extend(if let Stmt::Assign(var, _) = stmt { Some(*var) } else { None })
-    });
+    let (written, assigned) = (code::changed_arrays(then), code::assigned_vars(then));
     let (mut size, mut settled) = (0, true);
     code::walk_exprs(&test, &mut |expr| {
         size += 1;
@@ -31,9 +28,4 @@ pub fn test(step: &[Stmt]) -> Option<Vec<Stmt>> {
     });
     let only_tests = otherwise.is_empty() && lets.iter().all(|stmt| matches!(stmt, Stmt::Let(..)));
     (only_tests && settled && size <= TIGHT && !code::jumps_out(then)).then_some(test)
-}
-
-/// Whether a [`test`] asks for a float to be below a bound.
-pub fn is_cutoff(code: &Code, test: &[Stmt]) -> bool {
-    matches!(test.last(), Some(Stmt::If(Expr::Binary(BinaryOp::Lt | BinaryOp::Le, value, _), ..)) if code.type_of(value).is_float())
 }

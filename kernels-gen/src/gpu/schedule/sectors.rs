@@ -4,9 +4,8 @@
 
 use crate::gpu::code::build::{rem, sub, uint};
 use crate::gpu::code::flow::{Definitions, Stride, Strides, substitute};
-use crate::gpu::code::{Home, Stmt, is_risky_divisor};
+use crate::gpu::code::{Home, Stmt};
 use crate::gpu::nest::Nest;
-use crate::ir::BinaryOp;
 use crate::low::{Expr, Place};
 use crate::types::Scalar;
 
@@ -32,13 +31,12 @@ pub fn shift(nest: &Nest, level: usize, period: u64) -> Expr {
 fn row_store(nest: &Nest, level: usize) -> Option<Place> {
     let (definitions, strides) =
         (Definitions::new(&nest.body), Strides::new(&nest.body, nest.levels[level].counter));
-    let may_trap = |part: &Expr| matches!(part, Expr::Binary(BinaryOp::Div | BinaryOp::Rem, _, by) if is_risky_divisor(&nest.code, by));
     nest.body.iter().find_map(|stmt| match stmt {
         Stmt::Store(place, _)
             if matches!(nest.code.home(place.array), Home::Global(_))
                 && strides.of_place(place) == Stride::Step(1) =>
         {
-            let index = definitions.close(&place.index).filter(|index| !index.any(may_trap))?;
+            let index = definitions.close(&place.index).filter(|index| nest.code.is_harmless(index))?;
             Some(Place { index, ..place.clone() })
         }
         _ => None,

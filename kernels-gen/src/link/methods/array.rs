@@ -2,11 +2,10 @@
 
 use crate::ir::BinaryOp;
 use crate::link::flow::reached;
-use crate::link::place::{offset, subslice};
+use crate::link::place::subslice;
 use crate::link::term::Term;
 use crate::link::value::{Kind, Value};
 use crate::link::{Flow, Linker};
-use crate::types::Scalar;
 
 impl<'a> Linker<'a> {
     pub(super) fn array_method(
@@ -35,8 +34,18 @@ impl<'a> Linker<'a> {
                 let (first, second) = (self.index(array, i)?, self.index(array, j)?);
                 self.swap(&first, &second).map(done)
             }
+            ("get_unchecked" | "uget", [index]) => self.index(array, index).map(Value::borrowed),
             _ if is_ndarray => self.ndarray_method(array, name, args),
+            ("raw_dim", []) => Ok(Value::parts(Kind::Tuple, [len])),
+            ("is_row_major", []) => Ok(self.bool(true).into()),
             ("as_slice" | "as_mut_slice", []) => Ok(array.clone().borrowed()),
+            ("get", [range]) if self.kind(range) == Some(Kind::Range(false)) => {
+                let inclusive = matches!(self.kind(range), Some(Kind::Range(true)));
+                let (start, end) = self.ends(range)?;
+                let (start, last) = (start.unwrap_or(self.usize(0)), end.unwrap_or(len));
+                let (inside, end) = if inclusive { (last.lt(len), last + 1) } else { (last.le(len), last) };
+                Ok(Value::option(inside & start.le(end), subslice(array, start, end - start).borrowed()))
+            }
             ("get", [index]) => {
                 self.scalar(index).and_then(|index| self.optional_element(array, index.lt(len), index))
             }
@@ -81,38 +90,32 @@ impl<'a> Linker<'a> {
     }
 
     /// A reference to the element at `index` if it is `present`.
-    fn optional_element(&mut self, array: &Value<'a>, present: Term<'a>, index: Term<'a>) -> Flow<Value<'a>> {
+    pub(super) fn optional_element(
+        &mut self,
+        array: &Value<'a>,
+        present: Term<'a>,
+        index: Term<'a>,
+    ) -> Flow<Value<'a>> {
         let element = reached(self.element(array, index))?;
         Ok(Value::option(present, element.map_or(Value::Undefined, Value::borrowed)))
     }
 
-    fn ndarray_method(&mut self, array: &Value<'a>, name: &str, args: &[Value<'a>]) -> Flow<Value<'a>> {
-        let Value::Strided { base, origin, axes } = array else { unreachable!("not an ndarray") };
-        let lens = axes.iter().map(|[len, _]| *len);
-        Ok(match (name.trim_end_matches("_mut"), args, &axes[..]) {
-            ("view", [], _) => array.clone().borrowed(),
-            ("ndim", [], _) => self.usize(axes.len()).into(),
-            ("dim", [], [[len, _]]) | ("nrows", [], [[len, _], _]) | ("ncols", [], [_, [len, _]]) => {
-                (*len).into()
+    pub(super) fn growing_method(
+        &mut self,
+        vec: &Value<'a>,
+        name: &str,
+        args: &[Value<'a>],
+    ) -> Flow<Value<'a>> {
+        let Value::Parts(_, parts) = vec else { return self.unknown(name, "this `Vec`") };
+        let (before, pushed) = (self.scalar(&parts[1])?, self.scalar(&parts[2])?);
+        match (name, args) {
+            ("len", []) => Ok((before + pushed).into()),
+            ("is_empty", []) => Ok((before + pushed).eq(0).into()),
+            ("push", [item]) if self.target(item).is_none() => {
+                self.element(&parts[0], pushed).and_then(|place| self.write(&place, item))?;
+                self.write(&parts[2], &(pushed + 1).into()).map(|()| Value::unit())
             }
-            ("dim", [], _) => Value::parts(Kind::Tuple, lens),
-            ("shape", [], _) => Value::parts(Kind::ARRAY, lens).borrowed(),
-            ("get", [index], _) => {
-                let (indices, inside) = self.coordinates(axes, index)?;
-                self.optional_element(base, inside, offset(*origin, axes, &indices))?
-            }
-            ("row", [index], &[[len, stride], kept]) | ("column", [index], &[kept, [len, stride]]) => {
-                let index = self.scalar(index)?;
-                if self.frame.description.overflow_checks {
-                    let message = "collapse_axis: Index {0} must be less than axis length {1} for array with shape [{2}, {3}]";
-                    self.check(index.lt(len), message, &[index, len, axes[0][0], axes[1][0]])?;
-                } else {
-                    self.check(index.lt(len), "assertion failed: index < dim", &[])?;
-                }
-                let origin = *origin + index.cast(Scalar::I64) * stride;
-                Value::Strided { base: base.clone(), origin, axes: vec![kept] }.borrowed()
-            }
-            _ => return self.unknown(name, "an ndarray"),
-        })
+            _ => self.cannot(vec, ""),
+        }
     }
 }

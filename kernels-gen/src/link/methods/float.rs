@@ -45,11 +45,8 @@ impl<'a> Linker<'a> {
             ("to_radians", []) => x * x.either(1f32.to_radians(), 1f64.to_radians()),
             ("to_bits", []) => x.with_sign(false),
             ("total_cmp", &[y]) => {
-                let [x, y] = [x, y].map(|float| {
-                    let bits = float.with_sign(true);
-                    Value::from(bits.lt(0).select(bits ^ bits.ty.limits().1, bits))
-                });
-                self.ordering(&x, &y)?
+                let [x, y] = [x, y].map(|float| Value::from(total_key(float)));
+                return self.ordering(&x, &y).map(|sign| self.as_ordering(sign));
             }
             ("is_nan", []) => x.is_nan(),
             ("is_finite", []) => x.is_finite(),
@@ -86,4 +83,10 @@ impl<'a> Linker<'a> {
         };
         Ok(result.into())
     }
+}
+
+/// An integer that is ordered as `total_cmp` orders the float.
+pub fn total_key(float: Term) -> Term {
+    let bits = float.with_sign(true);
+    bits.lt(0).select(bits ^ bits.ty.limits().1, bits)
 }

@@ -4,15 +4,17 @@ mod array;
 mod complex;
 mod float;
 mod integer;
+mod ndarray;
 mod option;
 
 use super::term::Term;
+use super::ty::Ty;
 use super::value::{Kind, Value};
 use super::{Flow, Linker};
 use crate::builtins;
 use crate::ir::{BinaryOp, Expr, Hole, UnaryOp};
 use crate::low::{Intrinsic, Math, fold};
-use crate::types::{Scalar, Type};
+use crate::types::Scalar;
 
 /// The methods of the operator traits.
 const OPERATORS: [(&str, BinaryOp); 11] = {
@@ -51,6 +53,21 @@ const CONVERSIONS: [(&str, Scalar); 12] = {
     ]
 };
 
+/// The functions of `num_traits::FloatConst`. Each rounds to `f32`'s own constant.
+const FLOAT_CONSTANTS: [(&str, f64); 8] = {
+    use std::f64::consts::*;
+    [
+        ("PI", PI),
+        ("TAU", TAU),
+        ("E", E),
+        ("SQRT_2", SQRT_2),
+        ("LN_2", LN_2),
+        ("LN_10", LN_10),
+        ("FRAC_PI_2", FRAC_PI_2),
+        ("FRAC_1_PI", FRAC_1_PI),
+    ]
+};
+
 fn operator(name: &str) -> Option<BinaryOp> {
     OPERATORS.iter().find(|(known, _)| *known == name).map(|(_, op)| *op)
 }
@@ -61,37 +78,61 @@ impl<'a> Linker<'a> {
         receiver: &'a Expr,
         name: &str,
         args: &'a [Expr],
-        ty: Hole,
+        ty: Option<Hole>,
     ) -> Flow<Value<'a>> {
         let mutates = builtins::mutates(name);
         let place = if mutates { self.mutable_place(receiver)? } else { self.place(receiver)? };
         let place = self.peel(&place);
         // The arguments may change a receiver that is taken by value.
-        let borrows = mutates || name == "as_ref" || matches!(self.kind(&place), Some(Kind::Array(..)));
+        let borrows =
+            mutates || name == "as_ref" || matches!(self.kind(&place), Some(Kind::Array(..) | Kind::Growing));
         let receiver = if borrows { place } else { self.read(&place)? };
         let args = self.eval_all(args)?;
         self.method(&receiver, name, &args, ty)
     }
 
-    fn method(&mut self, receiver: &Value<'a>, name: &str, args: &[Value<'a>], ty: Hole) -> Flow<Value<'a>> {
+    fn method(
+        &mut self,
+        receiver: &Value<'a>,
+        name: &str,
+        args: &[Value<'a>],
+        ty: Option<Hole>,
+    ) -> Flow<Value<'a>> {
         if let (Some(op), [right]) = (operator(name), args) {
             return self.binary(op, receiver, right);
         }
         match (name, args, self.kind(receiver)) {
-            ("clone", [], _) => self.read(receiver),
-            ("into", [], _) => self.associated("from", std::slice::from_ref(receiver), ty),
+            ("clone", [], Some(Kind::Array(..))) if self.len(receiver)?.leaf().is_none() => {
+                self.refuse("copy an array whose length is not fixed: it has no heap")
+            }
+            // What `cmp` and `partial_cmp` order a value by is the value itself.
+            ("clone" | "key", [], _) => self.read(receiver),
+            ("into" | "as_", [], _) => self.associated("from", std::slice::from_ref(receiver), ty),
+            ("elements", [], Some(Kind::Array(..))) => Ok(receiver.clone().borrowed()),
+            ("elements", ..) => self.cannot(receiver, "loop over this value"),
+            ("as_shape", [], _) => Ok(Value::parts(Kind::Tuple, self.copied(receiver)?.terms())),
+            ("volume" | "unflatten" | "pattern", _, Some(Kind::Tuple)) => {
+                self.shape_method(receiver, name, args)
+            }
+            ("rank", [is_stable, is_reversed], _) => self.rank(receiver, is_stable, is_reversed),
             ("neg", [], _) => self.unary(UnaryOp::Neg, receiver),
             ("min" | "max", [other], _) => self.min_or_max(name, receiver, other),
-            ("cmp", [other], _) => self.ordering(receiver, other).map(Value::from),
+            ("cmp", [other], _) => self.ordering(receiver, other).map(|sign| self.as_ordering(sign)),
             ("partial_cmp", [other], _) => {
                 let ordering = self.ordering(receiver, other)?;
-                Ok(Value::option(ordering.ne(0) | self.compare(BinaryOp::Eq, receiver, other)?, ordering))
+                let is_ordered = ordering.ne(0) | self.compare(BinaryOp::Eq, receiver, other)?;
+                Ok(Value::option(is_ordered, self.as_ordering(ordering)))
             }
-            ("then" | "then_some", [make], None) => self.then(receiver, name, make, ty),
-            (.., Some(Kind::Option)) => self.option_method(receiver, name, args, ty),
+            ("then" | "then_some", [make], None) => self.then(receiver, name, make),
+            (.., Some(Kind::Option)) => self.option_method(receiver, name, args),
             (.., Some(Kind::Array(..))) => self.array_method(receiver, name, args),
             (.., Some(Kind::Complex)) => self.complex_method(receiver, name, args),
-            (.., Some(_)) => self.unknown(name, "a struct or a tuple"),
+            (.., Some(Kind::Growing)) => self.growing_method(receiver, name, args),
+            (.., Some(Kind::Range(inclusive))) => self.range_method(receiver, inclusive, name, args),
+            (.., Some(Kind::Code(code))) if *code == *super::ty::ORDERING => {
+                self.ordering_method(receiver, name, args)
+            }
+            (.., Some(_)) => self.unknown(name, "a struct, an enum or a tuple"),
             (.., None) => {
                 let x = self.scalar(receiver)?;
                 let args = args.iter().map(|arg| self.scalar(arg)).collect::<Flow<Vec<_>>>()?;
@@ -101,11 +142,68 @@ impl<'a> Linker<'a> {
                 match name {
                     "is_zero" => Ok(x.eq(0).into()),
                     "is_one" => Ok(x.eq(1).into()),
+                    // What `total_cmp` orders a number by.
+                    "total_key" => Ok(float::total_key(x).into()),
                     "to_le_bytes" | "to_be_bytes" => Ok(to_bytes(x, name == "to_be_bytes")),
                     _ if x.ty.is_float() => self.float_method(x, name, &args),
                     _ => self.integer_method(x, name, &args),
                 }
             }
+        }
+    }
+
+    /// The place of a key among those of all iterations, in the order that `derive` or `partial_cmp` gives.
+    fn rank(&mut self, key: &Value<'a>, is_stable: &Value<'a>, is_reversed: &Value<'a>) -> Flow<Value<'a>> {
+        fn has_variants(value: &Value) -> bool {
+            matches!(value, Value::Parts(kind, parts) if matches!(kind, Kind::Option | Kind::Enum(_)) || parts.iter().any(has_variants))
+        }
+        let (key, is_reversed) = (self.copied(key)?, self.scalar(is_reversed)?.is(1));
+        if has_variants(&key) || !key.is_plain(&|leaf| matches!(leaf, Value::Scalar(_))) {
+            return self.refuse("sort by a key that is not made of numbers alone");
+        }
+        let unsigned = |part: Term<'a>| {
+            // Adding zero makes the two zeros one.
+            let part = if part.ty.is_float() { float::total_key(part + 0.0) } else { part };
+            let part = if part.ty.is_signed() { part ^ part.ty.limits().0 } else { part }.with_sign(false);
+            if is_reversed { !part } else { part }
+        };
+        let parts: Vec<_> = key.terms().into_iter().map(unsigned).collect();
+        Ok(self.scalar(is_stable)?.call(Intrinsic::Rank, &parts).into())
+    }
+
+    fn range_method(
+        &mut self,
+        range: &Value<'a>,
+        inclusive: bool,
+        name: &str,
+        args: &[Value<'a>],
+    ) -> Flow<Value<'a>> {
+        let below = if inclusive { BinaryOp::Le } else { BinaryOp::Lt };
+        Ok(match (name, args, self.ends(range)?) {
+            ("contains", [item], (start, end)) => {
+                let (x, always) = (self.scalar(item)?, self.bool(true));
+                start.map_or(always, |start| start.le(x)) & end.map_or(always, |end| x.binary(below, end))
+            }
+            ("is_empty", [], (Some(start), Some(end))) => !start.binary(below, end),
+            ("len", [], (Some(start), Some(end))) => super::items::range_count(start, end, inclusive, false),
+            ("start" | "end", [], _) => return self.field(range, name).map(Value::borrowed),
+            _ => return self.unknown(name, "a range"),
+        }
+        .into())
+    }
+
+    fn ordering_method(&mut self, ordering: &Value<'a>, name: &str, args: &[Value<'a>]) -> Flow<Value<'a>> {
+        let sign = self.scalar(ordering)?;
+        match (name, args) {
+            ("reverse", []) => Ok(self.as_ordering(-sign)),
+            ("then", [next]) => self.pick(sign.eq(0), next.clone(), ordering.clone()),
+            ("then_with", [next]) => {
+                self.either(sign.eq(0), |this| this.apply(next, &[]), |_| Ok(ordering.clone()))
+            }
+            _ => match name.strip_prefix("is_").and_then(operator) {
+                Some(op) => Ok(sign.binary(op, 0).into()),
+                None => self.unknown(name, "an `Ordering`"),
+            },
         }
     }
 
@@ -128,8 +226,41 @@ impl<'a> Linker<'a> {
     }
 
     /// `Type::name(args)`, which gives a `ty`.
-    pub(super) fn associated(&mut self, name: &str, args: &[Value<'a>], hole: Hole) -> Flow<Value<'a>> {
-        let Some(ty) = self.frame.ty(hole).filter(|_| builtins::is_constructor(name)) else {
+    pub(super) fn associated(
+        &mut self,
+        name: &str,
+        args: &[Value<'a>],
+        hole: Option<Hole>,
+    ) -> Flow<Value<'a>> {
+        match (name, args) {
+            ("::from_fn", [make]) => {
+                let items = (0..self.array_len(hole)?).map(|n| self.apply(make, &[self.usize(n).into()]));
+                return Ok(Value::Parts(Kind::ARRAY, items.collect::<Flow<_>>()?));
+            }
+            ("::swap", [first, second]) => {
+                let (first, second) = (self.target(first), self.target(second));
+                let Some((first, second)) = first.zip(second) else {
+                    return self.unknown("swap", "these values");
+                };
+                return self.swap(&first, &second).map(|()| Value::unit());
+            }
+            ("::replace" | "::take", [place, given @ ..]) => {
+                let new = given
+                    .first()
+                    .cloned()
+                    .or_else(|| self.frame().ty(hole).map(|ty| Value::zero(self.code, ty)));
+                let Some((place, new)) = self.target(place).zip(new) else {
+                    return self.unknown(&name[2..], "this value");
+                };
+                let old = self.read(&place)?;
+                return self.write(&place, &new).map(|()| old);
+            }
+            ("::identity" | "::black_box", [value]) => return Ok(value.clone()),
+            ("::min" | "::max", [left, right]) => return self.min_or_max(&name[2..], left, right),
+            ("::Axis", [axis]) => return Ok(Value::parts(Kind::Tuple, [axis.clone()])),
+            _ => {}
+        }
+        let Some(ty) = self.frame().ty(hole).filter(|_| builtins::is_constructor(name)) else {
             let Some((receiver, args)) = args.split_first() else { return self.unknown(name, "this type") };
             let receiver = self.peel(receiver);
             return self.method(&receiver, name, args, hole);
@@ -137,13 +268,22 @@ impl<'a> Linker<'a> {
         let args = args.iter().map(|arg| self.plain(arg)).collect::<Flow<Vec<_>>>()?;
         let blank = Value::zero(self.code, ty);
         match (ty, name, &args[..]) {
-            (Type::Scalar(ty), ..) => self.scalar_constructor(*ty, name, &args).map(Value::from),
-            _ if self.kind(&blank) == Some(Kind::Complex) => self.complex_constructor(&blank, name, &args),
-
-            (Type::Option(option), "from", [Value::Scalar(x)]) => match option.payload {
-                Type::Scalar(to) => Ok(self.convert(*x, to)),
-                _ => self.unknown(name, "this type"),
-            },
+            (Ty::Scalar(ty), ..) => self.scalar_constructor(*ty, name, &args).map(Value::from),
+            _ if self.kind(&blank) == Some(Kind::Complex) => {
+                self.complex_constructor(&blank, if name == "empty_sum" { "zero" } else { name }, &args)
+            }
+            (Ty::Enum(option), _, [Value::Scalar(x)]) if option.is_option() => {
+                match option.variant(1).fields[0].ty {
+                    Ty::Scalar(to) => Ok(self.convert(*x, to)),
+                    _ => self.unknown(name, "this type"),
+                }
+            }
+            (Ty::Array(..), "from", [Value::Parts(Kind::Tuple, parts)]) => {
+                Ok(Value::Parts(Kind::ARRAY, parts.clone()))
+            }
+            (Ty::Code(code), "from", [Value::Scalar(x)]) if code.name == "char" => {
+                Ok(Value::parts(Kind::Code(code), [x.cast(code.scalar)]))
+            }
             (_, "from", [same]) if self.kind(same) == self.kind(&blank) => Ok(same.clone()),
             _ => self.unknown(name, "this type, unless its `impl` has `#[offload]`"),
         }
@@ -156,6 +296,10 @@ impl<'a> Linker<'a> {
         };
         Ok(match (name, args) {
             ("of" | "from", [Value::Scalar(x)]) => x.cast(ty),
+            ("from", [character @ Value::Parts(Kind::Code(code), _)]) if code.name == "char" => {
+                self.scalar(character)?.cast(ty)
+            }
+            ("empty_sum", []) => code.constant(ty, fold::identity(crate::ir::Reducer::Add, ty)),
             ("from_bits", [Value::Scalar(bits)]) => bits.call(Intrinsic::Reinterpret(ty), &[]),
             ("from_le_bytes" | "from_be_bytes", [bytes]) => {
                 let mut bytes = self.split(bytes)?;
@@ -180,7 +324,10 @@ impl<'a> Linker<'a> {
             ("neg_infinity", []) => float(f32::NEG_INFINITY, f64::NEG_INFINITY),
             ("nan", []) => float(f32::NAN, f64::NAN),
             ("neg_zero", []) => float(-0.0, -0.0),
-            _ => return self.unknown(name, "a number"),
+            _ => match FLOAT_CONSTANTS.iter().find(|known| known.0 == name) {
+                Some(&(_, value)) => float(value as f32, value),
+                None => return self.unknown(name, "a number"),
+            },
         })
     }
 

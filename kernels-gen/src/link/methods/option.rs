@@ -1,17 +1,10 @@
 //! The methods of `Option`, and those of `bool` that make one.
 
-use crate::ir::Hole;
 use crate::link::value::Value;
 use crate::link::{Flow, Linker};
 
 impl<'a> Linker<'a> {
-    pub(super) fn then(
-        &mut self,
-        flag: &Value<'a>,
-        name: &str,
-        make: &Value<'a>,
-        ty: Hole,
-    ) -> Flow<Value<'a>> {
+    pub(super) fn then(&mut self, flag: &Value<'a>, name: &str, make: &Value<'a>) -> Flow<Value<'a>> {
         let flag = self.scalar(flag)?;
         if name == "then_some" {
             return Ok(Value::option(flag, make.clone()));
@@ -19,7 +12,7 @@ impl<'a> Linker<'a> {
         self.either(
             flag,
             |this| this.apply(make, &[]).map(|payload| this.some(payload)),
-            |this| Ok(this.none(ty)),
+            |this| Ok(this.none()),
         )
     }
 
@@ -32,11 +25,10 @@ impl<'a> Linker<'a> {
         option: &Value<'a>,
         name: &str,
         args: &[Value<'a>],
-        ty: Hole,
     ) -> Flow<Value<'a>> {
         let (is_some, payload) = (self.is_some(option)?, self.part(option, 1)?);
         let apply = |this: &mut Self, closure| this.apply(closure, std::slice::from_ref(&payload));
-        let none = |this: &mut Self| Ok(this.none(ty));
+        let none = |this: &mut Self| Ok(this.none());
         match (name, args) {
             ("is_some", []) => Ok(is_some.into()),
             ("is_none", []) => Ok((!is_some).into()),
@@ -66,12 +58,14 @@ impl<'a> Linker<'a> {
                 self.either(is_some, |this| apply(this, change), |this| this.apply(make, &[]))
             }
             ("and_then", [change]) => self.either(is_some, |this| apply(this, change), none),
-            ("and", [other]) => self.pick(is_some, other.clone(), self.none(ty)),
-            ("flatten", []) => self.pick(is_some, payload, self.none(ty)),
+            ("and", [other]) => self.pick(is_some, other.clone(), self.none()),
+            ("flatten", []) => self.pick(is_some, payload, self.none()),
             ("or", [other]) => self.pick(is_some, option.clone(), other.clone()),
             ("or_else", [make]) => self.either(is_some, |_| Ok(option.clone()), |this| this.apply(make, &[])),
             ("filter", [test]) => {
-                let kept = self.and(is_some, |this| this.holds(test, payload.clone().borrowed()))?;
+                let kept = self.and(is_some, |this| {
+                    this.apply(test, &[payload.clone().borrowed()]).and_then(|kept| this.scalar(&kept))
+                })?;
                 Ok(Value::option(kept, payload))
             }
             ("xor", [other]) => {
@@ -82,7 +76,7 @@ impl<'a> Linker<'a> {
                 Ok(Value::option(is_some & self.is_some(other)?, Value::pair(payload, self.part(other, 1)?)))
             }
             ("take" | "replace", _) => {
-                let new = args.first().map_or_else(|| self.none(ty), |payload| self.some(payload.clone()));
+                let new = args.first().map_or_else(|| self.none(), |payload| self.some(payload.clone()));
                 let old = self.read(option)?;
                 self.write(option, &new).map(|()| old)
             }

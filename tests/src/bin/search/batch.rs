@@ -3,7 +3,7 @@
 use crate::Options;
 use crate::program::without_attributes;
 use crate::tally::Tally;
-use kernels_gen::{Neighbours, compile_file};
+use kernels_gen::{Hints, compile_file};
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
@@ -19,6 +19,8 @@ use ndarray::Array2;
 
 /// A program that is silent for this long is taken to hang.
 const PATIENCE: Duration = Duration::from_secs(180);
+
+const OPTIMISED: [&str; 3] = ["opt-level=3", "debug-assertions=false", "overflow-checks=false"];
 
 type Programs = BTreeMap<u64, String>;
 
@@ -38,7 +40,7 @@ pub fn search(mut programs: Programs, options: &Options, tally: &mut Tally) -> i
 
 fn is_accepted(seed: u64, text: &str, tally: &mut Tally) -> bool {
     let source = format!("{PRELUDE}{text}");
-    match panic::catch_unwind(|| compile_file(&source, &Neighbours::of_source(&source))) {
+    match panic::catch_unwind(|| compile_file(&source, &Hints::of_source(&source), false)) {
         Err(_) => tally.fault(seed, "the macro panicked"),
         Ok(Err(error)) => tally.fault(seed, &format!("the generator wrote bad syntax: {error}")),
         Ok(Ok(expansions)) => match expansions.iter().flat_map(|expansion| &expansion.report.refusals).next()
@@ -61,11 +63,12 @@ fn build(programs: &mut Programs, options: &Options, tally: &mut Tally) -> io::R
     loop {
         lay_out(&root, programs)?;
         let output = Command::new(env!("CARGO"))
-            .args(["rustc", "--quiet", "--offline", "--message-format=short", "--target-dir"])
+            .args(["build", "--quiet", "--offline", "--message-format=short", "--target-dir"])
             .arg(target)
             .args(options.release.then_some("--release"))
-            // A debug build has the CPU's SIMD lanes only under this.
-            .args(["--", "--cfg", "test"])
+            .args(OPTIMISED.iter().filter(|_| options.optimised).flat_map(|setting| {
+                ["--config".into(), format!("profile.dev.package.search-batch.{setting}")]
+            }))
             .current_dir(&root)
             .output()?;
         if output.status.success() {
@@ -101,6 +104,7 @@ edition = "2024"
 hetdsl.path = {hetdsl:?}
 hetdsl-tests.path = {tests:?}
 ndarray = "*"
+rayon = "*"
 [profile.dev]
 debug = false
 incremental = false

@@ -1,0 +1,48 @@
+//! The instruction sets that there are emitters for, and what the other passes need to know of them.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Isa {
+    /// With its BW, DQ and VL extensions.
+    Avx512,
+    /// With FMA, BMI1, BMI2, LZCNT and POPCNT.
+    Avx2,
+}
+
+impl Isa {
+    /// Those that this processor runs, the widest first.
+    pub fn available() -> Vec<Isa> {
+        #[cfg(target_arch = "x86_64")]
+        {
+            macro_rules! detected {
+                ($($feature:tt),*) => { $(is_x86_feature_detected!($feature))&&* };
+            }
+            let avx2 = detected!("avx2", "fma", "bmi1", "bmi2", "lzcnt", "popcnt");
+            let avx512 = avx2 && detected!("avx512f", "avx512bw", "avx512dq", "avx512vl");
+            [avx512.then_some(Isa::Avx512), avx2.then_some(Isa::Avx2)].into_iter().flatten().collect()
+        }
+        #[cfg(not(target_arch = "x86_64"))]
+        Vec::new()
+    }
+
+    pub fn vector_bytes(self) -> usize {
+        match self {
+            Isa::Avx512 => 64,
+            Isa::Avx2 => 32,
+        }
+    }
+
+    /// The iterations in a *strip*: those whose 32-bit values fill one register, and whose 64-bit values fill two.
+    pub fn lanes(self) -> usize {
+        self.vector_bytes() / 4
+    }
+
+    /// How many vector registers hold values. The emitter keeps two more for itself.
+    pub fn vector_registers(self) -> usize {
+        if self == Isa::Avx2 { 14 } else { 30 }
+    }
+
+    /// Whether masks have registers of their own, and any operation can take one.
+    pub fn has_mask_registers(self) -> bool {
+        self == Isa::Avx512
+    }
+}

@@ -1,0 +1,153 @@
+//! `h[f(i)] += x` without atomics: each part of the outermost loop combines into its own copy of `h`, and the copies
+//! are then merged in order. So float sums repeat exactly, unless the array is so large that there can only be a copy
+//! for each thread.
+
+use super::{Draft, Occasion, Pipeline, parts};
+use crate::analysis::effects::{Access, accesses};
+use crate::cpu::Hints;
+use crate::cpu::layout::Layout;
+use crate::ir::{BinaryOp, Reducer};
+use crate::low::{self, ArrayId, Expr, Intrinsic, Kernel, Place, Space, Stmt};
+use crate::types::{Scalar, Type};
+
+const MOST_COPIES: u64 = 64;
+/// The most memory that the copies may take.
+const MOST_BYTES: u64 = 256 << 20;
+/// The cycles of a part, at least.
+const SHORTEST_PART: f64 = 2e4;
+/// Copies that take up to this many bytes for each cycle of the launch cost next to nothing, and up to this many less
+/// than atomics would.
+const BYTES_A_CYCLE: [f64; 2] = [0.5, 16.0];
+
+/// An array that is only combined into, in one way.
+struct Target {
+    array: ArrayId,
+    reducer: Reducer,
+    ty: Scalar,
+    /// The elements from one copy to the next.
+    pitch: u64,
+}
+
+pub fn privatise(Occasion { nest, cycles, threads, is_forced }: Occasion) -> Option<Pipeline> {
+    let kernel = nest.kernel;
+    let targets = targets(kernel, &nest.profile.ends)?;
+    let bytes = targets
+        .iter()
+        .map(|target| target.pitch.saturating_mul(kernel.arrays[target.array.0].element.size() as u64));
+    let bytes = bytes.fold(0, u64::saturating_add);
+    let [cheap, affordable] = BYTES_A_CYCLE.map(|rate| ((cycles * rate) as u64).min(MOST_BYTES) / bytes);
+    let most = MOST_COPIES.min((cycles / SHORTEST_PART) as u64);
+    let copies = match is_forced {
+        true => 3.min(MOST_BYTES / bytes),
+        false if cheap >= most.min(16) => cheap.min(most),
+        false => affordable.min(threads() as u64),
+    };
+    // One thread is better off with the array itself, which a single part is nearly as good as.
+    if copies < 2 && (is_forced || most < 2 || affordable == 0) {
+        return None;
+    }
+
+    let (mut draft, mut outer) = Draft::new(nest);
+    let mut head = std::mem::take(&mut draft.kernel.body);
+    let count = draft.define("count", outer.count.clone(), &mut head);
+    let step = draft.define(
+        "step",
+        parts(count.clone(), Expr::usize(copies)).combine(Reducer::Max, Expr::usize(1)),
+        &mut head,
+    );
+    let used = draft.define("copies", parts(count.clone(), step.clone()), &mut head);
+    (draft.kernel.body, outer.count) = (head, count);
+    let allocate = |target: &Target| {
+        draft.scratch(
+            "copies",
+            kernel.arrays[target.array.0].element.clone(),
+            Expr::usize(copies * target.pitch),
+        )
+    };
+    let owned: Vec<_> = targets.iter().map(allocate).collect();
+
+    let scatter = draft.repeat(true, used.clone(), |draft, copy| {
+        low::walk_mut(&mut outer.body, &mut |stmt| {
+            if let Stmt::Atomic(_, place, _) = stmt
+                && let Some(n) = targets.iter().position(|target| target.array == place.array)
+            {
+                (place.array, place.index) =
+                    (owned[n], copy.clone() * Expr::usize(targets[n].pitch) + place.index.clone());
+            }
+        });
+        vec![Stmt::For(draft.part_of(outer, copy * step.clone(), step))]
+    });
+    let (mut stages, mut merges) = (Vec::new(), Vec::new());
+    for (target, &own) in targets.iter().zip(&owned) {
+        let [fill, merge] = fill_and_merge(draft.clone(), target, own, &used);
+        stages.push((fill, Hints::default()));
+        merges.push((merge, Hints::default()));
+    }
+    stages.push((draft.finish("scatter", scatter), Hints { owned, ..Hints::default() }));
+    stages.extend(merges);
+    Some(Pipeline { stages, scratch: draft.scratch })
+}
+
+/// All the global arrays that have atomics, if there are any and each can be copied.
+fn targets(kernel: &Kernel, ends: &[u64]) -> Option<Vec<Target>> {
+    let (mut targets, mut is_possible) = (Vec::<Target>::new(), true);
+    low::walk(&kernel.body, &mut |stmt| {
+        let Stmt::Atomic(reducer, place @ Place { array, ty, .. }, _) = stmt else { return };
+        let (layout, pitch) = (Layout::of(kernel, place), ends[array.0].next_multiple_of(64));
+        match targets.iter().find(|target| target.array == *array) {
+            _ if !matches!(kernel.arrays[array.0].space, Space::Global(_)) => return,
+            Some(known) => is_possible &= (known.reducer, known.ty) == (*reducer, *ty),
+            None => targets.push(Target { array: *array, reducer: *reducer, ty: *ty, pitch }),
+        }
+        is_possible &= layout
+            .indices
+            .iter()
+            .map(|&(_, bytes)| bytes)
+            .chain([layout.offset])
+            .all(|bytes| bytes % ty.bytes() == 0);
+    });
+    let is_other = |(place, access): &(&Place, Access)| {
+        *access != Access::Atomic && targets.iter().any(|target| target.array == place.array)
+    };
+    (is_possible && !targets.is_empty() && !accesses(&kernel.body).iter().any(is_other)).then_some(targets)
+}
+
+/// Both see an array as so many values of the target's type. The merge touches only those that have been combined
+/// into, since the others may be another field's, or another view's, or past the array's end.
+fn fill_and_merge(
+    mut draft: Draft,
+    &Target { array, reducer, ty, pitch }: &Target,
+    own: ArrayId,
+    copies: &Expr,
+) -> [Kernel; 2] {
+    let pitch = Expr::usize(pitch * (draft.kernel.arrays[array.0].element.size() / ty.bytes()) as u64);
+    [array, own].iter().for_each(|flat| draft.kernel.arrays[flat.0].element = Type::Scalar(ty));
+    let identity = Expr::identity(reducer, ty);
+    let fill = draft.repeat(true, copies.clone() * pitch.clone(), |_, at| {
+        vec![Stmt::Store(Place::element(own, at, ty), identity.clone())]
+    });
+    let merge = draft.repeat(true, pitch.clone(), |draft, at| {
+        let (total, place) = (draft.kernel.var("total", ty), Place::element(array, at.clone(), ty));
+        let mut then = Vec::new();
+        let sum = draft.repeat(false, copies.clone(), |draft, copy| {
+            let mut body = Vec::new();
+            let term = draft.define(
+                "term",
+                Expr::Load(Place::element(own, copy * pitch + at, ty).into()),
+                &mut body,
+            );
+            body.push(Stmt::Assign(total, Expr::Var(total).combine(reducer, term)));
+            body
+        });
+        let old = draft.define("old", Expr::Load(place.clone().into()), &mut then);
+        then.push(Stmt::Store(place, old.combine(reducer, Expr::Var(total))));
+        let bits = |value| match ty {
+            Scalar::F32 => Expr::Call(Intrinsic::Reinterpret(Scalar::U32), vec![value]),
+            Scalar::F64 => Expr::Call(Intrinsic::Reinterpret(Scalar::U64), vec![value]),
+            _ => value,
+        };
+        let is_touched = bits(Expr::Var(total)).binary(BinaryOp::Ne, bits(identity.clone()));
+        vec![Stmt::Declare(total, identity), sum, Stmt::when(is_touched, then)]
+    });
+    [draft.finish("fill", fill), draft.finish("merge", merge)]
+}

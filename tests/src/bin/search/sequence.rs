@@ -1,0 +1,136 @@
+//! Random programs of many short loops that depend on each other, in all the spellings that kernels know, with host
+//! code between them.
+//!
+//! In a template `$A`, `$B` and `$C` are three different arrays of `u32`, `$S` and `$T` are two different variables,
+//! `$R` is a range within the arrays, `$E` a value at the position `i`, and `$K` a small number.
+
+use fastrand::Rng;
+
+/// Those that neighbours may fuse with.
+const LIGHT: &[&str] = &[
+    "for i in $R { $A[i] = $E; }",
+    "for i in $R { $A[i] = $A[i].wrapping_add($E); }",
+    "for i in 0..len { $A[i] = $E; }",
+    "for i in 0..len { $A[i] ^= $B[i].wrapping_mul($S); }",
+    "for i in 1..len - 1 { $A[i] = $B[i - 1] ^ $B[i + 1].wrapping_add($S); }",
+    "for i in 0..len { $A[i] = $B[len - 1 - i]; }",
+    "for i in 0..len { $A[i] = $B[$C[i] as usize % len]; }",
+    "for j in 0..n + 3 { for k in 0..m + 3 { let i = j * (m + 3) + k; $A[i] = $E; } }",
+    "for j in 1..n + 3 { for k in 0..m + 3 { let i = j * (m + 3) + k; $A[i] = $B[i - (m + 3)] ^ $E; } }",
+    "for j in 0..n + 3 { for k in 1..m + 2 { let i = j * (m + 3) + k; $A[i] ^= $B[i - 1]; } }",
+    "for i in $R { $S = $S.wrapping_add($B[i] ^ $T); }",
+    "for i in 0..len { $S = $S.max($B[i] >> $K); }",
+    "for i in 0..len { if $B[i] % 3 == 0 { continue; } $A[i] = $K; $S ^= $B[i]; }",
+    "for (p, q) in $A.iter_mut().zip($B.iter()) { *p = p.wrapping_sub(*q) ^ $S; }",
+    "$A.iter_mut().enumerate().for_each(|(i, p)| *p ^= $B[i].rotate_left($S % 32));",
+    "$A.par_iter_mut().zip($B.par_iter()).for_each(|(p, q)| *p = q.wrapping_add($T));",
+    "$S = $B.iter().fold($T, |all, q| all.wrapping_add(*q));",
+    "let part = $B.iter().zip($C.iter()).map(|(p, q)| p ^ q).fold(0, |all, q| all ^ q); $S ^= part;",
+    "let mut part = 0; for i in $R { part |= $B[i] & $C[i]; } let $T0 = part ^ $T; for i in 0..len { $A[i] ^= $T0; }",
+    "let mut spare = vec![$K; len]; for i in $R { spare[i] = $E; } for i in 0..len { $A[i] = spare[i] ^ $S; }",
+    "$S = $S ^ ($T >> $K);",
+    "($S, $T) = ($T, $S);",
+    "$S = $K;",
+];
+
+const HEAVY: &[&str] = &[
+    "for i in 1..len { $A[i] = $A[i].wrapping_add($A[i - 1]); }",
+    "for i in (0..len).rev() { $A[i] = $S; $S ^= $B[i]; }",
+    "for i in $R { $S = $S.max($B[i]); $A[i] = $S; }",
+    "{ let mut next = 0; for i in 0..len { if $B[i] % 4 == $K % 4 { $A[next] = $B[i]; next += 1; } } $S = next as u32; }",
+    "{ let kept: Vec<u32> = $B.iter().filter(|q| **q % 3 == 0).map(|q| q ^ $S).collect(); $T = $T.wrapping_add(kept.len() as u32) ^ kept.last().unwrap_or(&1); }",
+    "$A.sort();",
+    "$A[$K..].sort_by_key(|p| (p % 3, *p as i8));",
+    "$A.sort_unstable_by(|p, q| (q >> 4).cmp(&(p >> 4)));",
+    "{ let mut next = vec![0, $K, len / 2]; for i in 0..len / 2 { let bin = $B[i] as usize % 3; $A[next[bin]] = $B[i]; next[bin] += 1; } $S = next[1] as u32; }",
+    "$S = $B.iter().position(|q| q % 64 == $K).unwrap_or(7) as u32;",
+    "$S = $B.iter().copied().max().unwrap() ^ $C.iter().enumerate().min_by_key(|p| p.1 % 9).unwrap().0 as u32;",
+    "if $B.iter().all(|q| q % 1000 != $K) { $S ^= 1; }",
+    "for i in 0..len { $A[$B[i] as usize % 5] ^= $C[i]; }",
+    "for j in 0..n + 3 { for k in 0..m + 3 { $A[k] ^= $B[j * (m + 3) + k]; } }",
+    "for (row, p) in $B.chunks(m + 3).zip($A.iter_mut()) { *p = row.iter().fold(0, |all, q| all ^ q); }",
+    "for j in 0..n + 3 { $A[j] = 0; } for k in 0..m + 3 { for j in 0..n + 3 { $A[j] ^= $B[j * (m + 3) + k] & $C[k]; } }",
+];
+
+const HOST: &[&str] = &[
+    "$A[$K] = $B[len - 1] ^ $S;",
+    "$A.swap(0, $K);",
+    "$A.copy_from_slice(&$B[..]);",
+    "leave_if!($S % 7 == 0, ($S, $T));",
+    "$T ^= peek!($B);",
+    "if $B[$K] % 5 == 0 { return ($T, $B[0]); }",
+    "{ let alias = &mut $A[1..]; for i in 0..len - 1 { alias[i] ^= $S; } for i in 0..len { $B[i] ^= $A[i]; } }",
+    "{ let mix = |p: u32| p ^ $B[0]; for i in 0..len { $A[i] = mix($A[i]); } for i in 0..len { $B[i] ^= $S; } }",
+    "{ let len = len / 2; for i in 0..len { let $S = $B[i]; $A[i] = $S; } }",
+];
+
+/// These may panic.
+const RISKY: &[&str] =
+    &["for i in 0..len { $A[i] = $B[i] / ($C[i] % 400); }", "for i in 0..len { $A[i] = $B[i + $K / 5]; }"];
+
+const VALUES: &[&str] =
+    &["$B[i]", "($B[i] ^ $C[i])", "$B[i].wrapping_mul($S)", "(i as u32).wrapping_add($T)", "$B[i].min($S)"];
+const RANGES: &[&str] = &["0..len", "0..len", "1..len", "0..len - 1", "2..len - 1", "0..$B.len()", "0..n"];
+
+pub fn generate(seed: u64) -> String {
+    let random = &mut Rng::with_seed(seed);
+    let mut body = statements(random);
+    if random.bool() {
+        let head =
+            random.choice(["for _ in 0..n % 4", "for _ in 0..3", "for step in 0..2u32"]).unwrap_or_default();
+        let counted = if head.contains("step") { "s ^= step;\n" } else { "" };
+        body += &format!("{head} {{\n{counted}{}}}\n", statements(random));
+    }
+    let wrap = if random.u8(..3) == 0 { "Buffer::from" } else { "" };
+    format!(
+        "use rayon::prelude::*;
+macro_rules! leave_if {{ ($test:expr, $value:expr) => {{ if $test {{ return $value; }} }}; }}
+macro_rules! peek {{ ($array:expr) => {{ $array[1] }}; }}
+struct Held {{ w: Vec<u32> }}
+#[offload]
+fn run(n: usize, m: usize, x: &mut [u32], y: &mut [u32], z: &mut [u32], held: &mut Held) -> (u32, u32) {{
+let len = x.len();
+let (mut s, mut t) = (n as u32, 5u32);
+{body}(s, t)
+}}
+
+pub fn entry(input: &mut Input) -> String {{
+    let [x, mut y, mut z, w] = [(); 4].map(|()| input.array::<u32>().split_off(4));
+    let (mut x, mut held) = ({wrap}(x), Held {{ w }});
+    let result = run(input.n, input.m, &mut x, &mut y, &mut z, &mut held);
+    format!(\"result {{result:?}}\\nx {{:?}}\\ny {{y:?}}\\nz {{z:?}}\\nw {{:?}}\", &x[..], held.w)
+}}
+"
+    )
+}
+
+fn statements(random: &mut Rng) -> String {
+    let is_light = random.bool();
+    let statement = |_| {
+        let list = match random.u8(..16) {
+            0 => RISKY,
+            1..4 if !is_light => HOST,
+            4..9 if !is_light => HEAVY,
+            _ => LIGHT,
+        };
+        let (mut arrays, mut scalars) = (["x", "y", "z", "held.w"], ["s", "t"]);
+        random.shuffle(&mut arrays);
+        random.shuffle(&mut scalars);
+        let mut pick = |list: &[&'static str]| list[random.usize(..list.len())];
+        let text = pick(list)
+            .replace("$E", pick(VALUES))
+            .replace("$R", pick(RANGES))
+            .replace("$K", pick(&["0", "1", "2", "5"]));
+        let names = [
+            ("$T0", "mixed"),
+            ("$A", arrays[0]),
+            ("$B", arrays[1]),
+            ("$C", arrays[2]),
+            ("$S", scalars[0]),
+            ("$T", scalars[1]),
+        ];
+        names.iter().fold(text, |text, (hole, name)| text.replace(hole, name)) + "\n"
+    };
+    let count = if is_light { 5 } else { 4 };
+    (0..count).map(statement).collect()
+}

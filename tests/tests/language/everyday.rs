@@ -1,0 +1,161 @@
+//! Rust as people write it: their own array types, rayon, ndarray's loops, and generic code.
+
+use super::scattered;
+use hetdsl::{inspect, offload};
+use hetdsl_tests::agree;
+use ndarray::{Array2, Axis, Zip};
+use rayon::prelude::*;
+use std::ops::{Index, IndexMut};
+
+/// Like [`agree`], where each of so many loops is one kernel.
+#[track_caller]
+fn offloads<R: std::fmt::Debug>(loops: usize, body: impl Fn() -> R) {
+    let kernels = inspect(&body);
+    assert!(
+        kernels.len() == loops && kernels.iter().all(|kernel| kernel.opencl.contains("kernel")),
+        "{kernels:#?}"
+    );
+    agree(body);
+}
+
+#[offload]
+#[derive(Debug)]
+struct Grid {
+    name: String,
+    width: usize,
+    cells: Vec<i32>,
+}
+
+#[offload]
+impl Grid {
+    fn new(width: usize) -> Self {
+        Grid { name: format!("{width} wide"), width, cells: scattered(width * width, 99) }
+    }
+
+    fn row(&self, j: usize) -> &[i32] {
+        &self.cells[j * self.width..][..self.width]
+    }
+}
+
+#[offload]
+impl Index<(usize, usize)> for Grid {
+    type Output = i32;
+
+    fn index(&self, (j, i): (usize, usize)) -> &i32 {
+        &self.row(j)[i]
+    }
+}
+
+#[offload]
+impl IndexMut<(usize, usize)> for Grid {
+    fn index_mut(&mut self, (j, i): (usize, usize)) -> &mut i32 {
+        &mut self.cells[j * self.width + i]
+    }
+}
+
+#[test]
+fn a_users_own_grid() {
+    #[offload]
+    fn transpose(from: &Grid, to: &mut Grid, rows: &[Vec<i32>]) {
+        let mut held;
+        for j in 0..from.width {
+            for i in 0..from.width {
+                held = from[(i, j)] + from.row(j)[0];
+                to[(j, i)] = held + rows[j % 2].iter().sum::<i32>();
+            }
+        }
+    }
+    offloads(1, || {
+        let mut to = Grid::new(20);
+        transpose(&Grid::new(20), &mut to, &[vec![1], vec![2, 3]]);
+        (to.name, to.cells)
+    });
+}
+
+#[test]
+fn rayon_and_a_chain_in_a_variable() {
+    #[offload]
+    fn count(a: &mut [i32], words: &[&str]) -> (usize, usize) {
+        let rows = a.par_chunks_mut(7).enumerate();
+        rows.for_each(|(j, row)| row.iter_mut().for_each(|x| *x += j as i32));
+        #[offload(seq)]
+        let letters = words.iter().map(|word| word.len()).sum();
+        (a.par_iter().filter(|x| **x > 40).count(), letters)
+    }
+    offloads(2, || count(&mut scattered(200, 50), &["one", "three"]));
+}
+
+#[test]
+fn ndarrays_loops() {
+    #[offload]
+    fn mix(a: &Array2<i32>, b: &mut Array2<i32>) -> Vec<i32> {
+        Zip::indexed(&mut *b).and(a.t()).for_each(|(j, _), b, &a| *b += a * j as i32);
+        b.sum_axis(Axis(0)).to_vec()
+    }
+    let grid = |shape| Array2::from_shape_vec(shape, scattered(120, 9)).unwrap();
+    offloads(2, || mix(&grid((10, 12)), &mut grid((12, 10))));
+}
+
+#[offload]
+#[derive(Clone, Copy)]
+enum Shape {
+    Point,
+    Circle(f32),
+    Box { width: f32, height: u8 },
+}
+
+#[offload]
+fn map<T: Copy, U>(from: &[T], to: &mut [U], change: impl Fn(T) -> U) {
+    for (to, from) in to.iter_mut().zip(from) {
+        *to = change(*from);
+    }
+}
+
+#[test]
+fn a_closure_as_a_parameter_and_an_enum_with_data() {
+    #[offload]
+    fn areas(shapes: &[Shape], out: &mut [f32], scale: f32) {
+        map(shapes, out, |shape| match shape {
+            Shape::Point => 0.0,
+            Shape::Circle(radius) => 3.0 * radius * radius * scale,
+            Shape::Box { width, height } => width * f32::from(height),
+        });
+    }
+    offloads(1, || {
+        let mut out = [9.0; 3];
+        areas(&[Shape::Circle(2.0), Shape::Point, Shape::Box { width: 1.5, height: 4 }], &mut out, 0.5);
+        out
+    });
+}
+
+#[test]
+fn rayons_fold_before_a_sum_or_a_reduction() {
+    #[offload]
+    fn squares(a: &[u32]) -> u32 {
+        a.par_iter().fold(|| 0, |sum, x| sum + x * x).sum::<u32>()
+    }
+    #[offload]
+    fn range(a: &[u32]) -> (u32, u32) {
+        a.par_iter()
+            .fold(|| (u32::MAX, 0), |(low, high), &x| (low.min(x), high.max(x)))
+            .reduce(|| (u32::MAX, 0), |a, b| (a.0.min(b.0), a.1.max(b.1)))
+    }
+    assert_eq!(agree(|| squares(&[3, 9, 2])), 94);
+    assert_eq!(agree(|| range(&[3, 9, 2])), (2, 9));
+}
+
+#[test]
+fn a_loop_that_only_builds_a_vec_may_stay_on_the_host() {
+    #[offload]
+    fn table(rows: usize) -> Vec<Vec<usize>> {
+        let mut table = Vec::new();
+        for _ in 0..rows {
+            table.push(vec![0; 2]);
+        }
+        for row in 0..rows {
+            table[row][1] = row;
+        }
+        table
+    }
+    assert_eq!(agree(|| table(2)), [[0, 0], [0, 1]]);
+}

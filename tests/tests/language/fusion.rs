@@ -1,0 +1,184 @@
+//! Neighbouring loops are planned together.
+
+use super::scattered;
+use hetdsl::{inspect, offload};
+use hetdsl_tests::{agree, agree_within, opencl, panics_alike};
+
+fn floats(len: usize) -> Vec<f64> {
+    scattered(len, 97).into_iter().map(|x| f64::from(x) / 8.0).collect()
+}
+
+fn names(body: impl FnOnce()) -> Vec<String> {
+    inspect(body).into_iter().map(|kernel| kernel.name).collect()
+}
+
+#[offload]
+fn score(a: &[f64], out: &mut [f64]) -> f64 {
+    let n = a.len();
+    let mut squares = vec![0.0; n];
+    for i in 0..n {
+        squares[i] = a[i] * a[i];
+    }
+    for (i, x) in out.iter_mut().enumerate() {
+        *x = squares[i] - 3.0 * a[i];
+    }
+    let total: f64 = out.iter().sum();
+    total
+}
+
+#[test]
+fn maps_and_a_sum_are_one_kernel_without_their_temporary() {
+    let run = |len| {
+        let mut out = vec![0.0; len];
+        (score(&floats(300), &mut out), out)
+    };
+    for len in [300, 299, 10, 0] {
+        agree(|| run(len));
+    }
+    let [kernel] = &inspect(|| _ = run(300))[..] else { panic!("they are not fused") };
+    assert!(
+        kernel.explanation.contains("`squares` never reaches memory") && !kernel.opencl.contains("squares[")
+    );
+    assert!(panics_alike(|| run(301)).contains("the len is 300"));
+}
+
+#[offload]
+fn conjugate_gradients(b: &[f64], x: &mut [f64], steps: usize) -> f64 {
+    let n = b.len();
+    let (mut r, mut p, mut q) = (b.to_vec(), b.to_vec(), vec![0.0; n]);
+    let mut rr: f64 = b.iter().map(|b| b * b).sum();
+    for _ in 0..steps {
+        for i in 0..n {
+            q[i] = 3.0 * p[i] - if i > 0 { p[i - 1] } else { 0.0 } - if i + 1 < n { p[i + 1] } else { 0.0 };
+        }
+        let alpha = rr / p.iter().zip(&q).map(|(p, q)| p * q).sum::<f64>();
+        let mut next = 0.0;
+        for i in 0..n {
+            x[i] += alpha * p[i];
+            r[i] -= alpha * q[i];
+        }
+        for i in 0..n {
+            next += r[i] * r[i];
+        }
+        let beta = next / rr;
+        for i in 0..n {
+            p[i] = r[i] + beta * p[i];
+        }
+        rr = next;
+    }
+    rr
+}
+
+#[test]
+fn a_time_loop_keeps_its_scalars_on_the_device() {
+    let run = |steps| {
+        let mut x = vec![0.0; 500];
+        let residual = conjugate_gradients(&floats(500), &mut x, steps);
+        [x, vec![residual]].concat()
+    };
+    for steps in [0, 1, 6] {
+        agree_within(1e-9, || run(steps));
+    }
+    let kernels = inspect(|| _ = run(2));
+    assert_eq!(kernels.len(), 5, "the first sum, the start of the time loop, and three for each step");
+    assert!(kernels[4].explanation.contains("stay on the device"));
+    if let Some(device) = opencl() {
+        assert!(device.run(|| run(40))[500] < 1e-20);
+    }
+}
+
+#[test]
+fn ranges_may_differ_at_the_edges_and_in_depth() {
+    #[offload]
+    fn step(h: &[f64], x: &mut [f64], y: &mut [f64], z: &mut [f64], n: usize) {
+        for k in 0..n * n {
+            z[k] = h[k] + 1.0;
+        }
+        for j in 0..n {
+            for i in 1..n {
+                x[j * n + i] = z[j * n + i] - h[j * n + i - 1];
+            }
+        }
+        for j in 1..n {
+            for i in 0..n {
+                y[j * n + i] = h[j * n + i] - h[(j - 1) * n + i];
+            }
+        }
+    }
+    let run = |n| {
+        let [mut x, mut y, mut z] = [(); 3].map(|()| vec![0.0; n * n]);
+        step(&floats(n * n), &mut x, &mut y, &mut z, n);
+        [x, y, z]
+    };
+    for n in [20, 1, 2, 33] {
+        agree(|| run(n));
+    }
+    assert_eq!(names(|| _ = run(20)), ["step", "step_2_to_3"]);
+}
+
+#[test]
+fn a_loop_that_reads_its_neighbours_results_stays_apart() {
+    #[offload]
+    fn smooth(a: &mut [f64], b: &mut [f64]) {
+        for i in 0..a.len() {
+            a[i] *= 2.0;
+        }
+        for i in 1..a.len() {
+            b[i] = a[i - 1] + a[i];
+        }
+    }
+    let run = || {
+        let (mut a, mut b) = (floats(99), vec![0.0; 99]);
+        smooth(&mut a, &mut b);
+        b
+    };
+    agree(run);
+    assert_eq!(names(|| _ = run()), ["smooth", "smooth_2"]);
+}
+
+#[test]
+fn the_first_loops_panic_comes_first() {
+    #[offload]
+    fn gather(from: &[i32], to: &[usize], a: &mut [i32], b: &mut [i32]) {
+        for i in 0..a.len() {
+            a[i] = from[to[i]];
+        }
+        for i in 0..b.len() {
+            b[i] = 7 / from[i];
+        }
+    }
+    let message = panics_alike(|| gather(&[0, 1, 2], &[0, 1, 3], &mut [0; 3], &mut [0; 3]));
+    assert!(message.contains("the index is 3"), "{message}");
+}
+
+#[test]
+fn a_borrow_that_ends_between_two_loops_still_compiles() {
+    #[offload]
+    fn shift(a: &mut [i32]) -> i32 {
+        let tail = &mut a[1..];
+        for x in tail.iter_mut() {
+            *x ^= 5;
+        }
+        a.iter().fold(0, |all, x| all ^ x)
+    }
+    agree(|| shift(&mut scattered(50, 99)));
+}
+
+#[test]
+fn a_variable_that_several_loops_reduce_keeps_each_ones_part() {
+    #[offload]
+    fn totals(a: &[u32], b: &[u32]) -> u32 {
+        let (mut total, mut top) = (3u32, 0);
+        for i in 0..a.len() {
+            total = total.max(a[i]);
+        }
+        for i in 0..a.len() {
+            top = top.max(b[i]);
+        }
+        for i in 0..a.len() {
+            total = total.wrapping_add(a[i] ^ top);
+        }
+        total
+    }
+    assert_eq!(agree(|| totals(&[1, 8], &[2, 0])), 8 + 3 + 10);
+}

@@ -1,0 +1,112 @@
+//! Running totals, compaction, dealing into bins and sorting, which all give the serial loop's order.
+
+use super::scattered;
+use hetdsl::offload;
+use hetdsl_tests::{agree, panics_alike};
+
+#[test]
+fn running_totals_in_each_form() {
+    #[offload]
+    fn totals(a: &mut [i32], before: &mut [i64], highest: &mut [i32]) -> i64 {
+        let (mut total, mut top) = (7, i32::MIN);
+        for (out, &x) in before.iter_mut().zip(a.iter()) {
+            *out = total;
+            total += i64::from(x);
+        }
+        for i in (0..a.len()).rev() {
+            top = top.max(a[i]);
+            highest[i] = top;
+        }
+        for i in 1..a.len() {
+            a[i] += a[i - 1];
+        }
+        total
+    }
+    for len in [0, 1, 5000] {
+        agree(|| {
+            let (mut a, mut before, mut highest) = (scattered(len, 999), vec![0; len], vec![0; len]);
+            (totals(&mut a, &mut before, &mut highest), a, before, highest)
+        });
+    }
+}
+
+#[test]
+fn compaction_keeps_the_order() {
+    #[offload]
+    fn select(a: &[i32]) -> (Vec<usize>, Vec<i32>) {
+        let mut places = vec![usize::MAX];
+        for (i, x) in a.iter().enumerate() {
+            if x % 3 == 0 {
+                places.push(i);
+            }
+        }
+        (places, a.iter().filter_map(|x| (*x > 50).then_some(x - 50)).collect())
+    }
+    agree(|| [select(&scattered(3000, 99)), select(&[1])]);
+}
+
+#[offload]
+fn deal(bins: &[i32], next: &mut [u32], out: &mut [usize]) {
+    for (item, &bin) in bins.iter().enumerate() {
+        if bin % 7 != 3 {
+            out[next[bin as usize] as usize] = item;
+            next[bin as usize] += 1;
+        }
+    }
+}
+
+#[test]
+fn items_are_dealt_into_bins_in_order_even_if_the_bins_overlap() {
+    for room in [30, 2] {
+        agree(|| {
+            let (mut next, mut out) = (Vec::from_iter((0..300).map(|bin| bin * room)), vec![0; 9000]);
+            deal(&scattered(3000, 300), &mut next, &mut out);
+            (next, out)
+        });
+    }
+    assert!(panics_alike(|| deal(&[0, 1, 1, 5], &mut [0, 1], &mut [0; 2])).contains("the index is 2"));
+}
+
+#[offload]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Atom {
+    cell: i16,
+    id: u64,
+}
+
+#[test]
+fn sorts_are_stable_for_integer_float_and_tuple_keys() {
+    #[offload]
+    fn sort(numbers: &mut [i32], pairs: &mut [(usize, f64)], atoms: &mut [Atom]) {
+        numbers[3..].sort_unstable();
+        pairs.sort_by(|a, b| b.1.total_cmp(&a.1));
+        atoms.sort_by_key(|atom| (atom.id % 2 == 0, atom.cell));
+        atoms[..99].sort();
+    }
+    agree(|| {
+        let mut numbers = Vec::from_iter(scattered(2500, 999_999).into_iter().map(|x| x - 5000));
+        let floats = [-0.0, 0.0, f64::NAN, -3.5, f64::INFINITY];
+        let mut pairs =
+            Vec::from_iter(scattered(2500, 5).into_iter().map(|n| floats[n as usize]).enumerate());
+        let mut atoms = Vec::from_iter(
+            numbers.iter().map(|&x| Atom { cell: x as i16 % 9, id: (x as u64) << 30 | x as u64 & 1 }),
+        );
+        sort(&mut numbers, &mut pairs, &mut atoms);
+        (numbers, pairs, atoms)
+    });
+}
+
+#[test]
+fn what_only_rusts_own_sort_can_settle_is_left_to_it() {
+    #[offload]
+    fn sort(ties: &mut [i32], floats: &mut [f32]) {
+        ties.sort_unstable_by_key(|x| x / 100);
+        floats.sort_by(|a, b| a.partial_cmp(b).unwrap());
+    }
+    agree(|| {
+        let (mut ties, mut floats) = (scattered(500, 999), [0.0, 1.0, -0.0, -1.0, 0.0]);
+        sort(&mut ties, &mut floats);
+        (ties, floats)
+    });
+    assert!(panics_alike(|| sort(&mut [1], &mut [1.0, f32::NAN])).contains("None"));
+}
