@@ -66,38 +66,22 @@ pub fn sort<T: Real>(atoms: &[Atom<T>], grid: Grid<T>) -> Sorted<T> {
     for i in 0..n {
         starts[grid.index(grid.locate(atoms[i]))] += 1;
     }
-    let fullest = counts_to_starts(&mut starts);
-
-    // Every atom claims its cell's first slot. The lowest number wins it, and the others move on by one.
-    let (mut slots, mut numbers) = (Buffer::filled(0u32, n), Buffer::filled(u32::MAX, n));
-    for i in 0..n {
-        slots[i] = starts[grid.index(grid.locate(atoms[i]))];
-    }
-    for _ in 0..fullest {
-        for i in 0..n {
-            let slot = slots[i] as usize;
-            numbers[slot] = numbers[slot].min(i as u32);
-        }
-        for i in 0..n {
-            slots[i] += (numbers[slots[i] as usize] != i as u32) as u32;
-        }
+    let (mut next, mut total) = (Buffer::filled(0u32, cells + 1), 0);
+    for cell in 0..=cells {
+        let count = starts[cell];
+        (starts[cell], next[cell]) = (total, total);
+        total += count;
     }
 
+    let (mut slots, mut numbers) = (Buffer::filled(0u32, n), Buffer::filled(0u32, n));
     let mut sorted = Buffer::filled([T::zero(); 4], n);
     for i in 0..n {
-        sorted[i] = atoms[numbers[i] as usize];
+        let cell = grid.index(grid.locate(atoms[i]));
+        let slot = next[cell];
+        (sorted[slot as usize], numbers[slot as usize], slots[i]) = (atoms[i], i as u32, slot);
+        next[cell] += 1;
     }
     Sorted { atoms: sorted, starts, numbers, slots }
-}
-
-/// Replaces each count by the sum of those before it, and returns the largest.
-fn counts_to_starts(counts: &mut [u32]) -> u32 {
-    let (mut total, mut largest) = (0, 0);
-    for count in counts {
-        largest = largest.max(*count);
-        total += std::mem::replace(count, total);
-    }
-    largest
 }
 
 /// Sums on each atom the effect of those near it, in the sorted order.
