@@ -25,7 +25,7 @@
 pub use ocl;
 
 use crate::device::Backend;
-use crate::memory::Section;
+use crate::memory::{Section, Segment};
 use crate::opencl::fault::{self, PendingFaults};
 use crate::opencl::{self, Gpu};
 use crate::probe::DeviceType;
@@ -88,7 +88,7 @@ impl Scope {
     /// # Errors
     /// If the device has no room for it.
     pub fn read<T: DeviceType>(&self, buffer: &Buffer<T>) -> Result<Mem, Error> {
-        self.provide(buffer.whole().section())
+        Ok(self.provide(buffer.whole().section())?.mem().clone())
     }
 
     /// Like [`read`](Scope::read), for reading and writing. Every other copy of the buffer is now out of date.
@@ -97,13 +97,12 @@ impl Scope {
     /// If the device has no room for it.
     pub fn write<T: DeviceType>(&self, buffer: &mut Buffer<T>) -> Result<Mem, Error> {
         let section = buffer.whole().section();
-        let memory = self.provide(section)?;
-        section.wrote(self.gpu, 0..section.len, &self.inputs.borrow());
-        Ok(memory)
+        let segment = self.provide(section)?;
+        section.wrote(&segment, 0..section.len, &self.inputs.borrow());
+        Ok(segment.mem().clone())
     }
 
-    fn provide(&self, section: Section) -> Result<Mem, Error> {
-        let memory = section.provide(self.gpu, [0..section.len, 0..0], &mut self.inputs.borrow_mut())?;
-        Ok(memory.mem().clone())
+    fn provide(&self, section: Section) -> Result<Segment, Error> {
+        section.provide(self.gpu, [0..section.len, 0..0], &mut self.inputs.borrow_mut())
     }
 }

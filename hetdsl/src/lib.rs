@@ -25,6 +25,7 @@ compile_error!("hetdsl needs a 64-bit, little-endian target");
 // `#[offload]` names this crate as its users do.
 extern crate self as hetdsl;
 
+mod blocks;
 mod cache;
 // These modules hold what `__private` exports. Their files with promised items deny the lint again.
 #[allow(missing_docs)]

@@ -1,6 +1,8 @@
 //! Jobs of several MPI ranks: the solvers, and a user's own loops.
 
 use hetdsl::{Buffer, cluster, offload};
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
 use std::path::Path;
 use std::process::{Command, Output};
 
@@ -150,6 +152,56 @@ fn shift(from: &[u32], to: &mut [u32]) {
     for k in 1..to.len() {
         to[k] = from[k - 1];
     }
+}
+
+/// Counts each thread's bytes, as a measure of a rank's bookkeeping that no other process disturbs.
+struct Counting;
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+thread_local! {
+    static ALLOCATED: Cell<usize> = const { Cell::new(0) };
+}
+
+// SAFETY: it is the system's allocator.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATED.set(ALLOCATED.get() + layout.size());
+        // SAFETY: by the caller's promise.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, first: *mut u8, layout: Layout) {
+        // SAFETY: by the caller's promise.
+        unsafe { System.dealloc(first, layout) }
+    }
+}
+
+#[test]
+fn a_step_costs_a_rank_no_more_among_many_than_among_few() {
+    let body = || {
+        let len = 64 * cluster::size();
+        let (mut a, mut b) = (Buffer::filled(0, len), Buffer::filled(0, len));
+        let step = |_| {
+            let before = ALLOCATED.get();
+            shift(&a, &mut b);
+            std::mem::swap(&mut a, &mut b);
+            ALLOCATED.get() - before
+        };
+        // The list of messages under way is of any length, so some steps cost more.
+        let least = (0..20).map(step).skip(10).min().unwrap();
+        if cluster::rank() == 1 {
+            eprintln!("bytes={least};");
+        }
+    };
+    let [few, many] = [3, 8].map(|ranks| {
+        let printed =
+            stderr(&job("a_step_costs_a_rank_no_more_among_many_than_among_few", ranks, "cpu", body));
+        let bytes = printed.split_once("bytes=").and_then(|(_, rest)| rest.split_once(';'));
+        bytes.unwrap_or_else(|| panic!("{printed}")).0.parse::<usize>().unwrap()
+    });
+    assert!(many <= few + few / 8, "{few} and {many}");
 }
 
 fn resident_bytes() -> usize {

@@ -23,7 +23,7 @@ use std::str::FromStr;
 /// | `gpu:f64`, `opencl:f64` | The same, among those that have `f64` |
 /// | `opencl:N` | The N-th OpenCL device, from 0 |
 /// | `cpu,opencl:0` | A group, which shares each loop as its [`schedule`](crate::schedule) says |
-/// | `all` | The group of the CPU and each GPU |
+/// | `all` | The group of the CPU and each GPU and accelerator |
 ///
 /// A device that is missing is an [`Error`] that says what was found instead. A device prints as a string that
 /// parses back to it.

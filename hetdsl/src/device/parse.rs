@@ -22,7 +22,7 @@ pub(super) fn parse(text: &str) -> Result<Backend, Error> {
         ("cpu", _) => Ok(Backend::Cpu),
         ("gpu" | "gpu:f64", _) => found(opencl::best_gpu(name.ends_with("f64"))),
         ("opencl" | "opencl:f64", _) => found(opencl::best(name.ends_with("f64"))),
-        ("all", _) => Ok(cpu_and_gpus()),
+        ("all", _) => Ok(all_hardware()),
         (_, Some(Ok(index))) => found(opencl::adapters().get(index)),
         _ if name.contains(',') => parse_group(&name),
         _ => {
@@ -50,17 +50,18 @@ fn parse_group(list: &str) -> Result<Backend, Error> {
     Ok(Backend::Group(Group::intern(members)))
 }
 
-/// The CPU, and each GPU once. An OpenCL device that is no GPU is taken to be the CPU again.
-fn cpu_and_gpus() -> Backend {
-    let gpus = || opencl::adapters().iter().filter(|adapter| adapter.info.is_gpu);
+/// The CPU, and each GPU and accelerator once. Any other OpenCL device is taken to be the CPU again.
+fn all_hardware() -> Backend {
+    let cards =
+        || opencl::adapters().iter().filter(|adapter| adapter.info.is_gpu || adapter.info.is_accelerator);
     // Two drivers may offer the same card. Cards of one name count only under the first driver that has one.
-    let is_first = |gpu: &&Adapter| {
-        gpus()
-            .find(|other| other.info.name == gpu.info.name)
-            .is_some_and(|first| first.info.identity == gpu.info.identity)
+    let is_first = |card: &&Adapter| {
+        cards()
+            .find(|other| other.info.name == card.info.name)
+            .is_some_and(|first| first.info.identity == card.info.identity)
     };
     let members: Vec<_> = std::iter::once(Backend::Cpu)
-        .chain(gpus().filter(is_first).map(|gpu| Backend::OpenCl(gpu.index)))
+        .chain(cards().filter(is_first).map(|card| Backend::OpenCl(card.index)))
         .collect();
     if members.len() == 1 { Backend::Cpu } else { Backend::Group(Group::intern(members)) }
 }

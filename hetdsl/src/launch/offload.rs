@@ -1,14 +1,19 @@
-//! Runs one launch on an OpenCL device: moves what it needs, enqueues it, and notes what it changed.
+//! Runs one launch on an OpenCL device: moves what it needs, enqueues it, and notes what it changed. One that is too
+//! large for that goes to `blocks`.
+
+pub(crate) use crate::blocks::clamp;
 
 use super::arg::{Arg, Home};
 use super::held::Held;
 use super::site::{Instance, Linked};
 use crate::Error;
+use crate::blocks::{Loop, LoopArray, Progress, Series, Windowed};
 use crate::error::warn;
 use crate::memory::{Access, Section, Segment};
 use crate::opencl::exec::Executor;
 use crate::opencl::fault::{DeviceFault, PendingFaults};
 use crate::opencl::{Gpu, Info, fault};
+use crate::probe::leaves::write_scalar;
 use kernels_gen::analysis::range::{Footprint, Ranges};
 use kernels_gen::ir::CaptureId;
 use std::ops::Range;
@@ -94,8 +99,57 @@ pub(crate) fn needed(footprint: &Footprint, may_skip: bool, len: usize) -> [Rang
     [&footprint.read, kept].map(|range| clamp(range, len))
 }
 
-pub(crate) fn clamp(range: &Range<u64>, len: usize) -> Range<usize> {
-    len.min(range.start as usize)..len.min(range.end as usize)
+impl Linked {
+    pub fn windowed(&self) -> &Windowed {
+        let state = self.split_state.get_or_init(|| Box::new(Windowed::new(&self.kernel)));
+        state.downcast_ref().expect("only this function sets the state")
+    }
+}
+
+impl Request<'_> {
+    /// The launch as a loop to cut into blocks. Each of its arrays must have a store.
+    pub fn to_loop(self, values: &[u64]) -> Loop {
+        let Request { linked, ranges, args, .. } = self;
+        let values = [&values[..linked.kernel.params.len()], &[0, ranges.extents[0]]].concat();
+        let array = |&(index, capture): &(usize, usize)| {
+            let section = args[capture].section().expect("every array is held");
+            LoopArray { index, capture, section, size: args[capture].element.size, contest: None }
+        };
+        let whole = linked.windowed().executor.ranges(&values).expect("the head is the same with a window");
+        Loop {
+            windowed: linked.windowed(),
+            values,
+            whole,
+            arrays: linked.globals.iter().map(array).collect(),
+        }
+    }
+}
+
+/// Runs a launch whose arrays cannot each have one allocation.
+fn run_in_blocks(gpu: &'static Gpu, request: Request, params: &mut Params) -> Result<(), Error> {
+    let (whole, starts) = (request.to_loop(&params.values), params.reductions.clone());
+    whole.arrays.iter().for_each(|array| array.section.raise_pending());
+    if whole.iterations() > 0 {
+        let (series, mut progress) =
+            (Series::plan(&whole, gpu, &whole.block(0..whole.iterations()))?, Progress::default());
+        match series.run(&whole, request.name, &mut params.reductions, &mut progress) {
+            Err(error) if progress.has_begun => error.within(request.instance).raise(),
+            outcome => outcome?,
+        }
+        params.fault = progress.fault;
+    }
+    for (n, reduction) in request.linked.kernel.reductions.iter().enumerate() {
+        let cell =
+            whole.arrays.iter().find(|array| reduction.resident.is_some_and(|own| own.0 == array.index));
+        if let Some(cell) = cell.and_then(|cell| request.args[cell.capture].element_on_host(0, Access::Write))
+        {
+            // SAFETY: that is an element of an array that the kernel changes.
+            unsafe {
+                write_scalar(reduction.ty, cell, std::mem::replace(&mut params.reductions[n], starts[n]))
+            };
+        }
+    }
+    Ok(())
 }
 
 fn run_on_stores(gpu: &'static Gpu, request: Request, params: &mut Params) -> Result<(), Error> {
@@ -103,19 +157,26 @@ fn run_on_stores(gpu: &'static Gpu, request: Request, params: &mut Params) -> Re
     let arrays = || {
         linked.globals.iter().filter_map(|&(array, capture)| Some((array, capture, args[capture].section()?)))
     };
-    params.memory.resize_with(args.len(), || None);
-    for (array, capture, section) in arrays() {
+    let (mut total, mut largest) = (0, 0);
+    for (_, capture, section) in arrays() {
         if let Home::Kept(borrowed) = args[capture].home {
             borrowed.load(args[capture].access);
         }
+        let bytes = section.len * args[capture].element.size;
+        (total, largest) = (total + bytes, bytes.max(largest));
+    }
+    params.memory.resize_with(args.len(), || None);
+    let provide = |(array, capture, section): (usize, usize, Section)| {
         // A fault would leave some elements with whatever bytes the device's memory had.
         let may_skip = !ranges.may_fault || args[capture].element.ty().is_plain();
-        let segment = section.provide(
-            gpu,
-            needed(&ranges.footprints[array], may_skip, section.len),
-            &mut params.pending,
-        )?;
-        params.memory[capture] = Some((segment, section));
+        let needed = needed(&ranges.footprints[array], may_skip, section.len);
+        let segment = section.provide(gpu, needed, &mut params.pending);
+        segment.map(|segment| params.memory[capture] = Some((segment, section)))
+    };
+    // Whatever else went wrong here goes wrong again in blocks, and is reported from there.
+    if total > gpu.info.memory || largest > gpu.info.max_alloc || arrays().try_for_each(provide).is_err() {
+        params.clear();
+        return run_in_blocks(gpu, request, params);
     }
     gpu.throttle()?;
 
@@ -134,8 +195,9 @@ fn run_on_stores(gpu: &'static Gpu, request: Request, params: &mut Params) -> Re
     ticket.iter().for_each(|ticket| params.pending.add(ticket));
 
     let mut writes_arrays = false;
-    for (array, _, section) in arrays().filter(|(_, capture, _)| args[*capture].access == Access::Write) {
-        section.wrote(gpu, clamp(&ranges.footprints[array].written, section.len), &params.pending);
+    for (array, capture, _) in arrays().filter(|(_, capture, _)| args[*capture].access == Access::Write) {
+        let (segment, section) = params.memory[capture].as_ref().expect("every global array was provided");
+        section.wrote(segment, clamp(&ranges.footprints[array].written, section.len), &params.pending);
         writes_arrays = true;
     }
     // A fault has to be looked for now if the host is about to see a result, or if no array will carry it.

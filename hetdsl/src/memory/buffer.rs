@@ -1,9 +1,11 @@
 //! An owned array that stays on the device between calls.
 #![deny(missing_docs)]
 
+use super::reservation::{HAS_OTHER_RANKS, Reservation};
 use super::{Access, Slice, StoreOwner};
 use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
+use std::sync::atomic::Ordering::Relaxed;
 
 /// Vector loads and stores are fastest from the start of a cache line.
 const ALIGNMENT: usize = 64;
@@ -40,13 +42,16 @@ pub struct Buffer<T> {
     pub(super) memory: Vec<T>,
     /// How many of `memory`'s first elements are there only to align the rest.
     pub(super) padding: usize,
+    /// How many elements lie in the store's own [`Reservation`] instead.
+    pub(super) reserved: usize,
 }
 
 impl<T> Buffer<T> {
     fn new(mut memory: Vec<T>, padding: usize) -> Buffer<T> {
         let (base, len) = (memory.as_mut_ptr().wrapping_add(padding), memory.len() - padding);
         // SAFETY: the buffer owns the memory, and drops the owner before it.
-        Buffer { owner: unsafe { StoreOwner::new(base.cast(), size_of::<T>(), len, false) }, memory, padding }
+        let owner = unsafe { StoreOwner::new(base.cast(), size_of::<T>(), len, false) };
+        Buffer { owner, memory, padding, reserved: 0 }
     }
 
     /// `len` copies of `value`. They are written where they are first used, so nothing is transferred, and the
@@ -59,7 +64,18 @@ impl<T> Buffer<T> {
     where
         T: Clone,
     {
-        Buffer::filled_with_slack(value, len, if len < MIN_ALIGNED { 0 } else { ALIGNMENT })
+        let is_plain = !std::mem::needs_drop::<T>() && align_of::<T>() <= ALIGNMENT;
+        let bytes = size_of::<T>().checked_mul(len).filter(|_| is_plain && HAS_OTHER_RANKS.load(Relaxed));
+        let Some(reservation) = bytes.and_then(Reservation::new) else {
+            return Buffer::filled_with_slack(value, len, if len < MIN_ALIGNED { 0 } else { ALIGNMENT });
+        };
+        // SAFETY: the store keeps the memory, and the fill sees to it that no element is read before it is written.
+        unsafe {
+            let owner = StoreOwner::new(reservation.first, size_of::<T>(), len, false);
+            owner.section(len).state().residency.reservation = Some(reservation);
+            owner.section(len).fill(value);
+            Buffer { owner, memory: Vec::new(), padding: 0, reserved: len }
+        }
     }
 
     /// Up to `slack` elements may be spent on alignment.
@@ -86,7 +102,7 @@ impl<T> Buffer<T> {
     /// The number of elements. Nothing moves.
     #[inline]
     pub fn len(&self) -> usize {
-        self.memory.len() - self.padding
+        self.memory.len() - self.padding + self.reserved
     }
 
     /// Whether there are no elements. Nothing moves.
@@ -120,8 +136,16 @@ impl<T> From<Buffer<T>> for Vec<T> {
     #[track_caller]
     fn from(buffer: Buffer<T>) -> Vec<T> {
         let len = buffer.len();
-        buffer.whole().section().touch(0..len, Access::Read);
-        let Buffer { owner, mut memory, padding } = buffer;
+        let first = buffer.whole().section().touch(0..len, Access::Read);
+        let Buffer { owner, mut memory, padding, reserved } = buffer;
+        if reserved > 0 {
+            memory.reserve_exact(len);
+            // SAFETY: the elements were just fetched, and the store drops none.
+            unsafe {
+                first.cast::<T>().copy_to_nonoverlapping(memory.as_mut_ptr(), len);
+                memory.set_len(len);
+            }
+        }
         drop(owner);
         if padding > 0 {
             let start = memory.as_mut_ptr();

@@ -75,7 +75,8 @@ impl Fresh {
             "a `Vec`'s elements have its layout"
         );
         // SAFETY: the allocation is that of a `Vec` of this length.
-        Buffer { owner, memory: unsafe { Vec::from_raw_parts(memory.0.cast(), len, len) }, padding: 0 }
+        let memory = unsafe { Vec::from_raw_parts(memory.0.cast(), len, len) };
+        Buffer { owner, memory, padding: 0, reserved: 0 }
     }
 
     /// # Safety

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 /// The intervals are not empty, and neither overlap nor touch.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub(crate) struct IndexSet(Vec<Range<usize>>);
 
 impl IndexSet {
@@ -96,12 +96,6 @@ impl IndexSet {
         }
     }
 
-    /// How many indices of `within` are not in the set.
-    pub fn count_missing(&self, within: Range<usize>) -> usize {
-        let next = |gap: &Range<usize>| self.next_gap(gap.end..within.end);
-        std::iter::successors(self.next_gap(within.clone()), next).map(|gap| gap.len()).sum()
-    }
-
     pub fn insert(&mut self, new: Range<usize>) {
         if self.contains(&new) {
             return;
@@ -179,7 +173,6 @@ mod tests {
                 as_bits(set.next_wanted(&from_bits(other), range.clone())),
                 first_run(other & !bits & mask)
             );
-            assert_eq!(set.count_missing(range.clone()), (!bits & mask).count_ones() as usize);
             assert_eq!(set.and(&from_bits(other)).0, from_bits(bits & other).0);
             assert_eq!(set.without(&from_bits(other)).0, from_bits(bits & !other).0);
             let (mut more, mut fewer) = (set, from_bits(bits));

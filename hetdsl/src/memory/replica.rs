@@ -1,7 +1,7 @@
-//! One device's copy of some of an array, and the memory that it lies in.
+//! One allocation on a device for some consecutive elements of an array, and which of them are up to date there.
 //!
-//! A device that runs whole loops has one segment for the whole array. One that shares its loops allocates only
-//! the elements that its iterations reach.
+//! A device that runs whole loops has one for the whole array. One that runs blocks has one for each stretch that
+//! their iterations reach, and those may overlap, as halos do.
 
 use super::IndexSet;
 use crate::Error;
@@ -13,25 +13,51 @@ use std::sync::Arc;
 /// Segments begin at a multiple of this many elements, so that an element's alignment is the same in any.
 const ALIGNMENT: usize = 256;
 
-pub(crate) struct Replica {
-    pub gpu: &'static Gpu,
-    /// The elements that are up to date here. Each lies in a segment.
+pub(super) struct Replica {
+    pub segment: Segment,
     pub held: IndexSet,
-    /// No two overlap.
-    segments: Vec<Segment>,
 }
 
-/// Device memory for consecutive elements.
+/// Device memory for consecutive elements. A clone keeps it from being merged or evicted.
 #[derive(Clone)]
 pub(crate) struct Segment {
-    elements: Range<usize>,
-    /// Shared, because another thread may outgrow the segment between a launch's providing and its start.
+    pub gpu: &'static Gpu,
+    pub(super) elements: Range<usize>,
     memory: Arc<Allocation>,
 }
 
 impl Segment {
+    pub(super) fn new(gpu: &'static Gpu, elements: Range<usize>, size: usize) -> Result<Segment, Error> {
+        Ok(Segment { gpu, memory: Arc::new(gpu.pool.allocate(elements.len() * size)?), elements })
+    }
+
+    /// The elements of the shortest segment that can have `range`.
+    pub fn aligned(range: &Range<usize>) -> Range<usize> {
+        range.start - range.start % ALIGNMENT..range.end
+    }
+
     pub fn mem(&self) -> &Mem {
         self.memory.mem()
+    }
+
+    pub fn is(&self, other: &Segment) -> bool {
+        Arc::ptr_eq(&self.memory, &other.memory)
+    }
+
+    /// Whether a launch may be using it, or have results in it that do not count as held yet.
+    pub(super) fn is_in_use(&self) -> bool {
+        Arc::strong_count(&self.memory) > 1
+    }
+
+    #[inline]
+    pub(super) fn has_room_for(&self, range: &Range<usize>) -> bool {
+        range.is_empty() || self.elements.start <= range.start && range.end <= self.elements.end
+    }
+
+    /// Whether it and `range` have over half of the shorter in common.
+    pub fn is_much_like(&self, range: &Range<usize>) -> bool {
+        let common = self.elements.start.max(range.start)..self.elements.end.min(range.end);
+        2 * common.len() > self.elements.len().min(range.len())
     }
 
     /// Where an element of the array would lie in the memory, in elements. It may be outside.
@@ -43,55 +69,16 @@ impl Segment {
     pub fn bytes(&self, run: &Range<usize>, size: usize) -> Range<usize> {
         (run.start - self.elements.start) * size..(run.end - self.elements.start) * size
     }
-}
 
-impl Replica {
-    pub fn new(gpu: &'static Gpu) -> Replica {
-        Replica { gpu, held: IndexSet::default(), segments: Vec::new() }
-    }
-
-    /// The one segment that has all of `range`.
-    #[inline]
-    pub fn segment(&self, range: &Range<usize>) -> Option<&Segment> {
-        let has =
-            |segment: &&Segment| segment.elements.start <= range.start && range.end <= segment.elements.end;
-        if range.is_empty() { self.segments.first() } else { self.segments.iter().find(has) }
-    }
-
-    /// The segment of the first element of `run`, which is held, and as much of `run` as lies in it.
-    pub fn locate(&self, run: Range<usize>) -> (&Segment, Range<usize>) {
-        let segment = self.segment(&(run.start..run.start + 1)).expect("a held element has room");
-        (segment, run.start..run.end.min(segment.elements.end))
-    }
-
-    /// Gives `range` one segment. If none has it, a new one is made for `ample`, which holds it, and takes the
-    /// place of those that it overlaps.
-    pub fn reserve(
-        &mut self,
-        range: &Range<usize>,
-        ample: Range<usize>,
+    /// Copies the elements `run`, each of `size` bytes, to those from `first` on of a segment on the same device.
+    pub(super) fn copy(
+        &self,
+        run: &Range<usize>,
+        to: &Segment,
+        first: usize,
         size: usize,
-    ) -> Result<Segment, Error> {
-        if let Some(segment) = self.segment(range) {
-            return Ok(segment.clone());
-        }
-        let mut elements = ample.start - ample.start % ALIGNMENT..ample.end;
-        let overlaps = |segment: &Segment, new: &Range<usize>| {
-            segment.elements.start < new.end && new.start < segment.elements.end
-        };
-        let outgrown: Vec<_> =
-            self.segments.iter().filter(|segment| overlaps(segment, &elements)).cloned().collect();
-        for segment in &outgrown {
-            elements = elements.start.min(segment.elements.start)..elements.end.max(segment.elements.end);
-        }
-        let new = Segment { memory: Arc::new(self.gpu.pool.allocate(elements.len() * size)?), elements };
-        // Not only what is held: a split launch's results count as held only once it ends.
-        for old in &outgrown {
-            let [bytes, target] = [old, &new].map(|segment| segment.bytes(&old.elements, size));
-            self.gpu.copy(old.mem(), bytes, new.mem(), target.start)?;
-        }
-        self.segments.retain(|segment| !overlaps(segment, &new.elements) && !segment.elements.is_empty());
-        self.segments.push(new.clone());
-        Ok(new)
+    ) -> Result<(), Error> {
+        let (bytes, at) = (self.bytes(run, size), to.bytes(&(first..first), size).start);
+        self.gpu.profiled("copy", bytes.len(), || self.gpu.copy(self.mem(), bytes.clone(), to.mem(), at))
     }
 }

@@ -8,6 +8,7 @@
 
 use super::read_ahead::ReadAhead;
 use super::replica::{Replica, Segment};
+use super::reservation::Reservation;
 use super::{Access, IndexSet, bulk};
 use crate::Error;
 use crate::opencl::{Event, Gpu};
@@ -43,7 +44,14 @@ impl<T: Clone> Pattern for Repeated<T> {
 pub(crate) enum Holder {
     Host,
     Device(&'static Gpu),
-    /// Other ranks of the cluster.
+}
+
+/// What has given elements new values.
+#[derive(Clone, Copy)]
+pub(crate) enum Writer<'a> {
+    Host,
+    Device(&'a Segment),
+    /// Another rank of the cluster.
     Remote,
 }
 
@@ -61,6 +69,8 @@ pub(crate) struct Residency {
     pub base: *mut u8,
     pub size: usize,
     len: usize,
+    /// Present if the memory has to be asked for before it is written.
+    pub(super) reservation: Option<Reservation>,
     /// Set once a kernel has used the array.
     pub is_device_type: bool,
     host: IndexSet,
@@ -83,11 +93,17 @@ impl Residency {
     pub unsafe fn reset(&mut self, base: *mut u8, size: usize, len: usize) {
         (self.base, self.size, self.len, self.pattern, self.read_ahead) =
             (base, size, len, None, ReadAhead::default());
-        self.is_device_type = false;
+        (self.is_device_type, self.reservation) = (false, None);
         self.replicas.clear();
         self.filled.clear();
         self.host.clear();
         self.host.insert(0..len);
+    }
+
+    /// Gets the host's memory for `range` ready to be written.
+    pub fn make_writable(&mut self, range: &Range<usize>) -> Result<(), Error> {
+        let reservation = self.reservation.as_mut().filter(|_| !range.is_empty());
+        reservation.map_or(Ok(()), |own| own.make_writable(range.start * self.size..range.end * self.size))
     }
 
     pub fn all(&self) -> Range<usize> {
@@ -110,16 +126,28 @@ impl Residency {
 
     /// Those of `wanted` that would cross a bus to reach the device with an index, or the host.
     pub fn lacking(&self, device: Option<usize>, wanted: &IndexSet) -> IndexSet {
-        match device.map(|device| self.replica(device)) {
-            None => self.away(wanted),
-            Some(Some(at)) => wanted.without(&self.replicas[at].held).without(&self.filled),
-            Some(None) => wanted.without(&self.filled),
-        }
+        let Some(device) = device else { return self.away(wanted) };
+        self.on(device).fold(wanted.without(&self.filled), |rest, replica| rest.without(&replica.held))
     }
 
-    /// Each working device, with what it holds.
-    pub fn devices(&self) -> impl Iterator<Item = &Replica> {
-        self.replicas.iter().filter(|replica| !replica.gpu.is_lost())
+    /// Those of `wanted` that only a transfer from the host can bring to a device.
+    pub fn uploadable(&self, gpu: &Gpu, wanted: &IndexSet) -> IndexSet {
+        self.lacking(Some(gpu.index), wanted).and(&self.host)
+    }
+
+    /// The replicas of working devices.
+    pub(super) fn working(&self) -> impl Iterator<Item = &Replica> {
+        self.replicas.iter().filter(|replica| !replica.segment.gpu.is_lost())
+    }
+
+    #[inline]
+    fn on(&self, device: usize) -> impl Iterator<Item = &Replica> {
+        self.replicas.iter().filter(move |replica| replica.segment.gpu.index == device)
+    }
+
+    /// The memory that the array takes on a device.
+    pub fn bytes_on(&self, gpu: &Gpu) -> usize {
+        self.on(gpu.index).map(|replica| replica.segment.elements.len() * self.size).sum()
     }
 
     /// How many elements, from the first, the host holds, and how many it alone holds.
@@ -128,21 +156,13 @@ impl Residency {
         (self.host.prefix(), others.filter_map(IndexSet::first).fold(self.host.prefix(), usize::min))
     }
 
-    fn replica(&self, device: usize) -> Option<usize> {
-        self.replicas.iter().position(|replica| replica.gpu.index == device)
-    }
-
     /// The bytes that would cross a bus to bring `range` to the device with an index, or to the host.
-    pub fn distance(&self, to: Option<usize>, mut range: Range<usize>) -> usize {
-        let nothing = IndexSet::default();
-        let held = to
-            .map_or(&self.host, |device| self.replica(device).map_or(&nothing, |at| &self.replicas[at].held));
-        let mut missing = 0;
-        while let Some(gap) = held.next_gap(range.clone()) {
-            range.start = gap.end;
-            missing += self.filled.count_missing(gap);
-        }
-        missing * self.size
+    pub fn distance(&self, to: Option<usize>, range: Range<usize>) -> usize {
+        let is_there = match to {
+            Some(device) => self.on(device).any(|replica| replica.held.contains(&range)),
+            None => self.host.contains(&range),
+        };
+        if is_there { 0 } else { self.lacking(to, &range.into()).count() * self.size }
     }
 
     /// A device that holds some of `range`; with `alone`, some that the host does not hold.
@@ -150,7 +170,7 @@ impl Residency {
         let nothing = IndexSet::default();
         let host = if alone { &self.host } else { &nothing };
         let holds = |replica: &&Replica| host.next_wanted(&replica.held, range.clone()).is_some();
-        self.devices().find(holds).map(|replica| replica.gpu)
+        self.working().find(holds).map(|replica| replica.segment.gpu)
     }
 
     /// Makes `range` ready for the host to use. More than `range` may be moved.
@@ -161,7 +181,7 @@ impl Residency {
             range = self.read_ahead.widen(range, self.len, self.size);
             self.fetch(range.clone())?;
             if access == Access::Write {
-                self.wrote(Holder::Host, range);
+                self.wrote(Writer::Host, range);
             }
         }
         Ok(())
@@ -169,6 +189,7 @@ impl Residency {
 
     /// Brings exactly `range` to the host.
     pub fn fetch(&mut self, range: Range<usize>) -> Result<(), Error> {
+        self.make_writable(&range)?;
         while let (Some(pattern), Some(run)) =
             (&self.pattern, self.host.next_wanted(&self.filled, range.clone()))
         {
@@ -186,15 +207,39 @@ impl Residency {
         }
         // A device that has failed is asked last, and then refuses.
         for lost in [false, true] {
-            for replica in self.replicas.iter().filter(|replica| replica.gpu.is_lost() == lost) {
-                while let Some(run) = self.host.next_wanted(&replica.held, range.clone()) {
-                    let (segment, run) = replica.locate(run);
-                    let (bytes, to) = (segment.bytes(&run, self.size), self.address(run.start));
-                    // SAFETY: as above.
-                    unsafe { replica.gpu.download(segment.mem(), bytes, to) }?;
-                    self.host.insert(run);
+            for at in 0..self.replicas.len() {
+                let gpu = self.replicas[at].segment.gpu;
+                if gpu.is_lost() == lost {
+                    self.download(at, range.clone(), gpu)?;
                 }
             }
+        }
+        Ok(())
+    }
+
+    /// Brings the host what it lacks of `range` and one replica holds, through a queue of that one's device.
+    fn download(&mut self, at: usize, range: Range<usize>, queue: &Gpu) -> Result<(), Error> {
+        while let Some(run) = self.host.next_wanted(&self.replicas[at].held, range.clone()) {
+            self.make_writable(&run)?;
+            let segment = &self.replicas[at].segment;
+            // SAFETY: the run is within the array and the host does not hold it, so nothing refers to it.
+            unsafe {
+                queue.download(segment.mem(), segment.bytes(&run, self.size), self.address(run.start))
+            }?;
+            self.host.insert(run);
+        }
+        Ok(())
+    }
+
+    /// Frees the chosen segments that no launch is using on the device of `queue`, and loses nothing.
+    pub fn evict(&mut self, queue: &Gpu, is_chosen: impl Fn(&Segment) -> bool) -> Result<(), Error> {
+        let is_idle = |Replica { segment, .. }: &Replica| {
+            segment.gpu.index == queue.index && !segment.is_in_use() && is_chosen(segment)
+        };
+        while let Some(at) = self.replicas.iter().position(is_idle) {
+            let only_there = self.away(&self.replicas[at].held);
+            only_there.runs().try_for_each(|run| self.download(at, run, queue))?;
+            self.replicas.remove(at);
         }
         Ok(())
     }
@@ -214,12 +259,12 @@ impl Residency {
             self.fetch(run)?;
         }
         away = self.away(&away);
-        for replica in self.devices() {
-            while let Some(run) = away.and(&replica.held).runs().next() {
-                let (segment, run) = replica.locate(run);
+        away.runs().try_for_each(|run| self.make_writable(&run))?;
+        for Replica { segment, held } in self.working() {
+            for run in away.and(held).runs() {
                 let (bytes, to) = (segment.bytes(&run, self.size), self.address(run.start));
                 // SAFETY: by the caller's promise.
-                events.push(unsafe { replica.gpu.start_download(segment.mem(), bytes, to) }?);
+                events.push(unsafe { segment.gpu.start_download(segment.mem(), bytes, to) }?);
                 away.remove(run.clone());
                 coming.insert(run);
             }
@@ -232,14 +277,19 @@ impl Residency {
         self.host.extend(elements.runs());
     }
 
-    /// The segment of a device that already has one for all elements and holds `ranges`, as at most launches.
-    pub fn resident(&mut self, gpu: &Gpu, ranges: [&Range<usize>; 2]) -> Option<&Segment> {
+    /// The segment of a device that has one for `reach` which holds `ranges`, as at most launches.
+    pub fn resident(
+        &mut self,
+        gpu: &Gpu,
+        reach: &Range<usize>,
+        ranges: [&Range<usize>; 2],
+    ) -> Option<&Segment> {
         self.read_ahead = ReadAhead::default();
-        let replica = &self.replicas[self.replica(gpu.index)?];
-        replica.segment(&self.all()).filter(|_| ranges.iter().all(|range| replica.held.contains(range)))
+        let replica = self.on(gpu.index).find(|replica| replica.segment.has_room_for(reach))?;
+        ranges.iter().all(|range| replica.held.contains(range)).then_some(&replica.segment)
     }
 
-    /// Gives `reach` one segment on a device. A new one also has up to `spare` elements at each end.
+    /// Gives `reach` one segment on a device. A new one also has up to `spare` elements at each end, if it can.
     pub fn reserve(
         &mut self,
         gpu: &'static Gpu,
@@ -247,43 +297,67 @@ impl Residency {
         spare: usize,
     ) -> Result<Segment, Error> {
         self.read_ahead = ReadAhead::default();
-        let at = self.replica(gpu.index).unwrap_or_else(|| {
-            self.replicas.push(Replica::new(gpu));
-            self.replicas.len() - 1
-        });
+        if let Some(replica) = self.on(gpu.index).find(|replica| replica.segment.has_room_for(&reach)) {
+            return Ok(replica.segment.clone());
+        }
+        let is_idle =
+            |Replica { segment, .. }: &Replica| segment.gpu.index == gpu.index && !segment.is_in_use();
+        self.replicas.retain(|replica| !(is_idle(replica) && replica.held.is_empty()));
         let ample = reach.start.saturating_sub(spare)..self.len.min(reach.end.saturating_add(spare));
-        let fits = ample.len() * self.size <= gpu.info.max_alloc;
-        self.replicas[at].reserve(&reach, if fits { ample } else { reach.clone() }, self.size)
+        let mut elements = Segment::aligned(&ample);
+        // Data would go back and forth between two segments that are much the same.
+        for Replica { segment: old, .. } in self.replicas.iter().filter(|replica| is_idle(replica)) {
+            if old.is_much_like(&elements) {
+                elements = elements.start.min(old.elements.start)..elements.end.max(old.elements.end);
+            }
+        }
+        let segment = Segment::new(gpu, elements, self.size)
+            .or_else(|_| Segment::new(gpu, Segment::aligned(&reach), self.size))?;
+        let mut new = Replica { segment: segment.clone(), held: IndexSet::default() };
+        let is_outgrown = |old: &Replica| is_idle(old) && segment.has_room_for(&old.segment.elements);
+        for old in self.replicas.iter().filter(|old| is_outgrown(old)) {
+            old.held.runs().try_for_each(|run| old.segment.copy(&run, &segment, run.start, self.size))?;
+            new.held.extend(old.held.runs());
+        }
+        self.replicas.retain(|old| !is_outgrown(old));
+        self.replicas.push(new);
+        Ok(segment)
     }
 
-    /// Brings `range` to a device, into the segment that has just been reserved there.
+    /// Brings `range` into a segment of this array, through a queue of its device.
     pub fn provide(
         &mut self,
-        gpu: &Gpu,
+        queue: &Gpu,
         segment: &Segment,
         range: Range<usize>,
         how: Upload,
     ) -> Result<(), Error> {
-        let at = self.replica(gpu.index).expect("a device with room has a replica");
+        let at = self.replicas.iter().position(|replica| replica.segment.is(segment));
+        let at = at.expect("a segment stays while it is in use");
         while let Some(gap) = self.replicas[at].held.next_gap(range.clone()) {
-            let run = match (&self.pattern, self.filled.next_held(gap.clone())) {
-                (Some(pattern), Some(run)) => {
+            let nearby =
+                self.on(queue.index).find_map(|near| Some((near, near.held.next_held(gap.clone())?)));
+            let run = match (&self.pattern, self.filled.next_held(gap.clone()), nearby) {
+                (Some(pattern), Some(run), _) => {
                     let bytes = segment.bytes(&run, self.size);
                     // SAFETY: the pattern is one element.
-                    let fill = |value| unsafe { gpu.fill(value, self.size, segment.mem(), bytes.clone()) };
+                    let fill = |value| unsafe { queue.fill(value, self.size, segment.mem(), bytes.clone()) };
                     pattern
                         .address()
-                        .map(|value| gpu.profiled("fill", bytes.len(), || fill(value)))
+                        .map(|value| queue.profiled("fill", bytes.len(), || fill(value)))
                         .transpose()?;
                     run
+                }
+                (.., Some((near, run))) => {
+                    near.segment.copy(&run, segment, run.start, self.size).map(|()| run)?
                 }
                 _ => {
                     self.fetch(gap.clone())?;
                     let (from, bytes) = (self.address(gap.start), segment.bytes(&gap, self.size));
                     // SAFETY: the host now holds the gap, and the caller has borrowed it.
                     match how {
-                        Upload::Waiting => unsafe { gpu.upload(from, segment.mem(), bytes) }?,
-                        Upload::Queued => unsafe { gpu.start_upload(from, segment.mem(), bytes) }?,
+                        Upload::Waiting => unsafe { queue.upload(from, segment.mem(), bytes) }?,
+                        Upload::Queued => unsafe { queue.start_upload(from, segment.mem(), bytes) }?,
                     }
                     gap
                 }
@@ -293,13 +367,13 @@ impl Residency {
         Ok(())
     }
 
-    /// Notes that `writer` is now the only holder of `range`. A device must have room for it.
-    pub fn wrote(&mut self, writer: Holder, range: Range<usize>) {
-        for Replica { gpu, held, .. } in &mut self.replicas {
-            let is_writer = matches!(writer, Holder::Device(device) if device.index == gpu.index);
+    /// Notes that `writer` is now the only holder of `range`.
+    pub fn wrote(&mut self, writer: Writer, range: Range<usize>) {
+        for Replica { segment, held } in &mut self.replicas {
+            let is_writer = matches!(writer, Writer::Device(own) if own.is(segment));
             if is_writer { held.insert(range.clone()) } else { held.remove(range.clone()) }
         }
-        if matches!(writer, Holder::Host) {
+        if matches!(writer, Writer::Host) {
             self.host.insert(range.clone())
         } else {
             self.host.remove(range.clone())
@@ -307,21 +381,25 @@ impl Residency {
         self.filled.remove(range);
     }
 
+    /// Lets the host overwrite `range` unread, and notes that it has.
+    pub fn claim(&mut self, range: Range<usize>) -> Result<(), Error> {
+        self.make_writable(&range).map(|()| self.wrote(Writer::Host, range))
+    }
+
     /// Makes `pattern` the value of `range` without writing it anywhere yet.
     pub(super) fn fill(&mut self, range: Range<usize>, pattern: Box<dyn Pattern>) -> Result<(), Error> {
         // There is room for one pattern, so what is left of the last is written out.
         for rest in [0..range.start, range.end..self.len] {
             while let Some(run) = self.filled.next_held(rest.clone()) {
-                let device =
-                    self.devices().find_map(|replica| Some((replica.gpu, replica.segment(&run)?.clone())));
-                match device {
-                    Some((gpu, segment)) => self.provide(gpu, &segment, run.clone(), Upload::Waiting)?,
+                let device = self.working().find(|replica| replica.segment.has_room_for(&run));
+                match device.map(|replica| replica.segment.clone()) {
+                    Some(segment) => self.provide(segment.gpu, &segment, run.clone(), Upload::Waiting)?,
                     None => self.fetch(run.clone())?,
                 }
                 self.filled.remove(run);
             }
         }
-        self.wrote(Holder::Remote, range.clone());
+        self.wrote(Writer::Remote, range.clone());
         self.filled.insert(range);
         self.pattern = Some(pattern);
         Ok(())

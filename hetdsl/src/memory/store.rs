@@ -1,7 +1,7 @@
 //! One array's [`Residency`] and pending faults behind a lock, and two counters that spare the host the lock.
 
 use super::residency::{Pattern, Repeated, Residency};
-use super::{Access, Holder, Segment, Upload};
+use super::{Access, Segment, Upload, Writer};
 use crate::opencl::Gpu;
 use crate::opencl::fault::{DeviceFault, PendingFaults};
 use crate::{Error, lock};
@@ -231,7 +231,7 @@ impl Section {
             let state = &mut *self.state();
             inputs.merge(&state.pending);
             if state.common_prefix() == usize::MAX
-                && let Some(segment) = state.residency.resident(gpu, [&first, &second])
+                && let Some(segment) = state.residency.resident(gpu, &self.all(), [&first, &second])
             {
                 return Ok(segment.clone());
             }
@@ -245,11 +245,11 @@ impl Section {
         })
     }
 
-    /// Notes that a device that has been provided for is writing `range`, from data that carries `inputs`.
-    pub fn wrote(&self, gpu: &'static Gpu, range: Range<usize>, inputs: &PendingFaults) {
+    /// Notes that a device is writing `range` in a segment, from data that carries `inputs`.
+    pub fn wrote(&self, segment: &Segment, range: Range<usize>, inputs: &PendingFaults) {
         self.update(|state| {
             state.pending.merge(inputs);
-            state.residency.wrote(Holder::Device(gpu), self.absolute(range));
+            state.residency.wrote(Writer::Device(segment), self.absolute(range));
         });
     }
 
@@ -301,10 +301,11 @@ impl Section {
     pub fn overwrite(&self) -> *mut u8 {
         if !self.is_ready(self.len, Access::Write) {
             self.store.touch(0..0, Access::Read);
-            self.update(|state| {
+            let claimed = self.update(|state| {
                 state.mark_common(self.all());
-                state.residency.wrote(Holder::Host, self.all());
+                state.residency.claim(self.all())
             });
+            claimed.unwrap_or_else(|error| error.raise());
         }
         self.store.base.load(Relaxed)
     }

@@ -11,6 +11,8 @@ const KERNEL_EXEC_TIMEOUT_NV: u32 = 0x4005;
 pub(crate) struct Info {
     pub name: String,
     pub is_gpu: bool,
+    /// Whether it is an accelerator, and so no way to the host's own cores.
+    pub is_accelerator: bool,
     /// Whether it is a GPU with memory of its own.
     pub is_discrete: bool,
     /// Whether the system may end a launch that runs for more than about 2 s, as it does on a display's GPU.
@@ -95,8 +97,8 @@ impl Query<'_> {
         let (units, extensions) =
             (size(ffi::CL_DEVICE_MAX_COMPUTE_UNITS).max(1), self.text(ffi::CL_DEVICE_EXTENSIONS));
         // Simulators claim to be of every kind.
-        let is_gpu = self.number(ffi::CL_DEVICE_TYPE) & (ffi::CL_DEVICE_TYPE_GPU | ffi::CL_DEVICE_TYPE_CPU)
-            == ffi::CL_DEVICE_TYPE_GPU;
+        let is_only = |kind| self.number(ffi::CL_DEVICE_TYPE) & (kind | ffi::CL_DEVICE_TYPE_CPU) == kind;
+        let is_gpu = is_only(ffi::CL_DEVICE_TYPE_GPU);
         let hertz = 1e6 * size(ffi::CL_DEVICE_MAX_CLOCK_FREQUENCY).max(1) as f64;
         let unit_speed = match self.number(ffi::CL_DEVICE_VENDOR_ID) {
             _ if !is_gpu => 4e9,
@@ -108,6 +110,7 @@ impl Query<'_> {
             identity: format!("{name}; {}; {}", driver.join("; "), versions.join("; ")),
             name,
             is_gpu,
+            is_accelerator: is_only(ffi::CL_DEVICE_TYPE_ACCELERATOR),
             is_discrete: is_gpu && self.number(ffi::CL_DEVICE_HOST_UNIFIED_MEMORY) == 0,
             // Only NVIDIA's driver tells. The others' kernel modules all time out a GPU that seems to hang.
             has_watchdog: is_gpu

@@ -65,6 +65,11 @@ impl Pool {
         Pool { queue, blocks: Mutex::default() }
     }
 
+    /// The bytes that are not in use.
+    pub fn free_bytes(&self) -> usize {
+        self.queue.info.memory - lock(&self.blocks).used_bytes
+    }
+
     /// At least `bytes` bytes, with any contents.
     pub fn allocate(&'static self, bytes: usize) -> Result<Allocation, Error> {
         let info = self.queue.info;
@@ -72,7 +77,7 @@ impl Pool {
         if bytes > info.max_alloc {
             return Err(refuse(format!("one allocation there holds at most {} bytes", info.max_alloc)));
         }
-        let size = size_class(bytes).min(info.max_alloc);
+        let size = size_class(bytes, info.memory).min(info.max_alloc);
         let mut blocks = lock(&self.blocks);
         let place = blocks.idle.iter().rposition(|(idle, _)| *idle == size);
         let mem = if let Some((_, mem)) = place.and_then(|place| blocks.idle.remove(place)) {
@@ -118,7 +123,9 @@ impl Queue {
     }
 }
 
-/// Rounds up by at most a sixteenth, so that arrays of nearly the same size share blocks.
-fn size_class(bytes: usize) -> usize {
-    bytes.max(1).next_multiple_of((bytes.next_power_of_two() / 32).max(256))
+/// Rounds up by at most a sixteenth, so that arrays of nearly the same size share blocks. Blocks that are large for
+/// their device waste less.
+fn size_class(bytes: usize, memory: usize) -> usize {
+    let step = (bytes.next_power_of_two() / 32).min(memory.next_power_of_two() / 4096);
+    bytes.max(1).next_multiple_of(step.max(256))
 }

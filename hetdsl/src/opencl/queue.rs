@@ -1,4 +1,4 @@
-//! A device's one command queue, and whether the device can still be trusted.
+//! A device's command queue, and whether the device can still be trusted.
 //!
 //! The queue runs in order, so no command needs an event to wait for an earlier one, and memory can be reused as
 //! soon as the last command that uses it is enqueued.

@@ -25,6 +25,8 @@ const WORTHWHILE: f64 = 0.05;
 const MOVING_RATE: f64 = 1e9;
 /// How long a device is left out before it is tried again. Each wait is eight times the last.
 const FIRST_WAIT: Duration = Duration::from_secs(1);
+/// The share of a device's memory that one loop's slab may fill. Other loops have arrays of their own.
+const FULLEST: f64 = 0.8;
 /// Rough operations a second of a core with SIMD.
 const CORE: f64 = 8e9;
 
@@ -40,6 +42,9 @@ struct Measurements {
     estimates: Estimates,
     /// The most work of any launch so far.
     largest: u64,
+    /// The most bytes that a launch has used, and the largest share of those that each member has room for.
+    bytes: usize,
+    limits: Vec<f64>,
     /// Since the slabs last changed: the launches, and what each member did in those that were timed.
     launches: u32,
     timings: Vec<Timing>,
@@ -91,6 +96,20 @@ fn shares(speeds: &[f64], least: f64) -> Vec<f64> {
     counted.map(|speed| speed / sum).collect()
 }
 
+/// The nearest shares that keep within `limits`, or else those that exceed them all alike.
+fn limited(shares: Vec<f64>, limits: &[f64]) -> Vec<f64> {
+    let pairs = || shares.iter().zip(limits);
+    let excess: f64 = pairs().map(|(share, limit)| (share - limit).max(0.0)).sum();
+    let slack: f64 = pairs().map(|(share, limit)| (limit - share).max(0.0)).sum();
+    match excess {
+        0.0 => shares,
+        _ if excess >= slack => limits.iter().map(|limit| limit / limits.iter().sum::<f64>()).collect(),
+        _ => pairs()
+            .map(|(share, limit)| share.min(*limit) + (limit - share).max(0.0) * excess / slack)
+            .collect(),
+    }
+}
+
 impl Balance {
     pub fn new(group: &'static Group) -> Balance {
         let speeds = guess_speeds(group);
@@ -98,6 +117,8 @@ impl Balance {
         let measured = Measurements {
             estimates: Estimates { speeds, is_timed: vec![false; members], shares },
             largest: u64::MAX,
+            bytes: 0,
+            limits: vec![1.0; members],
             launches: 0,
             timings: vec![Timing::default(); members],
             review: SETTLING + FEWEST_JUDGED,
@@ -113,9 +134,19 @@ impl Balance {
         self.version.load(Relaxed)
     }
 
-    /// What to go by in a launch of `work` operations.
-    pub fn estimates(&self, work: u64) -> Estimates {
+    /// What to go by in a launch of `work` operations on `bytes` of arrays.
+    pub fn estimates(&self, work: u64, bytes: usize) -> Estimates {
         let measured = &mut *lock(&self.measured);
+        if bytes > measured.bytes + measured.bytes / 16 {
+            let limit = |member: &Backend| {
+                member.adapter().map_or(1.0, |it| (FULLEST * it.info.memory as f64 / bytes as f64).min(1.0))
+            };
+            (measured.bytes, measured.limits) = (bytes, self.group.members.iter().map(limit).collect());
+            let shares = limited(measured.estimates.shares.clone(), &measured.limits);
+            if shares != measured.estimates.shares {
+                self.adopt(measured, shares);
+            }
+        }
         if measured.largest == u64::MAX {
             measured.largest = work;
         } else if work / 8 > measured.largest {
@@ -146,7 +177,7 @@ impl Balance {
     }
 
     fn adopt(&self, measured: &mut Measurements, shares: Vec<f64>) {
-        (measured.estimates.shares, measured.is_trial) = (shares, false);
+        (measured.estimates.shares, measured.is_trial) = (limited(shares, &measured.limits), false);
         (measured.launches, measured.review) = (0, SETTLING + FEWEST_JUDGED);
         measured.timings.fill(Timing::default());
         self.version.fetch_add(1, Relaxed);
@@ -208,6 +239,11 @@ impl Measurements {
             alone if alone <= split * (1.0 + NEGLIGIBLE) => (alone, shares(&timed, 1.0)),
             _ => (split, shares(&timed, NEGLIGIBLE)),
         };
+        let fitting = limited(wanted.clone(), &self.limits);
+        let slowest =
+            fitting.iter().zip(&timed).map(|(share, speed)| share * work / speed).fold(0.0, f64::max);
+        let (seconds, wanted) =
+            if fitting == wanted { (seconds, wanted) } else { (handovers + slowest, fitting) };
         let moved = wanted.iter().zip(&*present).map(|(new, old)| (new - old).abs()).sum::<f64>() / 2.0;
         let pays = taken - seconds > (WORTHWHILE * taken).max(moved * bytes as f64 / MOVING_RATE);
         (pays || self.is_trial).then_some(wanted)
@@ -224,7 +260,7 @@ mod tests {
     fn settle(speeds: impl Fn(usize) -> [f64; 2], bytes: usize) -> (Vec<f64>, u64) {
         let balance = Balance::new(Group::get(Group::intern(vec![Backend::Cpu; 2])));
         for launch in 0..1000 {
-            let shares = balance.estimates(WORK as u64).shares;
+            let shares = balance.estimates(WORK as u64, 0).shares;
             let timing = |(share, speed)| Timing { work: share * WORK, seconds: share * WORK / speed };
             balance.learn_from_slabs(
                 &shares.into_iter().zip(speeds(launch)).map(timing).collect::<Vec<_>>(),
@@ -246,6 +282,12 @@ mod tests {
     fn a_much_slower_device_and_a_short_loop_leave_one_slab() {
         assert_eq!(settle(|_| [2e9, 1e11], 0).0, [0.0, 1.0]);
         assert_eq!(settle(|_| [1e14, 0.9e14], 0).0, [1.0, 0.0]);
+    }
+
+    #[test]
+    fn no_device_gets_more_than_it_has_room_for_while_another_has_some_left() {
+        assert_eq!(limited(vec![1.0, 0.0], &[0.75, 1.0]), [0.75, 0.25]);
+        assert_eq!(limited(vec![0.9, 0.1], &[0.125, 0.375]), [0.25, 0.75]);
     }
 
     #[test]

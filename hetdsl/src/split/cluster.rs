@@ -62,6 +62,27 @@ pub fn gather<T>(buffer: &Buffer<T>) -> Option<&[T]> {
     Some(unsafe { std::slice::from_raw_parts(first.cast(), buffer.len()) })
 }
 
+/// Calls `edit` with each stretch of a buffer that this rank has, and the index of its first element. That reads a
+/// file into a buffer which no rank could hold.
+///
+/// A rank has the elements that its kernels were the last to write. All ranks have those that no kernel has written,
+/// or that have been looked at, and must give them the same values. Every rank must call it.
+///
+/// ```
+/// let mut x = hetdsl::Buffer::filled(0, 4);
+/// hetdsl::cluster::edit_parts(&mut x, |first, part| part.iter_mut().zip(first..).for_each(|(x, i)| *x = i));
+/// assert_eq!(x, [0, 1, 2, 3]);
+/// ```
+#[track_caller]
+pub fn edit_parts<T>(buffer: &mut Buffer<T>, mut edit: impl FnMut(usize, &mut [T])) {
+    let section = buffer.whole_mut().section();
+    for run in section.take_own().runs() {
+        let first = section.address(size_of::<T>()).cast::<T>().wrapping_add(run.start);
+        // SAFETY: the host alone holds the run, and will while the buffer is borrowed.
+        edit(run.start, unsafe { std::slice::from_raw_parts_mut(first, run.len()) });
+    }
+}
+
 /// Gives every rank the value that rank 0 passed, for a decision that rests on a clock or a file. Every rank
 /// must call it.
 pub fn broadcast<T: DeviceType + Copy>(value: T) -> T {

@@ -1,8 +1,8 @@
 //! Runs one of the CPU's blocks of a split launch, on the thread that made the launch.
 
-use super::block::Block;
 use super::shared::Shared;
 use super::tasks::{Failure, Outcome, work_of_one};
+use crate::blocks::Block;
 use crate::launch::Arg;
 use crate::launch::on_cpu::CpuLaunch;
 use crate::memory::{Holder, IS_IN_SPLIT_BLOCK};
@@ -54,7 +54,7 @@ pub(super) fn run(shared: &Shared, worker: usize, block: &Arc<Block>, args: &[Ar
     }
     profile::record(
         "cpu",
-        &job.kernel.windowed.name,
+        &job.windowed.kernel.name,
         0,
         Some(&(block.iterations.start..block.iterations.start + ran)),
         since,
@@ -78,7 +78,11 @@ impl Progress<'_> {
     /// Fetches what `part` needs, and runs those of its pieces that are still wanted.
     fn run(&mut self, part: &Block, pieces: &[Range<u64>]) -> Result<(), Error> {
         let job = &self.shared.job;
-        job.arrays.iter().zip(&part.uses).try_for_each(|(array, uses)| array.section.fetch(&uses.needed))?;
+        for (array, uses) in job.arrays.iter().zip(&part.uses) {
+            array.section.fetch(&uses.needed)?;
+            // A device that is short of memory must not send back old values over the new ones.
+            array.section.claim(&uses.written.without(&uses.needed))?;
+        }
         for piece in pieces {
             if self.outcome.fault.as_ref().is_some_and(|(first, _)| *first < piece.start)
                 || self.shared.tasks().is_done(self.block)
@@ -86,7 +90,7 @@ impl Progress<'_> {
                 continue;
             }
             let (values, mut reductions, asked) = (job.values_for(piece), job.identities(), Instant::now());
-            let (kernel, executor, mut start) = (&*job.kernel.windowed, &job.kernel.on_cpu, asked);
+            let (kernel, executor, mut start) = (&*job.windowed.kernel, &job.kernel.on_cpu, asked);
             let ranges = executor.ranges(&values).expect("the head is the same for every window");
             let launch = CpuLaunch {
                 kernel,

@@ -1,23 +1,18 @@
 //! Drives one OpenCL device through its blocks of a split launch, on a thread that sleeps while the device works.
 
-use super::block::Block;
 use super::job::Job;
 use super::shared::Shared;
 use super::tasks::{Failure, Outcome, Stage};
-use crate::memory::{Holder, Segment, Upload};
+use crate::blocks::{Block, Progress, Room, RoomSize, Series};
+use crate::memory::{Holder, Upload};
 use crate::opencl::Gpu;
 use crate::opencl::exec::Started;
 use crate::opencl::fault::PendingFaults;
 use crate::{Error, lock, profile};
-use kernels_gen::ir::CaptureId;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
-
-/// A device that takes blocks from a queue is given room for all of an array up to this size, since many small
-/// allocations cost more than that saves.
-const SMALL_ARRAY: usize = 64 << 20;
 
 type Start = (Arc<Shared>, usize, &'static Gpu);
 
@@ -62,9 +57,48 @@ fn drive(shared: &Shared, worker: usize, gpu: &'static Gpu) {
 }
 
 fn run(shared: &Shared, worker: usize, gpu: &'static Gpu, block: &Arc<Block>) -> Result<Outcome, Failure> {
+    let refusal = |error| Failure { error, is_lost: false, is_revocable: true };
+    if !shared.is_in_slabs {
+        let room = Room::reserve(&shared.job, gpu, block, RoomSize::Generous).map_err(refusal)?;
+        return run_in(room, shared, worker, gpu, block);
+    }
+    let series = Series::plan(&shared.job, gpu, block).map_err(refusal)?;
+    match series.sole_room(&shared.job) {
+        Some(room) => run_in(room, shared, worker, gpu, block),
+        None => run_series(&series, shared, gpu, block),
+    }
+}
+
+/// Runs a slab that is too large to run at once. Its results count as written as they come.
+fn run_series(series: &Series, shared: &Shared, gpu: &'static Gpu, slab: &Block) -> Result<Outcome, Failure> {
+    let (job, since, first) = (&shared.job, Instant::now(), slab.iterations.start);
+    let (mut reductions, mut progress) = (job.identities(), Progress::default());
+    let name = &job.windowed.kernel.name;
+    if let Err(error) =
+        shared.wait_for_incoming().and_then(|()| series.run(job, name, &mut reductions, &mut progress))
+    {
+        let is_lost = gpu.finish().inspect_err(|_| gpu.mark_lost()).is_err();
+        return Err(Failure { error, is_lost, is_revocable: !progress.has_begun });
+    }
+    Ok(Outcome {
+        reductions: vec![(first, reductions)],
+        fault: progress.fault.map(|fault| (first, fault)),
+        seconds: (!progress.has_compiled).then(|| since.elapsed().as_secs_f64()),
+        copies: progress.copies,
+        ..Outcome::default()
+    })
+}
+
+fn run_in(
+    room: Room,
+    shared: &Shared,
+    worker: usize,
+    gpu: &'static Gpu,
+    block: &Arc<Block>,
+) -> Result<Outcome, Failure> {
     let (job, since, mut started) = (&shared.job, Instant::now(), Vec::new());
     let mut is_revocable = true;
-    let enqueued = enqueue(shared, gpu, block, &mut started, &mut is_revocable);
+    let enqueued = enqueue(shared, gpu, (&room, block), &mut started, &mut is_revocable);
     let failure = |error, is_lost| {
         if is_lost {
             gpu.mark_lost();
@@ -86,80 +120,42 @@ fn run(shared: &Shared, worker: usize, gpu: &'static Gpu, block: &Arc<Block>) ->
         });
     }
     let is_warm = started.iter().all(|(_, started)| !started.is_first);
-    let outcome = results(job, gpu, started).map_err(|error| failure(error, true))?;
-    profile::record(&**gpu, &job.kernel.windowed.name, 0, Some(&block.iterations), since);
-    Ok(Outcome { seconds: is_warm.then(|| since.elapsed().as_secs_f64()), is_revocable, ..outcome })
+    let mut outcome = results(job, gpu, started).map_err(|error| failure(error, true))?;
+    room.take_copies(job, &mut outcome.copies).map_err(|error| failure(error, true))?;
+    profile::record(&**gpu, &job.windowed.kernel.name, 0, Some(&block.iterations), since);
+    Ok(Outcome {
+        seconds: is_warm.then(|| since.elapsed().as_secs_f64()),
+        is_revocable,
+        room: Some(room),
+        ..outcome
+    })
 }
 
 /// Starts each piece of a block, and lists it with its first iteration.
 fn enqueue(
     shared: &Shared,
     gpu: &'static Gpu,
-    block: &Arc<Block>,
+    (room, block): (&Room, &Arc<Block>),
     started: &mut Vec<(u64, Started<'static>)>,
     is_revocable: &mut bool,
 ) -> Result<(), Error> {
     let job = &shared.job;
     let (pieces, early) = shared.pieces(Holder::Device(gpu), block);
-    let mut segments = Vec::new();
+    room.lend_copies(job)?;
     for (index, piece) in pieces.iter().enumerate() {
         if index < early {
-            segments = provide(shared, gpu, block, piece, Upload::Waiting)?;
+            room.provide(job, piece, Upload::Waiting)?;
         } else if index == early {
             shared.wait_for_incoming()?;
             // A slab's thread waits for its device, so its halos can be queued behind the interior.
-            segments =
-                provide(shared, gpu, block, block, if early > 0 { Upload::Queued } else { Upload::Waiting })?;
+            room.provide(job, block, if early > 0 { Upload::Queued } else { Upload::Waiting })?;
         }
         if index == 0 {
             *is_revocable = job.is_repeatable() || job.is_backed_up(block);
         }
-        let memory = |capture: CaptureId| {
-            let at = job.arrays.iter().position(|array| array.capture == capture.index());
-            let (section, segment) =
-                at.map(|at| (job.arrays[at].section, &segments[at])).expect("every global array has room");
-            (segment.mem(), segment.offset(section.start), section.len)
-        };
-        // All blocks run one compiled kernel, unless its first iteration may be too large for what that assumes.
-        let values = job.values_for(&piece.iterations);
-        let is_short = job.iterations() <= i32::MAX as u64;
-        let (class, ranges) = if is_short { (&job.values, &job.whole) } else { (&values, &piece.ranges) };
-        let launch = job.kernel.executor.start(
-            gpu,
-            class,
-            ranges,
-            &job.identities(),
-            Some((&values, &piece.ranges)),
-            &memory,
-        )?;
-        started.push((piece.iterations.start, launch));
-        gpu.queue.flush()?;
+        started.push((piece.iterations.start, room.start(job, piece, &job.identities(), true)?));
     }
     Ok(())
-}
-
-/// Makes room for `block`, and brings what its `piece` needs.
-fn provide(
-    shared: &Shared,
-    gpu: &'static Gpu,
-    block: &Block,
-    piece: &Block,
-    how: Upload,
-) -> Result<Vec<Segment>, Error> {
-    let each = shared.job.arrays.iter().zip(&block.uses).zip(&piece.uses).map(|((array, all), own)| {
-        let reach = all.reach();
-        let is_small = !shared.is_in_slabs && array.section.len * array.size <= SMALL_ARRAY;
-        // Slabs can then grow a little where they are.
-        let spare = if is_small {
-            usize::MAX
-        } else if shared.is_in_slabs {
-            reach.len() / 16
-        } else {
-            0
-        };
-        array.section.provide_slab(gpu, (reach, spare), &own.needed, how)
-    });
-    each.collect()
 }
 
 fn results(job: &Job, gpu: &'static Gpu, started: Vec<(u64, Started)>) -> Result<Outcome, Error> {

@@ -5,13 +5,12 @@
 //! what to send and what it will receive.
 
 use super::balance::Balance;
+use super::owners::{self, ByRank, Handover, Link, Memo};
 use super::ranks::{self, Message};
 use crate::Error;
-use crate::memory::{
-    Access, Distribution, Holder, IndexSet, ReadAhead, Residency, Section, StoreState, bulk,
-};
-use crate::opencl::fault::PendingFaults;
+use crate::memory::{Access, Distribution, IndexSet, ReadAhead, Residency, Section, StoreState, Writer};
 use std::any::Any;
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -19,19 +18,20 @@ use std::sync::Arc;
 pub(super) struct Slabs {
     /// How the last loop that used the array was shared among devices.
     balance: Option<Arc<Balance>>,
-    /// By rank. It is empty if all elements are common.
-    owned: Vec<IndexSet>,
+    owned: Arc<ByRank>,
     /// By rank, which of this rank's elements it has been sent since they were written.
-    sent: Vec<IndexSet>,
+    sent: BTreeMap<usize, IndexSet>,
     /// Which of the other ranks' elements this rank has been sent since they were written.
     received: IndexSet,
     /// The residency's own read-ahead depends on what this rank holds, so ranks would not agree on it.
-    pub read_ahead: ReadAhead,
+    read_ahead: ReadAhead,
+    links: Memo<Vec<Link>>,
+    handovers: Memo<Handover>,
 }
 
 impl Distribution for Slabs {
     fn common_prefix(&self) -> usize {
-        self.owned.iter().filter_map(IndexSet::first).min().unwrap_or(usize::MAX)
+        self.owned.all.first().unwrap_or(usize::MAX)
     }
 
     fn touch(
@@ -40,7 +40,7 @@ impl Distribution for Slabs {
         mut range: Range<usize>,
         access: Access,
     ) -> Result<(), Error> {
-        if self.owned.is_empty() {
+        if self.owned.all.is_empty() {
             return residency.touch(range, access);
         }
         if self.has_owner(&range) {
@@ -49,7 +49,7 @@ impl Distribution for Slabs {
         }
         residency.fetch(range.clone())?;
         if access == Access::Write {
-            residency.wrote(Holder::Host, range);
+            residency.wrote(Writer::Host, range);
         }
         Ok(())
     }
@@ -58,15 +58,16 @@ impl Distribution for Slabs {
         if !self.has_owner(&range) {
             return Ok(());
         }
-        self.exchange_now(residency, &vec![range.clone().into(); self.owned.len()])?;
+        self.exchange_now(residency, &self.owned.map(|_, _| range.clone().into()))?;
         self.mark_common(range);
         Ok(())
     }
 
     fn mark_common(&mut self, range: Range<usize>) {
-        self.forget(&range.into());
-        if self.owned.iter().all(IndexSet::is_empty) {
-            *self = Slabs { balance: self.balance.take(), ..Slabs::default() };
+        if self.has_owner(&range) {
+            let range = range.into();
+            self.owned = self.owned.map(|_, owned| owned.without(&range)).into();
+            self.forget_messages(&range);
         }
     }
 
@@ -89,75 +90,94 @@ impl Slabs {
         )
     }
 
-    /// By rank.
-    fn owned_within(&self, range: Range<usize>) -> Vec<IndexSet> {
-        let range = IndexSet::from(range);
-        self.owned.iter().map(|owned| range.and(owned)).collect()
-    }
-
     fn has_owner(&self, range: &Range<usize>) -> bool {
-        self.owned.iter().any(|owned| owned.next_held(range.clone()).is_some())
+        self.owned.all.next_held(range.clone()).is_some()
     }
 
-    fn forget(&mut self, elements: &IndexSet) {
-        for set in self.owned.iter_mut().chain(&mut self.sent).chain([&mut self.received]) {
-            *set = set.without(elements);
-        }
+    fn forget_messages(&mut self, elements: &IndexSet) {
+        self.sent.values_mut().chain([&mut self.received]).for_each(|set| *set = set.without(elements));
+        self.sent.retain(|_, sent| !sent.is_empty());
     }
 
-    /// Notes what each rank has written. The sets do not overlap.
-    pub fn ranks_wrote(&mut self, residency: &mut Residency, written: &[IndexSet]) {
-        let all: IndexSet = written.iter().flat_map(IndexSet::runs).collect();
-        if all.is_empty() {
+    /// Notes that the owners of `range` may change it, and gives those of its elements that no other rank owns.
+    pub fn forget_copies(&mut self, residency: &mut Residency, range: Range<usize>) -> IndexSet {
+        let range = IndexSet::from(range);
+        range.and(&self.received).runs().for_each(|run| residency.wrote(Writer::Remote, run));
+        self.forget_messages(&range);
+        range.without(&self.owned.of_others())
+    }
+
+    /// Notes what each rank has written, counting from the element `start`. The sets do not overlap.
+    pub fn ranks_wrote(&mut self, residency: &mut Residency, written: &Arc<ByRank>, start: usize) {
+        if written.all.is_empty() {
             return;
         }
-        self.owned.resize(written.len(), IndexSet::default());
-        self.sent.resize(written.len(), IndexSet::default());
-        self.forget(&all);
-        self.owned.iter_mut().zip(written).for_each(|(owned, new)| owned.extend(new.runs()));
-        all.without(&written[ranks::rank()]).runs().for_each(|run| residency.wrote(Holder::Remote, run));
+        let Handover { owned, written, lost } = &*self.handovers.handover(&self.owned, written, start);
+        let stale = self.received.and(written).without(owned.of(ranks::rank()));
+        lost.runs().chain(stale.runs()).for_each(|run| residency.wrote(Writer::Remote, run));
+        self.forget_messages(written);
+        self.owned = owned.clone();
     }
 
-    pub fn exchange_now(&mut self, residency: &mut Residency, wanted: &[IndexSet]) -> Result<(), Error> {
+    pub fn exchange_now(&mut self, residency: &mut Residency, wanted: &ByRank) -> Result<(), Error> {
         let mut messages = Vec::new();
         // SAFETY: the messages end before the lock on the array does.
-        let coming = unsafe { self.exchange(residency, wanted, &mut messages) }?;
+        let coming = unsafe { self.exchange(residency, &owners::links(&self.owned, wanted), &mut messages) }?;
         drop(messages);
         residency.arrived(&coming);
         Ok(())
     }
 
-    /// Starts the messages that give each rank what it wants, and gives what is coming here.
+    /// [`Slabs::exchange`] for what the ranks' slabs of a launch need, counting from the element `start`.
+    ///
+    /// # Safety
+    /// As for that.
+    pub unsafe fn exchange_halos(
+        &mut self,
+        residency: &mut Residency,
+        wanted: &Arc<ByRank>,
+        start: usize,
+        messages: &mut Vec<Message>,
+    ) -> Result<IndexSet, Error> {
+        self.read_ahead = ReadAhead::default();
+        let links = self.links.links(&self.owned, wanted, start);
+        // SAFETY: by the caller's promise.
+        unsafe { self.exchange(residency, &links, messages) }
+    }
+
+    /// Starts the messages of `links`, and gives what is coming here.
     ///
     /// # Safety
     /// The array must stay borrowed, and what is coming unused, until the messages are dropped.
-    pub unsafe fn exchange(
+    unsafe fn exchange(
         &mut self,
         residency: &mut Residency,
-        wanted: &[IndexSet],
+        links: &[Link],
         messages: &mut Vec<Message>,
     ) -> Result<IndexSet, Error> {
         let mut coming = IndexSet::default();
-        if self.owned.is_empty() {
+        if self.owned.all.is_empty() {
             return Ok(coming);
         }
-        let (me, world) = (ranks::rank(), ranks::world()?);
+        let world = ranks::world()?;
         world.collect_finished();
-        for peer in (0..wanted.len()).filter(|peer| *peer != me) {
-            for run in wanted[me].and(&self.owned[peer]).without(&self.received).runs() {
+        for &Link { peer, ref incoming, ref outgoing } in links {
+            for run in incoming.without(&self.received).runs() {
+                residency.make_writable(&run).unwrap_or_else(|error| ranks::abort(error));
                 // SAFETY: the host does not hold another rank's elements, so nothing refers to them.
                 unsafe {
                     world.receive(peer, residency.address(run.start), run.len() * residency.size, messages)
                 };
                 coming.insert(run);
             }
-            for run in wanted[peer].and(&self.owned[me]).without(&self.sent[peer]).runs() {
+            let sent = self.sent.entry(peer).or_default();
+            for run in outgoing.without(sent).runs() {
                 residency.fetch(run.clone()).unwrap_or_else(|error| ranks::abort(error));
                 // SAFETY: the host holds the run.
                 unsafe {
                     world.send(peer, residency.address(run.start), run.len() * residency.size, messages)
                 };
-                self.sent[peer].insert(run);
+                sent.insert(run);
             }
         }
         self.received.extend(coming.runs());
@@ -181,48 +201,22 @@ impl Section {
 
 /// Each device and each rank copies what it has of `source`.
 fn copy_slabs(source: Section, target: Section) -> Result<(), Error> {
-    let (mut on_devices, mut rest, mut inputs) =
-        (Vec::new(), IndexSet::from(source.all()), PendingFaults::new());
-    let mut from = source.state();
-    inputs.merge(&from.pending);
-    let (slabs, residency) = Slabs::of(&mut from);
-    let (balance, owned) = (slabs.balance.clone(), slabs.owned_within(source.all()));
-    for (_, theirs) in owned.iter().enumerate().filter(|(rank, _)| *rank != ranks::rank()) {
-        rest = rest.without(theirs);
-    }
-    for replica in residency.devices() {
-        while let Some(run) = rest.and(&replica.held).runs().next() {
-            let (segment, run) = replica.locate(run);
-            rest.remove(run.clone());
-            on_devices.push((replica.gpu, segment.clone(), run));
-        }
-    }
-    drop(from);
-    let base = source.update(|state| {
-        rest.runs().try_for_each(|run| state.residency.fetch(run)).map(|()| state.residency.base)
-    })?;
-
-    let in_target = |run: &Range<usize>| target.absolute(run.start - source.start..run.end - source.start);
+    let all = IndexSet::from(source.all());
+    let (balance, owned) = {
+        let mut state = source.state();
+        let (slabs, _) = Slabs::of(&mut state);
+        (slabs.balance.clone(), slabs.owned.map(|_, owned| all.and(owned)))
+    };
     target.update(|state| {
-        state.pending.merge(&inputs);
-        let (slabs, residency) = Slabs::of(state);
+        let (slabs, _) = Slabs::of(state);
         slabs.balance = balance;
         slabs.mark_common(target.all());
-        let size = residency.size;
-        for (gpu, from, run) in on_devices {
-            let to = residency.reserve(gpu, in_target(&run), 0)?;
-            gpu.copy_elements((&from, &run), (&to, &in_target(&run)), size)?;
-            residency.wrote(Holder::Device(gpu), in_target(&run));
-            gpu.throttle()?;
-        }
-        for run in rest.runs() {
-            let (from, to) = (base.wrapping_add(run.start * size), residency.address(in_target(&run).start));
-            // SAFETY: the host holds the source's run, and the target's is borrowed mutably.
-            unsafe { bulk::copy(from, to, run.len() * size) };
-            residency.wrote(Holder::Host, in_target(&run));
-        }
-        let written: Vec<_> = owned.iter().map(|set| set.moved(source.start, target.start)).collect();
-        slabs.ranks_wrote(residency, &written);
-        Ok(())
-    })
+    });
+    target.copy_piecewise(source, all.without(&owned.of_others()))?;
+    let written = Arc::new(owned.map(|_, owned| owned.moved(source.start, 0)));
+    target.update(|state| {
+        let (slabs, residency) = Slabs::of(state);
+        slabs.ranks_wrote(residency, &written, target.start);
+    });
+    Ok(())
 }

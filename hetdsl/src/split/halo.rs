@@ -1,11 +1,13 @@
-//! Brings a block the elements that it lacks, and notes what it wrote. Sets count from a section's first element.
+//! Brings the host the elements that other devices and ranks have, and notes what the ranks wrote.
+//! Sets count from a section's first element.
 
 use super::distribution::Slabs;
+use super::owners::ByRank;
 use super::ranks::{self, Message};
 use crate::Error;
-use crate::memory::{Holder, IndexSet, Section, Segment, Upload};
-use crate::opencl::{Event, Gpu};
-use std::ops::Range;
+use crate::memory::{IndexSet, Section, Writer};
+use crate::opencl::Event;
+use std::sync::Arc;
 
 /// Elements on their way to the host's memory. Dropping it waits for them, but does not count them as there.
 pub(super) struct Incoming {
@@ -28,19 +30,6 @@ impl Incoming {
 }
 
 impl Section {
-    fn absolute_set(&self, set: &IndexSet) -> IndexSet {
-        set.moved(0, self.start)
-    }
-
-    /// Those of `wanted` that would have to cross a bus or the network to reach `holder`.
-    pub(super) fn lacking(&self, holder: Holder, wanted: &IndexSet) -> IndexSet {
-        let device = match holder {
-            Holder::Device(gpu) => Some(gpu.index),
-            Holder::Host | Holder::Remote => None,
-        };
-        self.state().residency.lacking(device, &self.absolute_set(wanted)).moved(self.start, 0)
-    }
-
     /// Starts to bring `wanted` from this rank's devices to the host.
     ///
     /// # Safety
@@ -53,68 +42,47 @@ impl Section {
         Ok(Incoming { section: *self, elements, from_devices, with_ranks: Vec::new() })
     }
 
-    /// Brings `needed` to the host.
-    pub(super) fn fetch(&self, needed: &IndexSet) -> Result<(), Error> {
-        self.update(|state| needed.runs().try_for_each(|run| state.residency.fetch(self.absolute(run))))
-    }
-
-    /// Gives `reach` room on a device, with up to `spare` elements at each end, and brings `needed` there.
-    pub(super) fn provide_slab(
-        &self,
-        gpu: &'static Gpu,
-        (reach, spare): (Range<usize>, usize),
-        needed: &IndexSet,
-        how: Upload,
-    ) -> Result<Segment, Error> {
-        self.update(|state| {
-            let segment = state.residency.reserve(gpu, self.absolute(reach), spare)?;
-            needed
-                .runs()
-                .try_for_each(|run| state.residency.provide(gpu, &segment, self.absolute(run), how))?;
-            Ok(segment)
-        })
-    }
-
-    /// Notes that `writer` is now the only holder of `written`.
-    pub(super) fn commit(&self, writer: Holder, written: &IndexSet) {
-        if !written.is_empty() {
-            self.update(|state| {
-                written.runs().for_each(|run| state.residency.wrote(writer, self.absolute(run)))
-            });
-        }
-    }
-
     /// Starts to give each rank the elements that it wants.
     ///
     /// # Safety
     /// The array must stay borrowed, and what this rank lacks unused, until the result is dropped.
-    pub(super) unsafe fn exchange(&self, wanted: impl Iterator<Item = IndexSet>) -> Result<Incoming, Error> {
-        let (wanted, mut with_ranks): (Vec<_>, _) =
-            (wanted.map(|set| self.absolute_set(&set)).collect(), Vec::new());
+    pub(super) unsafe fn exchange(&self, wanted: &Arc<ByRank>) -> Result<Incoming, Error> {
+        let mut with_ranks = Vec::new();
         let elements = self.update(|state| {
             let (slabs, residency) = Slabs::of(state);
-            slabs.read_ahead = Default::default();
             // SAFETY: by the caller's promise.
-            unsafe { slabs.exchange(residency, &wanted, &mut with_ranks) }
+            unsafe { slabs.exchange_halos(residency, wanted, self.start, &mut with_ranks) }
         })?;
         Ok(Incoming { section: *self, elements, from_devices: Vec::new(), with_ranks })
     }
 
     /// Notes what each rank has written.
-    pub(super) fn ranks_wrote(&self, written: impl Iterator<Item = IndexSet>) {
-        let written: Vec<_> = written.map(|set| self.absolute_set(&set)).collect();
+    pub(super) fn ranks_wrote(&self, written: &Arc<ByRank>) {
         self.update(|state| {
             let (slabs, residency) = Slabs::of(state);
-            slabs.ranks_wrote(residency, &written);
+            slabs.ranks_wrote(residency, written, self.start);
         });
+    }
+
+    /// Lets the host change the elements that no other rank owns, and gives them. The others may change theirs.
+    #[track_caller]
+    pub(super) fn take_own(&self) -> IndexSet {
+        self.raise_pending();
+        let own = self.update(|state| match Slabs::existing(&mut state.distribution) {
+            Some(slabs) => slabs.forget_copies(&mut state.residency, self.all()).moved(self.start, 0),
+            None => (0..self.len).into(),
+        });
+        self.fetch(&own).unwrap_or_else(|error| error.raise());
+        self.commit(Writer::Host, &own);
+        own
     }
 
     /// Brings every element to rank 0's host, and there gives the address of the first.
     #[track_caller]
     pub(super) fn gather(&self) -> Option<*const u8> {
         self.raise_pending();
-        let mut wanted = vec![IndexSet::default(); ranks::size()];
-        wanted[0] = self.all().into();
+        let wanted =
+            (0..ranks::size()).map(|rank| if rank == 0 { self.all() } else { 0..0 }.into()).collect();
         let gathered = self.update(|state| {
             if let Some(slabs) = Slabs::existing(&mut state.distribution) {
                 slabs.exchange_now(&mut state.residency, &wanted)?;

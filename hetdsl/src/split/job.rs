@@ -1,114 +1,76 @@
-//! What all of a split launch's devices know of it, and how it is cut into blocks.
+//! What all of a split launch's devices know of it, and how it is cut into slabs.
 
-use super::block::{ArrayUse, Block};
 use super::kernel::SplitKernel;
-use super::ranks;
-use crate::launch::offload::clamp;
-use crate::lock;
-use crate::memory::{Holder, IndexSet, Section};
-use kernels_gen::analysis::range::Ranges;
+use crate::blocks::{Block, Loop};
+use crate::memory::{Holder, IndexSet};
 use kernels_gen::gpu::payloads;
 use kernels_gen::low::{ReductionKind, fold};
-use std::ops::Range;
+use std::ops::{Deref, Range};
 use std::sync::Arc;
 
-/// The cache of blocks is sized for a few kinds of launch, each of which has a block for every rank.
-const CACHED_BLOCKS: usize = 256;
-const CACHED_BLOCKS_PER_RANK: usize = 4;
-/// A loop of this many iterations is cut at multiples of `GRAIN`, which keeps vectors and warps aligned.
-const LONG: u64 = 1 << 18;
-const GRAIN: u64 = 256;
+/// A loop that does fewer operations than this for each byte of its own data should not have the data follow it.
+pub(super) const WORTH_MOVING: u64 = 500;
+/// Private copies of this many bytes cost no more than handing out the slabs.
+const FREE_COPIES: usize = 64 << 10;
 
 pub(super) struct Job {
     pub kernel: &'static SplitKernel,
-    /// The launch's parameters, and last the window of all its iterations.
-    pub values: Vec<u64>,
-    /// The ranges for those parameters.
-    pub whole: Arc<Ranges>,
-    pub arrays: Vec<JobArray>,
+    pub launch: Loop,
     /// The reductions' values before the launch.
     pub initial: Vec<u64>,
 }
 
-pub(super) struct JobArray {
-    /// Its index among the kernel's arrays, and among its captures.
-    pub index: usize,
-    pub capture: usize,
-    pub section: Section,
-    /// The bytes of an element.
-    pub size: usize,
+impl Deref for Job {
+    type Target = Loop;
+
+    fn deref(&self) -> &Loop {
+        &self.launch
+    }
 }
 
 impl Job {
-    pub fn iterations(&self) -> u64 {
-        self.whole.extents[0]
-    }
-
     pub fn empty_sets(&self) -> Vec<IndexSet> {
         vec![IndexSet::default(); self.arrays.len()]
     }
 
-    /// The parameters that run only these iterations.
-    pub fn values_for(&self, iterations: &Range<u64>) -> Vec<u64> {
-        [&self.values[..self.values.len() - 2], &[iterations.start, iterations.end - iterations.start]]
-            .concat()
-    }
-
-    /// `iterations` is not empty.
-    pub fn block(&self, iterations: Range<u64>) -> Arc<Block> {
-        let key = (Arc::as_ptr(&self.whole).addr(), iterations.clone());
-        if let Some((_, block)) = lock(&self.kernel.blocks).get(&key) {
-            return block.clone();
-        }
-        let ranges = self.kernel.executor.dissect(&self.values_for(&iterations));
-        let ranges = Arc::new(ranges.expect("the head is the same for every window"));
-        let of = |array: &JobArray| {
-            let footprint = &ranges.footprints[array.index];
-            let set =
-                |list: &[Range<u64>]| list.iter().map(|range| clamp(range, array.section.len)).collect();
-            let (written, mut needed): (IndexSet, IndexSet) = (set(&footprint.stores), set(&footprint.loads));
-            let is_read = !self.whole.footprints[array.index].read.is_empty();
-            if !footprint.overwritten || is_read || self.whole.may_fault {
-                needed.extend(written.runs());
-            }
-            ArrayUse { written, needed }
-        };
-        let block = Arc::new(Block { iterations, uses: self.arrays.iter().map(of).collect(), ranges });
-        let mut blocks = lock(&self.kernel.blocks);
-        if blocks.len() >= CACHED_BLOCKS + CACHED_BLOCKS_PER_RANK * ranks::size() {
-            blocks.clear();
-        }
-        blocks.insert(key, (self.whole.clone(), block.clone()));
-        block
-    }
-
-    /// A good place near `position` to cut `within`.
-    pub fn cut_near(&self, position: u64, within: &Range<u64>) -> u64 {
-        let grain = if self.iterations() >= LONG { GRAIN } else { 1 };
-        position.checked_next_multiple_of(grain).unwrap_or(u64::MAX).clamp(within.start, within.end)
-    }
-
-    /// One block for each weight, or none for a share that is empty. Fails if they may write the same elements.
+    /// One block for each weight, or none for a share that is empty. Fails if they may write the same elements, and
+    /// private copies of those cannot be merged or would cost too much.
     pub fn slabs(&self, within: Range<u64>, weights: &[f64]) -> Option<Vec<Option<Arc<Block>>>> {
         let (total, len) = (weights.iter().sum::<f64>(), (within.end - within.start) as f64);
-        let (mut sum, mut start, mut written) = (0.0, within.start, self.empty_sets());
-        let mut slabs = Vec::with_capacity(weights.len());
+        let (mut sum, mut start, mut slabs) = (0.0, within.start, Vec::with_capacity(weights.len()));
         for weight in weights {
             sum += weight;
             let position =
                 if sum >= total { within.end } else { within.start + (len * sum / total).round() as u64 };
             let end = if sum == 0.0 { start } else { self.cut_near(position, &within) };
-            let slab = (start < end).then(|| self.block(start..end));
-            if let Some(slab) = &slab {
-                if slab.clashes(&written) {
-                    return None;
-                }
-                slab.add_written_to(&mut written);
-            }
-            slabs.push(slab);
+            slabs.push((start < end).then(|| self.block(start..end)));
             start = end;
         }
-        Some(slabs)
+        let mut copied = 0;
+        for (n, contested) in
+            self.contested(slabs.iter().flatten()).iter().enumerate().filter(|(_, set)| !set.is_empty())
+        {
+            self.kernel.merges[self.arrays[n].index]?;
+            let copies = slabs.iter().flatten().map(|slab| slab.uses[n].all.and(contested).count());
+            copied += copies.sum::<usize>() * self.arrays[n].size;
+        }
+        let pays = || {
+            let all = self.block(within);
+            copied <= (self.bytes_of(&all) / 4).max((all.ranges.work / WORTH_MOVING) as usize)
+        };
+        (copied <= FREE_COPIES || pays()).then_some(slabs)
+    }
+
+    /// By array, the elements that more than one of `blocks` may write.
+    pub fn contested<'a>(&self, blocks: impl Iterator<Item = &'a Arc<Block>>) -> Vec<IndexSet> {
+        let (mut written, mut contested) = (self.empty_sets(), self.empty_sets());
+        for block in blocks {
+            for (n, uses) in block.uses.iter().enumerate() {
+                contested[n].extend(uses.written.and(&written[n]).runs());
+            }
+            block.add_written_to(&mut written);
+        }
+        contested
     }
 
     /// The bytes that would have to move if the loop's two halves changed places.
@@ -170,12 +132,12 @@ impl Job {
             ReductionKind::Fold(reducer) => fold::identity(reducer, reduction.ty),
             ReductionKind::Key(_) | ReductionKind::Payload(_) => *initial,
         };
-        self.kernel.windowed.reductions.iter().zip(&self.initial).map(start).collect()
+        self.windowed.kernel.reductions.iter().zip(&self.initial).map(start).collect()
     }
 
     /// Combines the reductions of some iterations into those of the ones before.
     pub fn combine(&self, results: &mut [u64], later: &[u64]) {
-        let kernel = &self.kernel.windowed;
+        let kernel = &self.windowed.kernel;
         for (index, reduction) in kernel.reductions.iter().enumerate() {
             match reduction.kind {
                 ReductionKind::Fold(reducer) => {

@@ -1,39 +1,32 @@
 //! What is kept from one split launch of a kernel to the next.
 
 use super::balance::Balance;
-use super::block::Block;
 use super::ranks;
 use super::schedule::Schedule;
+use crate::blocks::{Merge, Windowed};
 use crate::device::{Backend, Group};
 use crate::error::warn;
 use crate::launch::{Instance, Linked, offload};
 use crate::memory::{Holder, Section};
-use crate::opencl::exec::Executor;
 use crate::{Device, Error, cpu, lock};
 use kernels_gen::analysis::range::Ranges;
 use kernels_gen::gpu::payloads;
 use kernels_gen::ir::BinaryOp;
-use kernels_gen::low::{self, Kernel, ReductionKind, Space, Stmt};
-use std::collections::HashMap;
-use std::ops::Range;
+use kernels_gen::low::{self, ArrayId, ReductionKind, Stmt};
 use std::sync::{Arc, Mutex, OnceLock};
-
-/// By iterations, and by the address of a launch's ranges, which the entry keeps from being reused.
-type Blocks = HashMap<(usize, Range<u64>), (Arc<Ranges>, Arc<Block>)>;
 
 /// A choice of one device is made again after this many launches.
 const RECONSIDER_AFTER: u32 = 256;
 
 pub(super) struct SplitKernel {
-    /// The kernel with two more parameters, a window of the outermost loop: its first iteration and its length.
-    pub windowed: Arc<Kernel>,
-    pub executor: Executor,
+    name: String,
     pub on_cpu: cpu::Executor,
     /// Why no launch of the kernel can be split.
     pub obstacle: Option<&'static str>,
     /// Whether it has a loop whose length the analysis cannot know.
     pub is_uneven: bool,
-    pub blocks: Mutex<Blocks>,
+    /// By array, how private copies of it are merged, if they can be.
+    pub merges: Vec<Option<Merge>>,
     unsplit_name: OnceLock<String>,
     learnt: Mutex<Learnt>,
 }
@@ -60,22 +53,18 @@ struct SoleDevice {
 
 impl SplitKernel {
     pub fn of(linked: &Linked) -> &SplitKernel {
-        let state = linked.split_state.get_or_init(|| Box::new(SplitKernel::new(&linked.kernel)));
+        let state =
+            linked.windowed().split_state.get_or_init(|| Box::new(SplitKernel::new(linked.windowed())));
         state.downcast_ref().expect("only this function sets the state")
     }
 
-    fn new(kernel: &Kernel) -> SplitKernel {
-        let kernel = Arc::new(low::windowed(kernel));
-        let is_global = |array: low::ArrayId| matches!(kernel.arrays[array.0].space, Space::Global(_));
-        let is_shared = |stmt: &Stmt| matches!(stmt, Stmt::Atomic(_, place, _) if is_global(place.array));
+    fn new(Windowed { kernel, .. }: &Windowed) -> SplitKernel {
         // A block that finds nothing cannot be told from one that finds a tie.
         let wants_last = |(key, reduction): (usize, &low::Reduction)| {
             matches!(reduction.kind, ReductionKind::Key(BinaryOp::Le | BinaryOp::Ge))
-                && payloads(&kernel, key).count() > 0
+                && payloads(kernel, key).count() > 0
         };
-        let obstacle = if low::any(&kernel.body, &is_shared) {
-            Some("its iterations update the same elements")
-        } else if low::any(&kernel.body, &|stmt| matches!(stmt, Stmt::Scan { .. })) {
+        let obstacle = if low::any(&kernel.body, &|stmt| matches!(stmt, Stmt::Scan { .. })) {
             Some("it keeps a running total")
         } else {
             kernel
@@ -86,20 +75,19 @@ impl SplitKernel {
                 .then_some("it finds the last of equal extremes")
         };
         SplitKernel {
-            executor: Executor::new(kernel.clone()),
+            name: kernel.name.clone(),
             on_cpu: cpu::Executor::new(kernel.clone()),
             obstacle,
             is_uneven: low::any(&kernel.body, &|stmt| matches!(stmt, Stmt::Loop(..) | Stmt::Break(_))),
-            blocks: Mutex::default(),
+            merges: (0..kernel.arrays.len()).map(|array| Merge::of(kernel, ArrayId(array))).collect(),
             unsplit_name: OnceLock::new(),
             learnt: Mutex::default(),
-            windowed: kernel,
         }
     }
 
     /// The kernel's name in the profile when it is not split, with the first reason that there has been.
     pub fn unsplit_name(&self, why: &str) -> &str {
-        self.unsplit_name.get_or_init(|| format!("{} (not split: {why})", self.windowed.name))
+        self.unsplit_name.get_or_init(|| format!("{} (not split: {why})", self.name))
     }
 
     /// Where a member keeps its data, if it can run the kernel.

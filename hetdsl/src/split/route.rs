@@ -1,9 +1,9 @@
 //! Decides how one launch is shared: among which devices and ranks, and in slabs, from a queue or not at all.
 
 use super::balance::Estimates;
-use super::block::Block;
-use super::job::{Job, JobArray};
+use super::job::{Job, WORTH_MOVING};
 use super::kernel::SplitKernel;
+use super::rank_slabs::RankSlabs;
 use super::ranks;
 use super::schedule::{self, Schedule};
 use super::session::{Context, Session};
@@ -11,16 +11,15 @@ use super::tasks::{Tasks, Worker};
 use crate::device::Group;
 use crate::launch::{Held, Home, Params, Request, offload};
 use crate::memory::{Access, Holder};
-use crate::{Device, Error};
+use crate::{Device, Error, lock};
 use kernels_gen::analysis::range::Ranges;
+use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-/// A loop that does fewer operations than this for each byte of its own data should not have the data follow it.
-const WORTH_MOVING: u64 = 500;
 /// The analysis takes a `while` loop to be short. Where it is worth splitting, it is about this much longer.
 const UNEVEN_WORK: u64 = 16;
-/// Why a loop is not split if its blocks may write the same elements.
+/// Why a loop is not split if its blocks may write too many of the same elements.
 const OVERLAPS: &str = "the ranges that its iterations write overlap";
 
 /// What becomes of a launch.
@@ -42,13 +41,13 @@ pub(crate) fn route(group: &'static Group, request: Request, params: &mut Params
     }
     params.values.extend([0, ranges.extents[0]]);
     // The kernel with a window serves one device too, so that trying another later compiles nothing.
-    let request = Request { executor: &kernel.executor, ..request };
+    let request = Request { executor: &request.linked.windowed().executor, ..request };
     if let Some((holder, whole)) = kernel.sole_device(group, &schedule, ranges)
         && let Ok(route) = run_alone(holder, Request { ranges: &whole, ..request }, params)
     {
         return Ok(route);
     }
-    let whole = kernel.executor.ranges(&params.values).expect("the head is the same with a window");
+    let whole = request.executor.ranges(&params.values).expect("the head is the same with a window");
     let router = Router { request, kernel, group, schedule, whole };
     loop {
         match router.share(params)? {
@@ -80,33 +79,41 @@ impl Router<'_> {
         }
         // SAFETY: the arrays are borrowed until the launch ends, and `held` is dropped no later.
         let args = unsafe { held.globals(linked, args) };
-        let array = |&(index, capture): &(usize, usize)| {
-            let section = args[capture].section().expect("every array is held");
-            JobArray { index, capture, section, size: args[capture].element.size }
-        };
-        let (values, initial) = (params.values.clone(), params.reductions.clone());
-        let arrays = linked.globals.iter().map(array).collect();
-        let job = Job { kernel, values, whole: whole.clone(), arrays, initial };
+        let launch = Request { args: &args, ..request }.to_loop(&params.values);
+        let job = Job { kernel, launch, initial: params.reductions.clone() };
+        let rank_slabs = ranks::is_joined().then(|| over_ranks(&job));
+        let slab = rank_slabs
+            .as_ref()
+            .map_or_else(|| Some(job.block(0..job.iterations())), |slabs| slabs.own.clone());
+        let (own, bytes) = slab.map_or((0..0, 0), |slab| (slab.iterations.clone(), job.bytes_of(&slab)));
         let (balance, is_resident) =
             kernel.balance_for(group, job.arrays.iter().map(|array| (array.section, array.size)));
-        let estimates = balance.estimates(whole.work);
+        let estimates = balance.estimates(whole.work, bytes);
         let workers = self.workers(&estimates)?;
         let is_last = workers.len() == 1;
 
         let mut obstacle = kernel.obstacle.or(writes_gaps.then_some("it writes a view with gaps"));
-        let rank_blocks = ranks::is_joined().then(|| over_ranks(&job, obstacle.is_some()));
-        let own = match &rank_blocks {
-            Some(rank_blocks) => {
-                rank_blocks[ranks::rank()].as_ref().map_or(0..0, |block| block.iterations.clone())
+        let mut is_contested = false;
+        if obstacle.is_none() && !is_last {
+            match job.slabs(own.clone(), &[1.0; 2]) {
+                Some(halves) => {
+                    is_contested = job.contested(halves.iter().flatten()).iter().any(|set| !set.is_empty())
+                }
+                None => obstacle = Some(OVERLAPS),
             }
-            None => 0..job.iterations(),
-        };
-        if obstacle.is_none() && !is_last && job.slabs(own.clone(), &[1.0; 2]).is_none() {
-            obstacle = Some(OVERLAPS);
         }
         let (weights, local_bytes) = (schedule.weights(group.members.len()), job.local_bytes());
         let work = whole.work.saturating_mul(if kernel.is_uneven { UNEVEN_WORK } else { 1 });
-        let stays = rank_blocks.is_some() || is_resident && work / WORTH_MOVING < local_bytes as u64;
+        // Blocks from a queue keep their memory until the launch ends, and have no private copies.
+        let is_short_of_room = |worker: &Worker| {
+            let Holder::Device(gpu) = worker.holder else { return false };
+            bytes > gpu.info.memory / 4 * 3
+                || job.arrays.iter().any(|array| array.section.len * array.size > gpu.info.max_alloc)
+        };
+        let stays = rank_slabs.is_some()
+            || is_contested
+            || workers.iter().any(is_short_of_room)
+            || is_resident && work / WORTH_MOVING < local_bytes as u64;
         let learner =
             (weights.is_none() && obstacle.is_none() && !is_last).then(|| (balance.clone(), local_bytes));
         let tasks = match weights.or_else(|| stays.then_some(estimates.shares)) {
@@ -116,7 +123,7 @@ impl Router<'_> {
         };
 
         if let Some(&Worker { backend, holder, .. }) =
-            tasks.sole_worker(job.iterations()).filter(|_| rank_blocks.is_none())
+            tasks.sole_worker(job.iterations()).filter(|_| rank_slabs.is_none())
         {
             let name = obstacle.map_or(linked.name, |why| kernel.unsplit_name(why));
             return match run_alone(holder, Request { name, ranges: whole, args: &args, ..request }, params) {
@@ -139,7 +146,7 @@ impl Router<'_> {
                 borrowed.load(args[array.capture].access);
             }
         }
-        let session = Session::open(job, tasks, Context { instance, rank_blocks, learner, _held: held })?;
+        let session = Session::open(job, tasks, Context { instance, rank_slabs, learner, _held: held })?;
         Ok(Ok(Route::Split(Box::new(session))))
     }
 
@@ -174,13 +181,17 @@ fn run_alone(holder: Holder, request: Request, params: &mut Params) -> Result<Ro
     offload::run(gpu, request, params).map(|()| Route::Done)
 }
 
-/// Every rank's block. A loop that cannot be split is rank 0's.
-fn over_ranks(job: &Job, has_obstacle: bool) -> Vec<Option<Arc<Block>>> {
-    let all = 0..job.iterations();
-    let even = (!has_obstacle).then(|| job.slabs(all.clone(), &vec![1.0; ranks::size()]));
-    even.flatten().unwrap_or_else(|| {
-        (0..ranks::size()).map(|rank| (rank == 0).then(|| job.block(all.clone()))).collect()
-    })
+/// Cuts a launch over the ranks, unless one like it has been.
+fn over_ranks(job: &Job) -> Arc<RankSlabs> {
+    /// Enough for the kernels of a time step, each with the ranges that keep their address from being reused.
+    const REMEMBERED: usize = 256;
+    static RECENT: Mutex<BTreeMap<usize, (Arc<Ranges>, Arc<RankSlabs>)>> = Mutex::new(BTreeMap::new());
+    let recent = &mut *lock(&RECENT);
+    if recent.len() > REMEMBERED {
+        recent.clear();
+    }
+    let entry = recent.entry(Arc::as_ptr(&job.whole).addr());
+    entry.or_insert_with(|| (job.whole.clone(), RankSlabs::new(job).into())).1.clone()
 }
 
 fn on_fastest(job: &Job, workers: Vec<Worker>, iterations: Range<u64>) -> Tasks {

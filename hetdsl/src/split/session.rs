@@ -1,14 +1,15 @@
 //! A split launch as the thread that made it sees it: from fetching halos to combining the results.
 
 use super::balance::{Balance, Timing};
-use super::block::Block;
 use super::halo::Incoming;
 use super::job::Job;
+use super::rank_slabs::RankSlabs;
 use super::shared::Shared;
 use super::tasks::Tasks;
 use super::{cpu_block, device_thread, ranks};
+use crate::blocks::Contest;
 use crate::launch::{Arg, Held, Instance};
-use crate::memory::{Holder, IndexSet};
+use crate::memory::{Holder, IndexSet, Writer};
 use crate::opencl::fault;
 use crate::{Device, Error};
 use std::sync::Arc;
@@ -16,8 +17,8 @@ use std::sync::Arc;
 /// What is known of a launch before any of it runs.
 pub(super) struct Context {
     pub instance: &'static Instance,
-    /// Every rank's block, in a cluster.
-    pub rank_blocks: Option<Vec<Option<Arc<Block>>>>,
+    /// Present in a cluster.
+    pub rank_slabs: Option<Arc<RankSlabs>>,
     /// The balance that learns from the launch's times, and the bytes that its slabs come to.
     pub learner: Option<(Arc<Balance>, usize)>,
     /// The stores of arrays that had none. They must outlast all work on them.
@@ -29,17 +30,33 @@ pub(crate) struct Session {
     /// The CPU's worker.
     worker: Option<usize>,
     is_closed: bool,
+    /// By array, for the elements that other ranks may write too.
+    rank_contests: Vec<Option<Contest>>,
     context: Context,
 }
 
 impl Session {
     /// Starts to fetch what the blocks lack, and starts the OpenCL devices.
-    pub(super) fn open(job: Job, tasks: Tasks, context: Context) -> Result<Session, Error> {
-        let incoming = start_fetches(&job, &tasks, context.rank_blocks.as_deref())?;
+    pub(super) fn open(mut job: Job, tasks: Tasks, context: Context) -> Result<Session, Error> {
+        let (rank_slabs, mut rank_contests) = (context.rank_slabs.as_deref(), Vec::new());
+        let mut incoming = start_fetches(&job, &tasks, rank_slabs)?;
+        let contested =
+            job.contested(tasks.workers.iter().filter_map(|worker| Some(&worker.task.as_ref()?.block)));
+        if contested.iter().any(|set| !set.is_empty()) || rank_slabs.is_some_and(RankSlabs::is_contested) {
+            incoming.drain(..).try_for_each(Incoming::wait)?;
+            rank_contests = rank_slabs.map(|slabs| slabs.begin(&job)).transpose()?.unwrap_or_default();
+            for (array, elements) in
+                job.launch.arrays.iter_mut().zip(contested).filter(|(_, set)| !set.is_empty())
+            {
+                let merge =
+                    job.kernel.merges[array.index].expect("slabs overlap only where they can be merged");
+                array.contest = Some(Contest::begin(array.section, array.size, elements, merge)?);
+            }
+        }
         let holders: Vec<_> = tasks.workers.iter().map(|worker| worker.holder).collect();
         let shared = Arc::new(Shared::new(job, tasks, incoming));
         let worker = holders.iter().position(|holder| matches!(holder, Holder::Host));
-        let session = Session { shared, worker, is_closed: false, context };
+        let session = Session { shared, worker, is_closed: false, rank_contests, context };
         for (worker, holder) in holders.into_iter().enumerate() {
             if let Holder::Device(gpu) = holder {
                 device_thread::start(&session.shared, worker, gpu)?;
@@ -81,10 +98,8 @@ impl Session {
         pieces.sort_by_key(|(first, _)| *first);
         let (mut own, mut results) = (job.identities(), job.initial.clone());
         pieces.iter().for_each(|(_, piece)| job.combine(&mut own, piece));
-        if let Some(rank_blocks) = &self.context.rank_blocks {
-            for (n, array) in job.arrays.iter().enumerate() {
-                array.section.ranks_wrote(of_each(rank_blocks, |block| &block.uses[n].written));
-            }
+        if let Some(rank_slabs) = &self.context.rank_slabs {
+            rank_slabs.end(job, &self.rank_contests)?;
             if !own.is_empty() {
                 own = ranks::world()?.all_gather(&own);
             }
@@ -115,10 +130,19 @@ impl Session {
     fn close(&mut self) -> Result<(), Error> {
         self.is_closed = true;
         let arrived = self.shared.wait_for_incoming();
-        let tasks = self.shared.tasks();
-        for done in &tasks.done {
-            for (array, uses) in self.shared.job.arrays.iter().zip(&done.block.uses) {
-                array.section.commit(tasks.workers[done.worker].holder, &uses.written);
+        let (job, tasks) = (&self.shared.job, &mut *self.shared.tasks());
+        tasks.done.sort_by_key(|done| done.block.iterations.start);
+        for done in &mut tasks.done {
+            if matches!(tasks.workers[done.worker].holder, Holder::Host) {
+                job.arrays
+                    .iter()
+                    .zip(&done.block.uses)
+                    .for_each(|(array, uses)| array.section.commit(Writer::Host, &uses.written));
+            }
+            done.outcome.room.take().inspect(|room| room.commit(job));
+            for (array, copy) in done.outcome.copies.drain(..) {
+                // SAFETY: the host alone has held contested elements since the launch began, and no block is running.
+                job.arrays[array].contest.iter().for_each(|contest| unsafe { contest.merge(&copy) });
             }
         }
         for worker in tasks.workers.iter().filter(|worker| worker.task.is_some()) {
@@ -145,28 +169,15 @@ impl Drop for Session {
     }
 }
 
-/// One of the sets of each rank's block.
-fn of_each<'a>(
-    rank_blocks: &'a [Option<Arc<Block>>],
-    set: impl Fn(&'a Block) -> &'a IndexSet,
-) -> impl Iterator<Item = IndexSet> {
-    rank_blocks.iter().map(move |block| block.as_deref().map(&set).cloned().unwrap_or_default())
-}
-
 /// Starts to bring to the host what the blocks need of other ranks and devices. That has to be asked of a device
 /// before it is busy, or it would wait behind the device's own block.
-fn start_fetches(
-    job: &Job,
-    tasks: &Tasks,
-    rank_blocks: Option<&[Option<Arc<Block>>]>,
-) -> Result<Vec<Incoming>, Error> {
+fn start_fetches(job: &Job, tasks: &Tasks, rank_slabs: Option<&RankSlabs>) -> Result<Vec<Incoming>, Error> {
     let mut incoming = Vec::new();
     let everything = (!tasks.is_in_slabs()).then(|| job.block(0..job.iterations()));
     for (n, array) in job.arrays.iter().enumerate() {
-        if let Some(rank_blocks) = rank_blocks {
-            let needed = of_each(rank_blocks, |block| &block.uses[n].needed);
+        if let Some(rank_slabs) = rank_slabs {
             // SAFETY: the session waits for the elements before it ends, and no block uses them sooner.
-            incoming.push(unsafe { array.section.exchange(needed) }?);
+            incoming.push(unsafe { array.section.exchange(&rank_slabs.uses[n].needed) }?);
         }
         let mut wanted = IndexSet::default();
         for worker in &tasks.workers {

@@ -1,9 +1,9 @@
 //! What the threads of a split launch share. Each sleeps until it is assigned a block.
 
-use super::block::Block;
 use super::halo::Incoming;
 use super::job::Job;
 use super::tasks::{Stage, Tasks};
+use crate::blocks::Block;
 use crate::memory::Holder;
 use crate::{Error, lock};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};

@@ -1,9 +1,9 @@
 //! Who has which block of a split launch: assigns blocks to idle devices, and takes in results and failures.
 
 use super::balance::Timing;
-use super::block::Block;
 use super::job::Job;
 use super::schedule::{self, Schedule, Take, Turn};
+use crate::blocks::{Block, PrivateCopy, Room};
 use crate::device::Backend;
 use crate::memory::{Holder, IndexSet};
 use crate::opencl::fault::DeviceFault;
@@ -78,6 +78,10 @@ pub(super) struct Outcome {
     pub seconds: Option<f64>,
     /// Whether the inputs are still there to run it again.
     pub is_revocable: bool,
+    /// Where a device has results that do not count as written yet.
+    pub room: Option<Room>,
+    /// Of contested elements, each with its array.
+    pub copies: Vec<(usize, PrivateCopy)>,
 }
 
 /// Why a device did not finish a block.
@@ -294,7 +298,9 @@ impl Tasks {
         };
         let views: Vec<_> = working.iter().map(|worker| describe(&self.workers[*worker])).collect();
         let remaining = self.rest.end - self.rest.start;
-        match schedule.next(&Turn { worker: turn, workers: &views, total: self.total, remaining }) {
+        let is_even =
+            !job.kernel.is_uneven && job.whole.counts.iter().all(|counts| counts.start() == counts.end());
+        match schedule.next(&Turn { worker: turn, workers: &views, total: self.total, remaining, is_even }) {
             Take::Iterations(count @ 1..) if remaining > 0 => Some(self.cut(job, count)),
             Take::Straggler if job.is_repeatable() => {
                 let in_progress = || {

@@ -7,6 +7,7 @@
 mod build;
 pub mod fold;
 mod math;
+mod parts;
 mod print;
 pub mod run;
 pub mod tidy;
@@ -16,6 +17,7 @@ mod window;
 
 pub use build::next_label;
 pub use math::Math;
+pub use parts::{FIRST_PART, Parts, parted, sites};
 pub use validate::validate;
 pub use walk::{any, expand, rewrite_exprs, walk, walk_mut};
 pub use window::windowed;
@@ -108,7 +110,7 @@ pub enum Source {
     Seed,
     /// An argument of a [`Function`].
     Argument,
-    /// One of the two that [`windowed`] adds, which come from no capture.
+    /// One that [`windowed`] or [`parted`] adds, which comes from no capture.
     Window,
 }
 

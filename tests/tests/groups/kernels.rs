@@ -53,3 +53,10 @@ pub fn collatz(steps: &mut [u32]) {
         steps[i] = count;
     }
 }
+
+#[offload]
+pub fn histogram(x: &[f32], bins: &mut [u32]) {
+    for i in 0..x.len() {
+        bins[x[i] as usize % 8] += 1;
+    }
+}

@@ -1,6 +1,6 @@
 //! A group gives what one device does, whatever the schedule.
 
-use crate::kernels::{add_neighbours, collatz, noise, relax};
+use crate::kernels::{add_neighbours, collatz, histogram, noise, relax};
 use crate::support::{Process, device, folder, message_of};
 use crate::{SCHEDULES, shared, with_two_devices};
 use hetdsl::schedule::{self, Schedule, Take, Turn};
@@ -146,13 +146,6 @@ fn the_lowest_fault_of_any_device_is_the_one_raised() {
 }
 
 #[offload]
-fn histogram(x: &[f32], bins: &mut [u32]) {
-    for i in 0..x.len() {
-        bins[x[i] as usize % 8] += 1;
-    }
-}
-
-#[offload]
 fn transpose(a: &[f32], b: &mut [f32], n: usize) {
     for j in 0..n {
         for i in 0..n {
@@ -161,11 +154,56 @@ fn transpose(a: &[f32], b: &mut [f32], n: usize) {
     }
 }
 
+/// Every term is a whole number, so the sums are exact in any order.
+#[offload]
+fn deposit(x: &[f32], charge: &mut [[f32; 2]], peaks: &mut [i32]) {
+    for i in 0..x.len() {
+        let cell = x[i] as usize % charge.len();
+        charge[cell][0] += x[i];
+        charge[(cell + 1) % charge.len()][1] += 1.0;
+        peaks[cell] = peaks[cell].max(i as i32 % 77 - 60);
+    }
+}
+
+/// `order` is a permutation.
+#[offload]
+fn scatter(x: &[f32], order: &[usize], out: &mut [f32]) {
+    #[offload(unsafe(independent))]
+    for i in 0..x.len() {
+        out[order[i]] += x[i];
+        out[order[i]] *= 2.0;
+    }
+}
+
+fn overlapping_writes() {
+    agrees(|| {
+        let (x, mut bins) = (Buffer::from(noise(3000)), Buffer::from_iter(0..9));
+        let (mut charge, mut peaks) = (Buffer::filled([0.5; 2], 50), vec![-40; 50]);
+        for _ in 0..3 {
+            histogram(&x, bins.slice_mut(1..));
+            deposit(&x, &mut charge, &mut peaks);
+        }
+        (bins, charge, peaks)
+    });
+    agrees(|| {
+        let (order, mut out) = (Vec::from_iter((0..900).map(|i| i * 7 % 900)), Buffer::filled(1.0, 901));
+        (0..2).for_each(|_| scatter(&noise(900), &order, out.slice_mut(1..)));
+        let mut turned = vec![-1.0; 950];
+        transpose(&out, &mut turned, 30);
+        turned
+    });
+}
+
+#[test]
+fn histograms_and_scatters_are_merged_from_private_copies() {
+    with_two_devices(Process::of(|| overlapping_writes()), &[]);
+}
+
 fn split_and_unsplit() {
     let compute = || {
-        let (x, mut bins, mut turned, mut steps) = (noise(900), vec![0; 8], vec![0.0; 900], vec![0; 900]);
-        histogram(&x, &mut bins);
-        transpose(&x, &mut turned, 30);
+        let (mut bins, mut turned, mut steps) = (vec![0; 8], vec![0.0; 40_000], vec![0; 900]);
+        histogram(&noise(600), &mut bins);
+        transpose(&noise(40_000), &mut turned, 200);
         collatz(&mut steps);
         (bins, turned, steps)
     };
@@ -178,9 +216,9 @@ fn the_trace_shows_who_ran_what_and_what_could_not_be_split() {
     let path = folder("split-trace").join("trace.json");
     if with_two_devices(process, &[("HETDSL_PROFILE", path.to_str().unwrap())]).is_some() {
         let trace = std::fs::read_to_string(path).unwrap();
-        let blocks = [0, 300, 600].map(|first| format!(r#""first":{first},"iterations":300"#));
-        let words =
-            ["histogram (not split: its iterations update", "transpose (not split: the ranges", "opencl:1"];
+        let thirds = |len| [0, 1, 2].map(|n| format!(r#""first":{},"iterations":{len}"#, n * len));
+        let (blocks, words) =
+            ([thirds(200), thirds(300)].concat(), ["transpose (not split: the ranges", "opencl:1"]);
         for expected in blocks.iter().map(String::as_str).chain(words) {
             assert!(trace.contains(expected), "no {expected} in {trace}");
         }

@@ -29,14 +29,23 @@ fn indices_past_32_bits_reach_the_right_elements() {
 
 #[test]
 fn a_failed_allocation_is_an_error_that_loses_nothing() {
+    /// Any iteration may use any element, so no cut makes it fit.
+    #[offload]
+    fn look_up(table: &[u32], x: &mut [u32]) {
+        for i in 0..x.len() {
+            x[i] = table[x[i] as usize];
+        }
+    }
     let process = Process::of(|| {
         let (mut small, mut huge) = (Buffer::filled(0, 10), Buffer::filled(1, 1 << 29));
         let mut both = || {
             bump(&mut small);
-            bump(&mut huge);
+            look_up(&huge, &mut small);
         };
         let error = device("opencl").try_run(&mut both).unwrap_err().to_string();
-        assert!(error.contains("`bump`") && error.contains("cannot allocate 2147483648 bytes"), "{error}");
+        for words in ["`look_up`", "cannot allocate 21474836", "`table`"] {
+            assert!(error.contains(words), "{error}");
+        }
         assert_eq!(message_of(|| device("opencl").run(both)), format!("hetdsl: {error}"));
         assert_eq!((device("opencl").run(|| total(&small)), huge[0]), (20, 1));
         // A slice needs room only for itself.

@@ -7,10 +7,12 @@ mod network;
 
 pub(super) use network::{Message, World};
 
+use crate::memory::HAS_OTHER_RANKS;
 use crate::{Error, profile};
 use launcher::Launcher;
 use std::cell::Cell;
 use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// This process's rank, and how many there are.
 static PLACE: OnceLock<(usize, usize)> = OnceLock::new();
@@ -26,6 +28,7 @@ pub(super) fn join<R>(body: impl FnOnce() -> R) -> Result<R, Error> {
     network::join(launcher, |world, rank, size| {
         PLACE.get_or_init(|| (rank, size));
         profile::RANK.get_or_init(|| rank);
+        HAS_OTHER_RANKS.store(size > 1, Relaxed);
         JOINED.set(world.filter(|_| size > 1));
         scopeguard::defer!(abort_if_panicking());
         let result = body();

@@ -91,6 +91,7 @@ mod tests {
     /// Runs a loop on imaginary devices of these speeds, and gives its efficiency and each one's iterations.
     fn simulate(name: &str, speeds: &[f64], costs: &[f64]) -> (f64, Vec<u64>) {
         let (schedule, total, work) = (parse(name).unwrap(), costs.len() as u64, costs.iter().sum::<f64>());
+        let is_even = costs.iter().all(|cost| *cost == costs[0]);
         let device = "cpu".parse().unwrap();
         let worker = |speed| Worker {
             device,
@@ -103,7 +104,7 @@ mod tests {
         let (mut now, mut next, mut ends) = (0.0, 0, vec![None; speeds.len()]);
         loop {
             for worker in 0..speeds.len() {
-                let turn = Turn { worker, workers: &workers, total, remaining: total - next };
+                let turn = Turn { worker, workers: &workers, total, remaining: total - next, is_even };
                 if let (None, Take::Iterations(count @ 1..), 1..) =
                     (ends[worker], schedule.next(&turn), turn.remaining)
                 {
@@ -137,6 +138,14 @@ mod tests {
         for speeds in [&[1.0, 1.0][..], &[1.0, 0.4], &[0.3, 1.0, 0.7]] {
             let (efficiency, _) = simulate("dynamic", speeds, &hill());
             assert!(efficiency > 0.95, "{speeds:?}: {efficiency}");
+        }
+    }
+
+    #[test]
+    fn dynamic_loses_little_of_an_even_load() {
+        for speeds in [&[1.0, 1.0][..], &[1.0, 0.4], &[0.3, 1.0, 0.7]] {
+            let (efficiency, _) = simulate("dynamic", speeds, &[3e-4; 1000]);
+            assert!(efficiency > 0.98, "{speeds:?}: {efficiency}");
         }
     }
 

@@ -34,6 +34,12 @@ pub(super) fn next(turn: &Turn) -> Take {
         return at_least_one(share * total / 32.0);
     }
     let shortest = own.rate * SHORTEST.max(total / turn.rate_of_all() / 100.0);
+    if turn.is_even && turn.workers.iter().all(|worker| worker.is_timed) {
+        // A rate then foretells a block's time, so a few long blocks will do. Each has a tail in which cores idle.
+        let in_hand: f64 = turn.workers.iter().map(|worker| worker.rate * worker.busy_for).sum();
+        let fair = share * (remaining + in_hand);
+        return at_least_one((0.7 * fair).max(shortest.min(fair)).max(own.rate * SHORTEST));
+    }
     let longest = (share * total / 6.0).max(shortest.min(2.0 * own.done as f64));
     at_least_one((share * remaining / 3.0).max(shortest).min(longest))
 }

@@ -27,6 +27,8 @@ pub struct Turn<'a> {
     pub total: u64,
     /// Those that no device has taken.
     pub remaining: u64,
+    /// Whether every loop inside has one length, so that the iterations are likely to cost the same.
+    pub is_even: bool,
 }
 
 /// One device's part in a launch so far.

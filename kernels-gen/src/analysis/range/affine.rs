@@ -36,6 +36,24 @@ impl Values<'_> {
         plain.meet(Interval::new(least, self.greatest(form))).unwrap_or(plain)
     }
 
+    /// An upper bound of a loop's count. That of a range which may be empty, as `start..end.min(n)` is, would otherwise
+    /// seem to wrap around.
+    pub fn longest(&mut self, count: Id) -> i128 {
+        let nodes = &self.graph.nodes;
+        let ends = match nodes[count].1 {
+            Node::Select([ordered, then, otherwise]) => {
+                match (&nodes[ordered].1, &nodes[then].1, &nodes[otherwise].1) {
+                    (&Node::Binary(BinaryOp::Lt, start, end), difference, Node::Const(0)) => {
+                        (*difference == Node::Binary(BinaryOp::Sub, end, start)).then_some((start, end))
+                    }
+                    _ => None,
+                }
+            }
+            _ => None,
+        };
+        ends.map_or(i128::MAX, |(start, end)| self.sum(end, -1, start).hi)
+    }
+
     fn add(&mut self, form: &mut Affine, id: Id, factor: i128) {
         if let Some(value) = self.get(id).single() {
             form.constant += factor * value;

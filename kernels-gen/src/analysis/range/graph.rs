@@ -27,6 +27,14 @@ pub enum Node {
     Call(Intrinsic, Vec<Id>),
 }
 
+/// An element of a global array, and the number of the statement that names it among [`low::sites`].
+#[derive(Clone, Copy, Debug)]
+pub struct Target {
+    pub site: usize,
+    pub array: ArrayId,
+    pub index: Id,
+}
+
 /// Claims are indices into the facts.
 #[derive(Debug)]
 pub enum Step {
@@ -38,11 +46,10 @@ pub enum Step {
         value: Id,
         claim: usize,
     },
-    Read(ArrayId, Id),
+    Read(Target),
     /// `sure` is the path within the element, if that is constant and no guard or jump can skip the store.
     Write {
-        array: ArrayId,
-        index: Id,
+        target: Target,
         sure: Option<Vec<low::Step>>,
     },
     /// One of the values that a variable may have where control flow joins.
@@ -157,12 +164,15 @@ struct Builder<'a> {
     feeds: HashMap<Id, Vec<Id>>,
     /// Indices, counts and conditions.
     asked: Vec<Id>,
+    /// How many accesses to global arrays there have been.
+    sites: usize,
 }
 
 impl<'a> Builder<'a> {
     fn new(kernel: &'a Kernel) -> Self {
-        let (nodes, shared, claims, params, joins, feeds, asked) = Default::default();
-        Self { kernel, nodes, shared, claims, params, vars: vec![0; kernel.vars.len()], joins, feeds, asked }
+        let (nodes, shared, claims, params, joins, feeds, asked, sites) = Default::default();
+        let vars = vec![0; kernel.vars.len()];
+        Self { kernel, nodes, shared, claims, params, vars, joins, feeds, asked, sites }
     }
 
     fn fresh(&mut self, ty: Scalar, node: Node) -> Id {
@@ -198,7 +208,7 @@ impl<'a> Builder<'a> {
             Expr::Var(var) => self.vars[var.0],
             Expr::Param(param) => self.params[param.0],
             Expr::Load(place) => {
-                let read = self.place(place, out).map(|index| Step::Read(place.array, index));
+                let read = self.place(place, out).map(Step::Read);
                 out.extend(read);
                 self.fresh(ty, Node::Input)
             }
@@ -247,11 +257,14 @@ impl<'a> Builder<'a> {
         })
     }
 
-    /// The index of the element, if the array is global.
-    fn place(&mut self, place: &Place, out: &mut Vec<Step>) -> Option<Id> {
+    /// The element, if the array is global.
+    fn place(&mut self, place: &Place, out: &mut Vec<Step>) -> Option<Target> {
         let mut indices = Vec::new();
         place.indices(&mut |index| indices.push(self.ask(index, out)));
-        matches!(self.kernel.arrays[place.array.0].space, Space::Global(_)).then_some(indices[0])
+        matches!(self.kernel.arrays[place.array.0].space, Space::Global(_)).then(|| {
+            self.sites += 1;
+            Target { site: self.sites - 1, array: place.array, index: indices[0] }
+        })
     }
 
     /// `sure` says that every iteration of the enclosing loops gets here.
@@ -272,14 +285,14 @@ impl<'a> Builder<'a> {
             }
             Stmt::Store(place, value) | Stmt::Atomic(_, place, value) => {
                 self.expr(value, out);
-                let Some(index) = self.place(place, out) else { return };
+                let Some(target) = self.place(place, out) else { return };
                 if matches!(stmt, Stmt::Atomic(..)) {
-                    out.push(Step::Read(place.array, index));
+                    out.push(Step::Read(target));
                 }
                 let varies =
                     |step: &_| matches!(step, low::Step::Element(at) if !matches!(at, Expr::Const(..)));
                 let sure = (sure && !place.path.iter().any(varies)).then(|| place.path.clone());
-                out.push(Step::Write { array: place.array, index, sure });
+                out.push(Step::Write { target, sure });
             }
             Stmt::Check { holds, values, .. } => {
                 values.iter().for_each(|value| _ = self.expr(value, out));

@@ -92,6 +92,11 @@ impl Interval {
                 self.corners(Self::new(other.lo.max(1), other.hi.max(1)), |a, b| a / b)
             }
             BinaryOp::Rem if natural && self.hi < other.lo => self,
+            BinaryOp::Rem
+                if natural && other.single().is_some_and(|by| by > 0 && self.lo / by == self.hi / by) =>
+            {
+                Self::new(self.lo % other.lo, self.hi % other.lo)
+            }
             BinaryOp::Rem => {
                 let most = (other.lo.abs().max(other.hi.abs()) - 1).max(0);
                 Self::new(self.lo.clamp(-most, 0), self.hi.clamp(0, most))

@@ -8,6 +8,7 @@ mod affine;
 mod cover;
 mod graph;
 mod interval;
+mod planes;
 mod run;
 mod values;
 
@@ -48,9 +49,10 @@ pub struct Footprint {
     pub written: Range<u64>,
     /// Whether nothing is read and all of `written` is stored to, unless the launch faults.
     pub overwritten: bool,
-    /// From [`Analyser::dissect`], the range of each load and of each store. They may overlap.
-    pub loads: Vec<Range<u64>>,
-    pub stores: Vec<Range<u64>>,
+    /// From [`Analyser::dissect`], the ranges of each load and of each store that is reached, with its number among
+    /// the kernel's [sites](crate::low::sites). They may overlap.
+    pub loads: Vec<(usize, Range<u64>)>,
+    pub stores: Vec<(usize, Range<u64>)>,
 }
 
 /// Something that may be true of every iteration of a launch.

@@ -1,8 +1,9 @@
 //! Runs a graph's steps under one launch's parameters, and gathers the [`Ranges`].
 
 use super::cover::{self, Span};
-use super::graph::{Graph, Id, Step};
+use super::graph::{Graph, Id, Step, Target};
 use super::interval::Interval;
+use super::planes::planes;
 use super::values::Values;
 use super::{Claim, Facts, Footprint, Ranges};
 use crate::low::{Kernel, ParamId, Source, Stmt, VarId, fold};
@@ -96,15 +97,23 @@ impl<'a> Runner<'a> {
                 let fact = &mut self.ranges.facts.0[claim];
                 *fact = *fact && self.values.get(value).within(Interval::of(Scalar::I32));
             }
-            Step::Read(array, index) => {
+            Step::Read(Target { site, array, index }) => {
                 let footprint = &mut self.ranges.footprints[array.0];
-                let loaded = widen(&mut footprint.read, self.values.get(index));
-                footprint.loads.extend(self.dissects.then_some(loaded));
+                widen(&mut footprint.read, self.values.get(index));
+                if self.dissects {
+                    footprint.loads.extend(
+                        planes(&mut self.values, index).into_iter().map(|plane| (site, elements(plane))),
+                    );
+                }
             }
-            Step::Write { array, index, ref sure } => {
+            Step::Write { target: Target { site, array, index }, ref sure } => {
                 let footprint = &mut self.ranges.footprints[array.0];
-                let stored = widen(&mut footprint.written, self.values.get(index));
-                footprint.stores.extend(self.dissects.then_some(stored));
+                widen(&mut footprint.written, self.values.get(index));
+                if self.dissects {
+                    footprint.stores.extend(
+                        planes(&mut self.values, index).into_iter().map(|plane| (site, elements(plane))),
+                    );
+                }
                 if let Some(path) = sure.as_ref().filter(|_| repeats.regular && footprint.read.is_empty()) {
                     let elements = cover::consecutive(&mut self.values, index);
                     self.spans[array.0].extend(elements.map(|elements| Span { path, elements }));
@@ -140,7 +149,7 @@ impl<'a> Runner<'a> {
                 }
                 let repeats =
                     Repeats { times: repeats.times * trips as f64, regular: repeats.regular && regular };
-                let entered = Interval::new(1, i128::MAX);
+                let entered = Interval::new(1, self.values.longest(count).max(1));
                 self.scoped(|this| this.values.restrict(count, entered) && this.steps(body, repeats));
             }
             Step::Loop(ref body) => {
@@ -192,9 +201,12 @@ impl<'a> Runner<'a> {
     }
 }
 
-/// Makes `range` hold `index`, and gives that as a range of its own.
-fn widen(range: &mut Range<u64>, index: Interval) -> Range<u64> {
-    let (start, end) = (index.lo as u64, (index.hi as u64).saturating_add(1));
+fn elements(index: Interval) -> Range<u64> {
+    index.lo as u64..(index.hi as u64).saturating_add(1)
+}
+
+/// Makes `range` hold `index`.
+fn widen(range: &mut Range<u64>, index: Interval) {
+    let Range { start, end } = elements(index);
     *range = if range.is_empty() { start..end } else { range.start.min(start)..range.end.max(end) };
-    start..end
 }

@@ -1,4 +1,4 @@
-//! Consecutive iterations of a split loop, and the elements that they use.
+//! Consecutive iterations of a loop, and the elements that they use.
 
 use crate::memory::IndexSet;
 use kernels_gen::analysis::range::Ranges;
@@ -6,25 +6,20 @@ use std::ops::Range;
 use std::sync::Arc;
 
 #[derive(Clone)]
-pub(super) struct Block {
+pub(crate) struct Block {
     pub iterations: Range<u64>,
     pub ranges: Arc<Ranges>,
-    /// One for each of the job's arrays.
+    /// One for each of the loop's arrays.
     pub uses: Vec<ArrayUse>,
 }
 
 #[derive(Clone)]
-pub(super) struct ArrayUse {
+pub(crate) struct ArrayUse {
     pub written: IndexSet,
     /// What must be there first: what is read, and what may be written but need not be.
     pub needed: IndexSet,
-}
-
-impl ArrayUse {
-    /// From the lowest element that is used to the highest.
-    pub fn reach(&self) -> Range<usize> {
-        [self.needed.hull(), self.written.hull()].into_iter().collect::<IndexSet>().hull()
-    }
+    /// What is read or written.
+    pub all: IndexSet,
 }
 
 impl Block {
@@ -40,4 +35,9 @@ impl Block {
     pub fn add_written_to(&self, all: &mut [IndexSet]) {
         all.iter_mut().zip(&self.uses).for_each(|(all, own)| all.extend(own.written.runs()));
     }
+}
+
+/// Those of `range` that an array of `len` elements has.
+pub(crate) fn clamp(range: &Range<u64>, len: usize) -> Range<usize> {
+    len.min(range.start as usize)..len.min(range.end as usize)
 }
