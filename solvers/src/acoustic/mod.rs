@@ -35,7 +35,7 @@ mod wave;
 pub use params::Params;
 
 use crate::common::target::OpenCl;
-use crate::common::{three_digits, warn};
+use crate::common::{in_precision, three_digits, warn};
 use crate::io::checkpoint::{Checkpoint, Saver};
 use crate::{Float, Precision, Result, Run, Solver, Summary};
 use case::Case;
@@ -69,10 +69,7 @@ impl Solver for Params {
     const SPANS_DEVICES: bool = false;
 
     fn solve(&self, precision: Precision, run: &mut Run) -> Result<()> {
-        match precision {
-            Precision::F32 => self.prepare::<f32>(run),
-            Precision::F64 => self.prepare::<f64>(run),
-        }
+        in_precision!(precision, T => self.prepare::<T>(run))
     }
 
     fn saves_checkpoints(&self) -> bool {

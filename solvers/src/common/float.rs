@@ -19,3 +19,20 @@ impl Float for f64 {
     const PRECISION: Precision = Precision::F64;
     const C_NAME: &str = "double";
 }
+
+/// Evaluates `$body` with the type `$T` standing for a [`Precision`].
+macro_rules! in_precision {
+    ($precision:expr, $T:ident => $body:expr) => {
+        match $precision {
+            $crate::Precision::F32 => {
+                type $T = f32;
+                $body
+            }
+            $crate::Precision::F64 => {
+                type $T = f64;
+                $body
+            }
+        }
+    };
+}
+pub(crate) use in_precision;

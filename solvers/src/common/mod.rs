@@ -20,6 +20,7 @@ pub use run::{Run, Solver, run};
 pub use summary::Summary;
 
 pub(crate) use error::require;
+pub(crate) use float::in_precision;
 pub(crate) use options::flag_defaults;
 pub(crate) use progress::Progress;
 #[cfg(feature = "serve")]

@@ -13,7 +13,7 @@ mod twin;
 
 pub use params::Params;
 
-use crate::common::{Progress, memory, three_digits};
+use crate::common::{Progress, in_precision, memory, three_digits};
 use crate::{Float, Kernels, Precision, Result, Run, Solver};
 use hetdsl::{Buffer, cluster};
 use std::collections::BTreeSet;
@@ -107,10 +107,7 @@ impl Solver for Params {
     const SPANS_RANKS: bool = true;
 
     fn solve(&self, precision: Precision, run: &mut Run) -> Result<()> {
-        match precision {
-            Precision::F32 => self.drive::<f32>(run),
-            Precision::F64 => self.drive::<f64>(run),
-        }
+        in_precision!(precision, T => self.drive::<T>(run))
     }
 }
 

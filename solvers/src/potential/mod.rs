@@ -31,7 +31,7 @@ pub use problem::Problem;
 pub use solution::Solution;
 
 use crate::common::target::OpenCl;
-use crate::common::{memory, require, three_digits, warn};
+use crate::common::{in_precision, memory, require, three_digits, warn};
 use crate::{Float, Kernels, Precision, Result, Run, Solver};
 use iterate::{Goal, Iterate};
 use matrix::{Matrix, Storage};
@@ -127,10 +127,7 @@ impl Solver for Params {
     const PRECISION: Precision = Precision::F64;
 
     fn solve(&self, precision: Precision, run: &mut Run) -> Result<()> {
-        match precision {
-            Precision::F32 => self.drive::<f32>(run),
-            Precision::F64 => self.drive::<f64>(run),
-        }
+        in_precision!(precision, T => self.drive::<T>(run))
     }
 }
 

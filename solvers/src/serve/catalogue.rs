@@ -7,10 +7,8 @@ use super::flags::{self, Flag};
 use super::kernels::{self, Kernel};
 use super::limits::MAX_PROBLEMS;
 use super::refusal::{Problem, Refusal};
-use crate::common::settle;
-use crate::{
-    Float, Kernels, Options, Precision, Solver, acoustic, bioheat, cavity, mandelbrot, potential, water,
-};
+use crate::common::{in_precision, settle};
+use crate::{Float, Kernels, Options, Solver, acoustic, bioheat, cavity, mandelbrot, potential, water};
 use axum::http::StatusCode;
 use clap::{ArgMatches, Command, FromArgMatches};
 use serde_json::{Map, Value, json};
@@ -221,10 +219,7 @@ fn admit<P: Served>(matches: &ArgMatches) -> Result<(), (crate::Error, &'static 
     let params = P::from_arg_matches(matches).expect(parsed);
     let options = Options::from_arg_matches(matches).expect(parsed);
     let (device, precision, _) = settle::<P>(&options).map_err(|cause| (cause, "device"))?;
-    let admitted = device.try_run(|| match precision {
-        Precision::F32 => params.admit::<f32>(options.kernels),
-        Precision::F64 => params.admit::<f64>(options.kernels),
-    });
+    let admitted = device.try_run(|| in_precision!(precision, T => params.admit::<T>(options.kernels)));
     admitted.map_err(|cause| (cause.into(), "device"))?.map_err(|cause| (cause, P::SIZE))
 }
 

@@ -21,7 +21,7 @@ pub use read::{Loaded, read};
 pub use system::System;
 
 use crate::common::target::OpenCl;
-use crate::common::{require, three_digits, warn};
+use crate::common::{in_precision, require, three_digits, warn};
 use crate::{Error, Float, Kernels, Precision, Result, Run, Solver};
 use job::Job;
 use std::time::Instant;
@@ -114,10 +114,7 @@ impl Solver for Params {
     const FILES: &[&str] = &["forces.npy", "water.vtk", "water.png"];
 
     fn solve(&self, precision: Precision, run: &mut Run) -> Result<()> {
-        match precision {
-            Precision::F32 => self.drive::<f32>(run),
-            Precision::F64 => self.drive::<f64>(run),
-        }
+        in_precision!(precision, T => self.drive::<T>(run))
     }
 }
 
