@@ -45,6 +45,7 @@ fn solve(ranks: usize, arguments: &str, files: &[&str]) -> Vec<Vec<u8>> {
 fn two_three_and_four_ranks_give_one_processs_results() {
     let cases = [
         ("cavity --nx 32 --ny 41 --re 50 --steps 120 --device cpu", &["ux.npy", "uy.npy"][..]),
+        ("cavity --nx 45 --ny 19 --re 50 --steps 21 --device cpu --streaming in-place", &["ux.npy"]),
         ("mandelbrot --width 70 --iterations 50 --device cpu", &["iterations.npy"]),
     ];
     for (arguments, files) in cases {
@@ -61,6 +62,31 @@ fn a_checkpoint_goes_from_one_number_of_ranks_to_another() {
     solve(3, &format!("{case} --steps 50 --checkpoint-every 0 --checkpoint {}", file.display()), &[]);
     let resumed = solve(2, &format!("{case} --steps 90 --resume {}", file.display()), &["ux.npy"]);
     assert!(resumed == solve(1, &format!("{case} --steps 90"), &["ux.npy"]));
+}
+
+/// `ulimit -d` counts the memory that a process may write.
+#[test]
+#[cfg(target_os = "linux")]
+fn ranks_save_and_resume_a_cavity_that_none_of_them_could_hold() {
+    let folder = tempfile::tempdir().unwrap();
+    // The two arrays of populations take 173 MB.
+    let run = |ranks, flags: &str, cap: &str| {
+        let case = "cavity --nx 1000 --ny 1200 --re 5000 --precision f64 --device cpu --out .";
+        let mut command = mpirun(ranks, "sh");
+        command.args(["-c", &format!("ulimit -d {cap}; exec \"$0\" {case} {flags}"), HETSOLVE]);
+        command.env("RAYON_NUM_THREADS", "1").current_dir(&folder).output().unwrap()
+    };
+    let saved = |name| std::fs::read(folder.path().join(name)).unwrap();
+    assert!(stderr(&run(1, "--steps 2", "165000")).contains("not enough memory"));
+    for (ranks, flags, cap) in [
+        (4, "--steps 2 --checkpoint shared", "165000"),
+        (3, "--steps 4 --checkpoint shared --resume shared", "165000"),
+        (1, "--steps 4 --checkpoint alone", "unlimited"),
+    ] {
+        let output = run(ranks, flags, cap);
+        assert!(output.status.success(), "{flags}: {}", stderr(&output));
+    }
+    assert!(saved("shared") == saved("alone"));
 }
 
 #[test]
@@ -119,6 +145,15 @@ fn histogram(u: &[u32]) -> Vec<u32> {
     bins
 }
 
+#[offload]
+fn transpose(from: &[u32], to: &mut [u32], nx: usize, ny: usize) {
+    for j in 0..ny {
+        for i in 0..nx {
+            to[i * ny + j] = from[j * nx + i];
+        }
+    }
+}
+
 fn simulate() -> impl PartialEq {
     let (nx, ny) = (5, 61);
     let (mut now, mut next, mut seen) = (Buffer::filled(0, nx * ny), Buffer::filled(0, nx * ny), Vec::new());
@@ -128,6 +163,13 @@ fn simulate() -> impl PartialEq {
         next[300 - step] += 1000;
         if step % 2 == 0 { now.copy_from_slice(&next) } else { std::mem::swap(&mut now, &mut next) }
     }
+    transpose(&now, &mut next, nx, ny);
+    mix(&next, &mut now, nx, ny);
+    // The halos that this sends are then out of date.
+    mix(&now, &mut next, nx, ny);
+    cluster::edit_parts(&mut now, |first, part| {
+        part.iter_mut().zip(first as u32..).for_each(|(u, k)| *u += k)
+    });
     let mut borrowed = vec![0; nx * ny];
     mix(&now, &mut borrowed, nx, ny);
     (seen, histogram(&now), borrowed, Vec::from(now))
@@ -221,6 +263,10 @@ fn a_rank_holds_only_its_slab() {
         let share = (resident_bytes() - before) as f64 / (2 * 4 * len) as f64;
         assert!((0.25..0.4).contains(&share), "{share}");
         assert_eq!(b[len / 2], a[len / 2 - 1]);
+        // This is more than the node has.
+        let mut vast = Buffer::filled(7, 1 << 38);
+        shift(a.slice(..900), vast.slice_mut(1 << 37..(1 << 37) + 900));
+        assert_eq!((vast[(1 << 37) + 899], vast[5]), (a[898], 7));
     };
     let output = job("a_rank_holds_only_its_slab", 4, "cpu", body);
     assert!(output.status.success(), "{}", stderr(&output));

@@ -3,11 +3,12 @@
 use super::lattice::{self, Q};
 use super::stepper::Stepper;
 use super::{Case, Grid, Params, Streaming, Velocity, resolution};
+use crate::common::memory;
 use crate::common::target::OpenCl;
-use crate::common::{memory, require};
 use crate::io::checkpoint::{Array, Checkpoint, Defaults, Saver};
 use crate::{Float, Kernels, Result};
 use hetdsl::{Buffer, cluster};
+use std::iter::once;
 
 /// A flow, which starts from rest.
 pub struct Flow<T: Float> {
@@ -24,28 +25,26 @@ impl<T: Float> Flow<T> {
     /// Refuses whatever cannot run on the current device, at once and without allocating the grid.
     pub(super) fn check(params: &Params, kernels: Kernels, defaults: Defaults) -> Result<Case> {
         let case = Case::new(params, defaults)?;
-        require!(
-            kernels == Kernels::HandWritten
-                || matches!(params.streaming, Streaming::TwoArrays | Streaming::InPlace),
-            "--streaming through local memory needs --kernels hand-written"
-        );
         let cells = (case.nx as f64 + 32.0) * (case.ny as f64 + 2.0);
         let field = cells * size_of::<T>() as f64;
         let populations = Q as f64 * field;
         let next = if params.streaming == Streaming::InPlace { 0.0 } else { populations };
         let links = if case.has_obstacles() { cells } else { 0.0 };
-        // The host holds the speed and the stream function for the picture, and copies of what it fetches.
-        let fetched =
-            2.0 * field + links + if params.checkpoints.are_used() { populations + next } else { 0.0 };
-        let host = 2.0 * field + if OpenCl::current().is_some() { fetched } else { 0.0 };
-        // A rank touches only its slab, though an OpenCL device has to reserve nearly all of each array.
-        let ranks = if OpenCl::current().is_some() { 1.0 } else { cluster::size() as f64 };
-        let host = match cluster::rank() {
-            _ if cluster::size() == 1 => host,
-            1.. if params.checkpoints.resume.is_none() => links,
-            _ => 2.0 * field + fetched,
+        let (ranks, has_device) = (cluster::size() as f64, OpenCl::current().is_some());
+        // Rank 0's host holds the speed and the stream function for the picture, and the velocity if that is elsewhere.
+        let results = match cluster::rank() {
+            0 if has_device || ranks > 1.0 => 4.0 * field,
+            0 => 2.0 * field,
+            _ => 0.0,
         };
-        memory::require(&[populations, next, field, field, links].map(|bytes| bytes / ranks), host)?;
+        let resumed =
+            if has_device && params.checkpoints.resume.is_some() { populations / ranks } else { 0.0 };
+        let host = results + resumed + if has_device || ranks > 1.0 { links } else { 0.0 };
+        let arrays = [populations, next, field, field, links];
+        match kernels {
+            Kernels::HandWritten => memory::require(&arrays, host)?,
+            _ => memory::require_in_slabs(arrays.iter().sum::<f64>() / ranks, host)?,
+        }
         Ok(case)
     }
 
@@ -110,16 +109,13 @@ impl<T: Float> Flow<T> {
         self.steps
     }
 
+    /// Every rank must call it.
     pub(super) fn save(&self, saver: &mut Saver) {
         let grid @ Grid { nx, ny, .. } = self.stepper.grid;
-        let [Some(now), Some(ux), Some(uy)] = [&self.stepper.now, &self.ux, &self.uy].map(cluster::gather)
-        else {
-            return;
-        };
         let arrays = [
-            Array::new("f", &[Q, ny, nx], grid.rows(now)),
-            Array::new("ux", &[ny, nx], [ux]),
-            Array::new("uy", &[ny, nx], [uy]),
+            Array::gathered("f", &[Q, ny, nx], &self.stepper.now, grid.rows(Q)),
+            Array::gathered("ux", &[ny, nx], &self.ux, once(0..ny * nx)),
+            Array::gathered("uy", &[ny, nx], &self.uy, once(0..ny * nx)),
             Array::new("change", &[], [std::slice::from_ref(&self.change)]),
         ];
         saver.save(self.case.identity(), serde_json::Value::Null, self.steps, &arrays);
@@ -127,9 +123,14 @@ impl<T: Float> Flow<T> {
 
     pub(super) fn restore(&mut self, mut checkpoint: Checkpoint<T>) -> Result<()> {
         checkpoint.require_case(&self.case.identity())?;
-        checkpoint.read("f", self.stepper.grid.rows_mut(&mut self.stepper.now))?;
-        checkpoint.read("ux", [&mut *self.ux])?;
-        checkpoint.read("uy", [&mut *self.uy])?;
+        if cluster::size() > 1 {
+            // This gives each rank its slab, which is all that it then reads.
+            self.stepper.advance(2)?;
+        }
+        let grid @ Grid { nx, ny, .. } = self.stepper.grid;
+        checkpoint.read_own("f", &mut self.stepper.now, grid.rows(Q))?;
+        checkpoint.read_own("ux", &mut self.ux, once(0..ny * nx))?;
+        checkpoint.read_own("uy", &mut self.uy, once(0..ny * nx))?;
         checkpoint.read("change", [std::slice::from_mut(&mut self.change)])?;
         self.steps = checkpoint.steps();
         Ok(())

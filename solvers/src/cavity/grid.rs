@@ -1,5 +1,8 @@
 //! Where each population lies in memory: one padded plane for each direction.
 
+use hetdsl::offload;
+use std::ops::Range;
+
 /// Elements to which rows are aligned: a GPU's warp then writes whole cache lines.
 const ROW_ALIGNMENT: usize = 32;
 /// Elements in a page of `f32`. Addresses a page apart compete for one set of a CPU's cache.
@@ -10,6 +13,7 @@ const STAGGER: usize = 4 * ROW_ALIGNMENT;
 /// Population q of cell (x, y) is element `q * plane + y * pitch + x`.
 ///
 /// More than a row is spare after each plane, so streaming from beyond a wall stays inside the array.
+#[offload]
 #[derive(Clone, Copy, Debug)]
 pub struct Grid {
     pub nx: usize,
@@ -29,17 +33,10 @@ impl Grid {
         Self { nx, ny, ..Self::new(nx + 1, ny + 1) }
     }
 
-    /// The rows of each plane in turn, without their padding.
-    pub fn rows<T>(self, populations: &[T]) -> impl Iterator<Item = &[T]> {
-        let rows =
-            populations.chunks(self.plane).flat_map(move |plane| plane.chunks(self.pitch).take(self.ny));
-        rows.map(move |row| &row[..self.nx])
-    }
-
-    pub fn rows_mut<T>(self, populations: &mut [T]) -> impl Iterator<Item = &mut [T]> {
-        let planes = populations.chunks_mut(self.plane);
-        planes
-            .flat_map(move |plane| plane.chunks_mut(self.pitch).take(self.ny))
-            .map(move |row| &mut row[..self.nx])
+    /// The rows of each of `planes` planes in turn, without their padding.
+    pub fn rows(self, planes: usize) -> impl Iterator<Item = Range<usize>> {
+        let starts =
+            (0..planes).flat_map(move |q| (0..self.ny).map(move |y| q * self.plane + y * self.pitch));
+        starts.map(move |start| start..start + self.nx)
     }
 }

@@ -82,20 +82,31 @@ fn collide_in_slots<T: Real>(populations: &mut [T], links: &[u8], far: bool, gri
     }
 }
 
-/// Exchanges the two slots of each link that leaves the box.
+/// Exchanges the two slots of the link by which population `q` arrives at a cell.
+#[offload(routine)]
+fn exchange_slots<T: Real>(populations: &mut [T], q: usize, x: usize, y: usize, grid: Grid) {
+    let Grid { pitch, plane, .. } = grid;
+    let (cell, far) = (y * pitch + x, (q * plane) as isize - CY[q] * pitch as isize - CX[q]);
+    populations.swap(cell + far as usize, cell + OPPOSITE[q] * plane);
+}
+
+/// Exchanges the two slots of each link that leaves the box. It goes by rows, as a step does, so that several devices
+/// cut both alike.
 #[offload]
 fn exchange_at_walls<T: Real>(populations: &mut [T], grid: Grid) {
-    let Grid { nx, ny, pitch, plane } = grid;
-    for k in 0..nx + ny {
+    let Grid { nx, ny, .. } = grid;
+    let share = nx.div_ceil(ny);
+    for y in 0..ny {
         for q in 1..Q {
-            // Those through the floor or the lid come first, and then the rest of those through a side.
             let (side, end) = (if CX[q] == 1 { 0 } else { nx - 1 }, if CY[q] == 1 { 0 } else { ny - 1 });
-            let (x, y) = if k < nx { (k, end) } else { (side, k - nx) };
-            let through_end = CY[q] != 0 && y == end;
-            if (k < nx && through_end) || (k >= nx && CX[q] != 0 && !through_end) {
-                let cell = y * pitch + x;
-                let far = (q * plane) as isize - CY[q] * pitch as isize - CX[q];
-                populations.swap(cell + far as usize, cell + OPPOSITE[q] * plane);
+            if CX[q] != 0 && (CY[q] == 0 || y != end) {
+                exchange_slots(populations, q, side, y, grid);
+            }
+            // The rows share out the links through the floor and the lid.
+            if CY[q] != 0 {
+                for x in y * share..nx.min((y + 1) * share) {
+                    exchange_slots(populations, q, x, end, grid);
+                }
             }
         }
     }
@@ -104,18 +115,16 @@ fn exchange_at_walls<T: Real>(populations: &mut [T], grid: Grid) {
 /// Exchanges the two slots of each closed link within the box, or of each open one.
 #[offload]
 fn exchange<T: Real>(populations: &mut [T], links: &[u8], of_closed: bool, grid: Grid) {
-    let Grid { nx, ny, pitch, plane } = grid;
+    let Grid { nx, ny, pitch, .. } = grid;
     let has_obstacles = !links.is_empty();
     for y in 0..ny {
         for x in 0..nx {
-            let cell = y * pitch + x;
-            let closed = if has_obstacles { links[cell] } else { 0 };
+            let closed = if has_obstacles { links[y * pitch + x] } else { 0 };
             if closed != 0 || !of_closed {
                 for pair in 0..4 {
                     let q = FORWARD[pair];
                     if from_obstacle(q, closed) == of_closed && !from_wall(q, x, y, nx) {
-                        let far = (q * plane) as isize - CY[q] * pitch as isize - CX[q];
-                        populations.swap(cell + far as usize, cell + OPPOSITE[q] * plane);
+                        exchange_slots(populations, q, x, y, grid);
                     }
                 }
             }

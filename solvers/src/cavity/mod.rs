@@ -1,7 +1,7 @@
 //! The lid-driven cavity: a box of fluid with three still walls and a lid that slides in +x.
 //!
-//! `lattice.rs` holds the numerics, `in_place.rs` the same step within one array, and `twin/` their hand-written
-//! twins.
+//! `lattice.rs` holds the numerics, `in_place.rs` the same step within one array, `local.rs` the same through local
+//! memory, and `twin/` their hand-written twins.
 
 pub(crate) mod bench;
 mod case;
@@ -9,6 +9,7 @@ mod flow;
 mod grid;
 mod in_place;
 mod lattice;
+mod local;
 mod output;
 mod params;
 mod reference;
@@ -23,7 +24,7 @@ mod velocity;
 pub use flow::Flow;
 pub use params::{Collision, Params, Streaming};
 
-use crate::common::{Progress, require, three_digits};
+use crate::common::{Progress, in_precision, require, three_digits};
 use crate::io::checkpoint::{Defaults, Saver};
 use crate::{Error, Float, Precision, Result, Run, Solver};
 use case::Case;
@@ -44,10 +45,7 @@ impl Solver for Params {
     const SPANS_RANKS: bool = true;
 
     fn solve(&self, precision: Precision, run: &mut Run) -> Result<()> {
-        match precision {
-            Precision::F32 => self.drive::<f32>(run),
-            Precision::F64 => self.drive::<f64>(run),
-        }
+        in_precision!(precision, T => self.drive::<T>(run))
     }
 
     fn saves_checkpoints(&self) -> bool {

@@ -76,9 +76,9 @@ pub enum Streaming {
     TwoArrays,
     /// Within one array, in about half the memory
     InPlace,
-    /// Through local memory, a row at a time (hand-written kernels only)
+    /// Through local memory, a row at a time
     LocalRows,
-    /// Through local memory, a tile at a time (hand-written kernels only)
+    /// Through local memory, a tile at a time
     LocalTiles,
 }
 

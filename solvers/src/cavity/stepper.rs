@@ -2,6 +2,7 @@
 
 use super::in_place::{self, Slots};
 use super::lattice::{self, Fluid, Q};
+use super::local;
 use super::twin::Twin;
 use super::{Case, Grid, Streaming};
 use crate::{Float, Kernels, Result};
@@ -15,6 +16,7 @@ pub struct Stepper<T: Float> {
     /// Absent when streaming in place.
     pub next: Option<Buffer<T>>,
     links: Buffer<u8>,
+    streaming: Streaming,
     twin: Option<Twin<T>>,
 }
 
@@ -34,6 +36,7 @@ impl<T: Float> Stepper<T> {
             now: at_rest(),
             next: (streaming != Streaming::InPlace).then(at_rest),
             links: Buffer::from(case.links(grid)),
+            streaming,
             twin: twin.transpose()?,
         })
     }
@@ -48,9 +51,13 @@ impl<T: Float> Stepper<T> {
 
     /// In place, the slots must alternate, beginning with the far ones.
     pub fn step(&mut self, slots: Slots) -> Result<()> {
-        let Self { grid, fluid, now, next, links, twin } = self;
+        let Self { grid, fluid, now, next, links, streaming, twin } = self;
         match (twin, &mut *next) {
-            (None, Some(next)) => lattice::stream_and_collide(now, next, links, *grid, *fluid),
+            (None, Some(next)) => match streaming {
+                Streaming::LocalRows => local::by_rows(now, next, links, *grid, *fluid),
+                Streaming::LocalTiles => local::by_tiles(now, next, links, *grid, *fluid),
+                _ => lattice::stream_and_collide(now, next, links, *grid, *fluid),
+            },
             (Some(twin), Some(next)) => twin.stream_and_collide(now, next, links)?,
             (None, None) => in_place::step(now, links, slots, *grid, *fluid),
             // SAFETY: `Case::links` closes a link from both ends or from neither.

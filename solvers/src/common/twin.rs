@@ -14,6 +14,13 @@ impl Program {
     /// Builds `source` for the current device. In it `real`, `real2` and `real4` are `T` and its vectors,
     /// and each of `constants` is a macro.
     pub fn build<T: Float>(source: &str, constants: &[(&str, usize)]) -> Result<Self> {
+        let (text, options) = Self::text::<T>(source, constants);
+        // SAFETY: no buffer is touched and nothing is enqueued.
+        Ok(Self(unsafe { interop::with(|cl| cl.build(&text, options)) }?))
+    }
+
+    /// The whole text that [`Program::build`] builds, and its options.
+    pub fn text<T: Float>(source: &str, constants: &[(&str, usize)]) -> (String, &'static str) {
         let mut text = String::from("#pragma OPENCL FP_CONTRACT OFF\n");
         if T::PRECISION == Precision::F64 {
             text += "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n";
@@ -22,9 +29,7 @@ impl Program {
         text.extend(constants.iter().map(|(name, value)| format!("#define {name} {value}\n")));
         text.extend(["#line 1\n", source]);
         let exact = OpenCl::current().is_some_and(|device| device.rounds_correctly);
-        let options = if exact { "-cl-fp32-correctly-rounded-divide-sqrt" } else { "" };
-        // SAFETY: no buffer is touched and nothing is enqueued.
-        Ok(Self(unsafe { interop::with(|cl| cl.build(&text, options)) }?))
+        (text, if exact { "-cl-fp32-correctly-rounded-divide-sqrt" } else { "" })
     }
 
     pub fn kernel(&self, name: &str) -> Result<Kernel> {

@@ -41,8 +41,13 @@ pub struct Setup<'a> {
 
 impl Setup<'_> {
     pub fn wants(&self, kind: Kind) -> bool {
-        !self.skip.contains(&kind)
-            && (kind != Kind::HandWritten || self.opencl.is_some() && Device::default().members().len() == 1)
+        let is_alone = Device::default().members().len() == 1;
+        let can_run = match kind {
+            Kind::HandWritten => self.opencl.is_some() && is_alone,
+            Kind::Copy => self.opencl.is_none() || is_alone,
+            _ => true,
+        };
+        can_run && !self.skip.contains(&kind)
     }
 
     /// Checks the memory for arrays, in bytes, that are `shared` and that `each` version has to itself.
@@ -161,6 +166,19 @@ impl<'a, S: 'static> Case<'a, S> {
         build: impl FnOnce() -> Result<F>,
     ) -> Result<()> {
         self.add(Kind::HandWritten, variant, lines, build)
+    }
+
+    /// Adds a twin that shares the work among the current group's devices by itself.
+    pub fn hand_split(
+        &mut self,
+        variant: &str,
+        lines: usize,
+        run: impl FnMut(&mut S) -> Result<()> + 'static,
+    ) -> Result<()> {
+        if self.setup.skip.contains(&Kind::HandWritten) {
+            return Ok(());
+        }
+        self.admit(Kind::HandWritten, variant, lines, Box::new(run))
     }
 
     pub fn finish(self) -> Versions {

@@ -96,7 +96,7 @@ impl Row {
 }
 
 fn columns([label, median, spread, rate, share, ratio, lines]: [String; 7]) -> String {
-    format!("{label:<34}{median:>10}{spread:>8}{rate:>18}{share:>9}{ratio:>10}{lines:>7}").trim_end().into()
+    format!("{label:<39}{median:>10}{spread:>8}{rate:>18}{share:>9}{ratio:>10}{lines:>7}").trim_end().into()
 }
 
 /// Four digits and an SI prefix.

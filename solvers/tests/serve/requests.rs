@@ -29,7 +29,7 @@ pub fn bad_requests() -> Vec<(Value, &'static str, &'static str)> {
         (cavity("device", json!("cpu --out here")), "device", "not the name of a device"),
         (cavity("device", json!("cpu\0")), "device", "a string"),
         (cavity("kernels", json!("hand-written")), "device", "OpenCL"),
-        (cavity("streaming", json!("local-rows")), "streaming", "hand-written"),
+        (cavity("streaming", json!("sideways")), "streaming", "local-rows"),
         (cavity("obstacles", json!("a.png")), "obstacles", "is a path"),
         (cavity("resume", json!("here")), "resume", "is a path"),
         (cavity("checkpoint_every", json!(1)), "checkpoint_every", "only for the command line"),

@@ -7,7 +7,7 @@
 kernel void stream_and_collide(TWO_ARRAYS, FLUID) {
     const int x = 4 * get_global_id(0), y = get_global_id(1);
     if (x >= NX) return;
-    const index cell = (index)y * PITCH + x;
+    const index cell = (index)(y - FIRST_ROW) * PITCH + x;
     const uint closed = CLOSED;
     real4 f[9];
     f[0] = FROM(0, 0), f[1] = FROM_LEFT(1, 0), f[3] = FROM_RIGHT(3, 0);

@@ -1,21 +1,18 @@
 //! Builds and launches the twins, each of which is `shared.cl` and a file of its own.
 
+mod halves;
+mod text;
+
+pub use halves::{Halves, Pair, Partition};
+pub use text::source;
+
 use super::in_place::Slots;
-use super::lattice::{Fluid, Q, push};
+use super::lattice::{Fluid, Q};
 use super::{Grid, Streaming};
 use crate::common::twin::{Argument, Kernel, Program, read, value, write};
 use crate::{Float, Result};
 use hetdsl::Buffer;
-
-pub fn source(streaming: Streaming) -> String {
-    let own = match streaming {
-        Streaming::TwoArrays => include_str!("fused.cl"),
-        Streaming::LocalRows => include_str!("rows.cl"),
-        Streaming::LocalTiles => include_str!("tiles.cl"),
-        Streaming::InPlace => include_str!("in_place.cl"),
-    };
-    [include_str!("shared.cl"), own].concat()
-}
+use text::{FUSED_GROUP, constants, fluid_arguments};
 
 pub struct Twin<T> {
     /// In place, those for the far and the near slots.
@@ -28,30 +25,19 @@ pub struct Twin<T> {
 
 impl<T: Float> Twin<T> {
     pub fn new(streaming: Streaming, grid: Grid, fluid: Fluid<T>, has_obstacles: bool) -> Result<Self> {
-        let Grid { nx, ny, pitch, plane } = grid;
         let group = match streaming {
-            Streaming::TwoArrays | Streaming::LocalRows => [128, 1],
+            Streaming::TwoArrays | Streaming::LocalRows => FUSED_GROUP,
             // In `f64` this tile fills the 32 KB of local memory that every device has.
             Streaming::LocalTiles => [64, 2],
             Streaming::InPlace => [256, 1],
         };
-        let constants = [
-            ("NX", nx),
-            ("NY", ny),
-            ("PITCH", pitch),
-            ("PLANE", plane),
-            ("OBSTACLES", has_obstacles.into()),
-            ("WIDTH", group[0]),
-            ("HEIGHT", group[1]),
-        ];
-        let program = Program::build::<T>(&source(streaming), &constants)?;
+        let program = Program::build::<T>(&source(streaming), &constants(grid, 0, has_obstacles, group))?;
         let names: &[&str] = match streaming {
             Streaming::InPlace => &["in_far_slots", "in_near_slots"],
             _ => &["stream_and_collide"],
         };
         let kernels = names.iter().map(|name| program.kernel(name)).collect::<Result<_>>()?;
-        let fluid = [fluid.omega_even, fluid.omega_odd, fluid.rho0, push(8, fluid)];
-        Ok(Self { kernels, group, grid, fluid, has_obstacles })
+        Ok(Self { kernels, group, grid, fluid: fluid_arguments(fluid), has_obstacles })
     }
 
     pub fn stream_and_collide(&self, from: &Buffer<T>, to: &mut Buffer<T>, links: &Buffer<u8>) -> Result<()> {

@@ -1,6 +1,5 @@
 // What the hand-written twins share. The arithmetic is that of lattice.rs. A work-item has four cells of a row, so
-// that nearly every access is an aligned vector. NX, NY, PITCH, PLANE, OBSTACLES and the work-group's WIDTH and
-// HEIGHT are constants.
+// that nearly every access is an aligned vector. The constants are in text.rs.
 
 #if 9L * PLANE < 0x7fffffff
 typedef int index;
@@ -45,7 +44,7 @@ typedef long index;
 // From the streamed populations to the end of the step. They are all loaded before anything depends on the walls.
 __attribute__((always_inline))
 void finish(real4 *f, global const real *from, global real *to, const uint closed, const int x, const int y, FLUID) {
-    const index cell = (index)y * PITCH + x;
+    const index cell = (index)(y - FIRST_ROW) * PITCH + x;
     const real4 to_wall = (real)min(NX - 1 - x, 4) - (real4)(0, 1, 2, 3);
     if (y == NY - 1) { f[4] = FROM(2, 0); f[7] = FROM(5, 0) - push; f[8] = FROM(6, 0) + push; }
     if (y == 0) { f[2] = FROM(4, 0); f[5] = FROM(7, 0); f[6] = FROM(8, 0); }

@@ -23,6 +23,19 @@ pub fn require(buffers: &[f64], host: f64) -> Result<()> {
     require_on_host(if device.is_gpu { host } else { total + host })
 }
 
+/// Like [`require`], for arrays of `total` bytes whose loops use them slab by slab. Those need not fit in one
+/// allocation, and a group's devices each hold a share.
+pub fn require_in_slabs(total: f64, host: f64) -> Result<()> {
+    let members = hetdsl::Device::default().members();
+    let devices: Vec<_> = members.iter().filter_map(|member| member.run(OpenCl::current)).collect();
+    if devices.len() == members.len() {
+        let whose = if devices.len() == 1 { "the device has" } else { "the devices have" };
+        fits(total, devices.iter().map(|device| device.memory).sum(), whose)?;
+    }
+    let apart: u64 = devices.iter().filter(|device| device.is_gpu).map(|device| device.memory).sum();
+    require_on_host(host + (total - apart as f64).max(0.0))
+}
+
 /// Checks that the host has `bytes` to spare.
 pub fn require_on_host(bytes: f64) -> Result<()> {
     let mut system = System::new();

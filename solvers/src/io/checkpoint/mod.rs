@@ -2,6 +2,7 @@
 //! the version, a line of JSON, the arrays, and a CRC-32 of all that.
 
 mod read;
+mod rows;
 mod write;
 
 pub use read::Checkpoint;

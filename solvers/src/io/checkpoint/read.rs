@@ -1,12 +1,15 @@
 //! Opens a checkpoint. Nothing in it but the version is believed until its checksum holds, and nothing is allocated
 //! on its word: the arrays are read into those of the case at hand.
 
+use super::rows::Rows;
 use super::{Defaults, Header, MAGIC, VERSION, little_endian};
 use crate::{Error, Float, Precision, Result, Summary};
+use hetdsl::{Buffer, cluster};
 use serde_json::Value;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::marker::PhantomData;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 const LONGEST_HEADER: u64 = 1 << 26;
@@ -84,17 +87,48 @@ impl<T: Float> Checkpoint<T> {
     /// Fills `pieces` with the next array, which must be `name` and of their size.
     pub fn read<'a>(&mut self, name: &str, pieces: impl IntoIterator<Item = &'a mut [T]>) -> Result<()> {
         let pieces: Vec<_> = pieces.into_iter().collect();
-        let wanted: usize = pieces.iter().map(|piece| piece.len()).sum();
+        self.begin(name, pieces.iter().map(|piece| piece.len()).sum())?;
+        pieces.into_iter().try_for_each(|piece| self.skip_and_read(0, piece))
+    }
+
+    /// Likewise for these rows of a buffer, of which each rank reads only what it has. Every rank must call it.
+    pub fn read_own(
+        &mut self,
+        name: &str,
+        buffer: &mut Buffer<T>,
+        rows: impl Iterator<Item = Range<usize>>,
+    ) -> Result<()> {
+        let (rows, mut position) = (Rows::new(rows), 0);
+        let mut outcome = self.begin(name, rows.count());
+        cluster::edit_parts(buffer, |first, part| {
+            part.fill(T::zero());
+            for (place, piece) in rows.within(first..first + part.len()) {
+                let skipped = place - std::mem::replace(&mut position, place + piece.len());
+                if outcome.is_ok() {
+                    outcome = self.skip_and_read(skipped, &mut part[piece]);
+                }
+            }
+        });
+        outcome.and_then(|()| self.skip_and_read(rows.count() - position, &mut []))
+    }
+
+    /// Checks that the next array is `name`, of `wanted` numbers.
+    fn begin(&mut self, name: &str, wanted: usize) -> Result<()> {
         let next = (!self.header.arrays.is_empty()).then(|| self.header.arrays.remove(0));
         if next.is_none_or(|entry| entry.name != name || count(&entry.shape) != wanted as f64) {
             return Err(self.error(format!("{DAMAGED}: it lacks an array `{name}` of {wanted} numbers")));
         }
-        for piece in pieces {
-            let bytes = bytemuck::cast_slice_mut(piece);
-            self.file.read_exact(bytes).map_err(|cause| self.error(cause.to_string()))?;
-            little_endian::<T>(bytes);
-        }
         Ok(())
+    }
+
+    fn skip_and_read(&mut self, skipped: usize, numbers: &mut [T]) -> Result<()> {
+        let bytes = bytemuck::cast_slice_mut(numbers);
+        let read = self
+            .file
+            .seek_relative((skipped * size_of::<T>()) as i64)
+            .and_then(|()| self.file.read_exact(bytes));
+        little_endian::<T>(bytes);
+        read.map_err(|cause| self.error(cause.to_string()))
     }
 
     pub fn error(&self, cause: String) -> Error {

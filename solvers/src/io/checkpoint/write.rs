@@ -1,34 +1,63 @@
 //! Saves checkpoints. Each is written beside the last and takes its name only once it is on the disk, so there is
 //! a whole one whenever the process is stopped.
 
+use super::rows::Rows;
 use super::{Defaults, Entry, Header, MAGIC, VERSION, little_endian};
 use crate::common::{signals, warn};
 use crate::{Error, Float, Result};
-use hetdsl::cluster;
+use hetdsl::{Buffer, cluster};
 use serde_json::Value;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Write};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 /// Numbers that are converted and summed at a time.
 const CHUNK: usize = 1 << 16;
+/// Numbers that are brought from the devices and the ranks at a time.
+const GATHERED: usize = 1 << 19;
+
+/// Gives an array's numbers in order, piece by piece.
+type Source<'a, T> = Box<dyn Fn(&mut dyn FnMut(&[T])) + 'a>;
 
 /// An array in C order, which may lie in memory in pieces.
 pub struct Array<'a, T> {
     entry: Entry,
-    pieces: Vec<&'a [T]>,
+    source: Source<'a, T>,
 }
 
-impl<'a, T> Array<'a, T> {
+impl<'a, T: Float> Array<'a, T> {
     pub fn new(name: &str, shape: &[usize], pieces: impl IntoIterator<Item = &'a [T]>) -> Self {
         let pieces: Vec<_> = pieces.into_iter().collect();
-        assert_eq!(
-            pieces.iter().map(|piece| piece.len()).sum::<usize>(),
-            shape.iter().product::<usize>(),
-            "{name}"
-        );
-        Self { entry: Entry { name: name.into(), shape: shape.to_vec() }, pieces }
+        let count = pieces.iter().map(|piece| piece.len()).sum();
+        Self::of(name, shape, count, Box::new(move |take| pieces.iter().for_each(|piece| take(piece))))
+    }
+
+    /// These rows of a buffer, of which no host ever holds more than it did and a small window.
+    pub fn gathered(
+        name: &str,
+        shape: &[usize],
+        buffer: &'a Buffer<T>,
+        rows: impl Iterator<Item = Range<usize>>,
+    ) -> Self {
+        let rows = Rows::new(rows);
+        let (count, source) = (rows.count(), move |take: &mut dyn FnMut(&[T])| {
+            for start in (0..buffer.len()).step_by(GATHERED) {
+                let window = start..buffer.len().min(start + GATHERED);
+                let mut copy = Buffer::filled(T::zero(), window.len());
+                copy.copy_from_slice(buffer.slice(window.clone()));
+                if let Some(numbers) = cluster::gather(&copy) {
+                    rows.within(window).for_each(|(_, piece)| take(&numbers[piece]));
+                }
+            }
+        });
+        Self::of(name, shape, count, Box::new(source))
+    }
+
+    fn of(name: &str, shape: &[usize], count: usize, source: Source<'a, T>) -> Self {
+        assert_eq!(count, shape.iter().product::<usize>(), "{name}");
+        Self { entry: Entry { name: name.into(), shape: shape.to_vec() }, source }
     }
 }
 
@@ -103,14 +132,16 @@ impl Saver {
     }
 
     /// `case` is what a run must have in common with this one to go on from it. A failure is only a warning, since
-    /// the run can still give its results, and the last checkpoint is whole.
+    /// the run can still give its results, and the last checkpoint is whole. Every rank must call it.
     pub fn save<T: Float>(&mut self, case: Value, state: Value, steps: u64, arrays: &[Array<T>]) {
+        if cluster::rank() > 0 {
+            return arrays.iter().for_each(|array| (array.source)(&mut |_| ()));
+        }
         let entries = arrays.iter().map(|array| array.entry.clone()).collect();
         let (solver, defaults) = (self.solver.into(), self.defaults);
         let header =
             Header { solver, precision: T::PRECISION, case, steps, arrays: entries, defaults, state };
-        let replaced = self.create_partial().and_then(|file| {
-            encode(&file, &header, arrays)?;
+        let replaced = encode(self.create_partial(), &header, arrays).and_then(|file| {
             file.sync_data()?;
             fs::rename(&self.partial, &self.path)
         });
@@ -144,18 +175,25 @@ fn is_foreign(path: &Path) -> bool {
     !MAGIC.as_bytes().starts_with(&start) && start.iter().any(|&byte| byte != 0)
 }
 
-fn encode<T: Float>(file: &File, header: &Header, arrays: &[Array<T>]) -> io::Result<()> {
-    let (mut out, mut sum) = (BufWriter::new(file), crc32fast::Hasher::new());
+/// It goes through all the arrays even after a failure, since the other ranks are sending them.
+fn encode<T: Float>(file: io::Result<File>, header: &Header, arrays: &[Array<T>]) -> io::Result<File> {
+    let (mut out, mut sum) = (file.map(BufWriter::new), crc32fast::Hasher::new());
     let mut put = |bytes: &[u8]| {
         sum.update(bytes);
-        out.write_all(bytes)
+        if let Ok(Err(cause)) = out.as_mut().map(|out| out.write_all(bytes)) {
+            out = Err(cause);
+        }
     };
-    put(format!("{MAGIC}{VERSION}\n{}\n", serde_json::to_string(header)?).as_bytes())?;
-    for numbers in arrays.iter().flat_map(|array| &array.pieces).flat_map(|piece| piece.chunks(CHUNK)) {
-        let mut bytes = bytemuck::cast_slice(numbers).to_vec();
-        little_endian::<T>(&mut bytes);
-        put(&bytes)?;
-    }
+    put(format!("{MAGIC}{VERSION}\n{}\n", serde_json::to_string(header)?).as_bytes());
+    let mut take = |piece: &[T]| {
+        for numbers in piece.chunks(CHUNK) {
+            let mut bytes = bytemuck::cast_slice(numbers).to_vec();
+            little_endian::<T>(&mut bytes);
+            put(&bytes);
+        }
+    };
+    arrays.iter().for_each(|array| (array.source)(&mut take));
+    let mut out = out?;
     out.write_all(&sum.finalize().to_le_bytes())?;
-    out.flush()
+    Ok(out.into_inner()?)
 }

@@ -21,8 +21,7 @@ fn agreed<T: Float>(params: &Params, steps: u64) -> Vec<T> {
     use Streaming::{InPlace, LocalRows, LocalTiles, TwoArrays};
     let serial = device("seq").run(|| velocity::<T>(params, Kernels::SingleSource, steps));
     for (device, kernels) in parallel_versions() {
-        let ways = [TwoArrays, InPlace, LocalRows, LocalTiles];
-        for &streaming in &ways[..if kernels == Kernels::HandWritten { 4 } else { 2 }] {
+        for streaming in [TwoArrays, InPlace, LocalRows, LocalTiles] {
             let params = Params { streaming, ..params.clone() };
             let found = device.run(|| velocity::<T>(&params, kernels, steps));
             assert!(found == serial, "{device}, {kernels:?}, {streaming:?}");
@@ -36,6 +35,37 @@ fn every_version_gives_the_same_bits() {
     // Wider than any twin's work-group, and no multiple of a vector or a tile.
     let params = Params { nx: Some(517), ny: Some(6), re: 700.0, density: 2.7, ..Params::default() };
     assert!(agreed::<f32>(&params, 9)[..517 * 6].iter().all(|&u| u != 0.0), "the lid is felt everywhere");
+}
+
+/// In a few steps nothing reaches the lid's right-hand corner from far away, so it is that of a small cavity.
+#[test]
+#[ignore = "fills the best OpenCL device"]
+fn a_cavity_may_fill_four_fifths_of_a_device() {
+    use hetdsl::interop::{self, ocl::enums};
+    // SAFETY: no buffer is touched and nothing is enqueued.
+    let ask =
+        || unsafe { interop::with(|cl| Ok(cl.queue().device().info(enums::DeviceInfo::GlobalMemSize)?)) };
+    let Ok(enums::DeviceInfoResult::GlobalMemSize(memory)) = device("opencl").run(ask) else {
+        panic!("no size")
+    };
+    for (streaming, bytes_a_cell) in [(Streaming::TwoArrays, 80), (Streaming::InPlace, 44)] {
+        let corner = |side: usize| {
+            let params =
+                Params { nx: Some(side), re: side as f64, lid: 0.0625, streaming, ..Params::default() };
+            let mut flow = Flow::<f32>::new(&params, Kernels::SingleSource).unwrap();
+            flow.advance(20).unwrap();
+            flow.measure().unwrap();
+            flow.velocity()
+                .ux
+                .rchunks(side)
+                .take(16)
+                .flat_map(|row| row[side - 16..].to_vec())
+                .collect::<Vec<_>>()
+        };
+        let (side, before) = ((memory / 5 * 4 / bytes_a_cell).isqrt() as usize, hetdsl::stats());
+        assert!(device("opencl").run(|| corner(side)) == device("seq").run(|| corner(48)), "{streaming:?}");
+        assert_eq!(hetdsl::stats().bytes_to_device, before.bytes_to_device, "{streaming:?} was streamed");
+    }
 }
 
 #[test]
@@ -156,7 +186,7 @@ fn bad_flags_are_named() {
         "--density 0",
         "--steps 0",
         "--tolerance 0",
-        "--streaming local-rows",
+        "--streaming sideways",
     ] {
         hetsolve(&format!("cavity {flags}")).assert_fails(2, flags.split(' ').next().unwrap());
     }
