@@ -24,6 +24,12 @@ impl Executable {
         let text = text.map_err(|error| {
             Error::new(format!("the system gives no memory that code may run in: {error}"))
         })?;
+        // Arm's cache of instructions does not follow that of data.
+        #[cfg(target_arch = "aarch64")]
+        // SAFETY: the range is that of a mapping.
+        if !unsafe { clear_cache::clear_cache(text.as_ptr_range().start, text.as_ptr_range().end) } {
+            return Err(Error::new("the system cannot make new code visible to the processor"));
+        }
         Ok(Executable { text, kernel })
     }
 

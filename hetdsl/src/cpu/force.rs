@@ -55,7 +55,8 @@ pub(super) fn instruction_sets() -> Result<&'static [Isa], Error> {
         };
         Isa::available().into_iter().filter(is_wanted).collect()
     });
-    let lack = "hetdsl generates code for AVX-512 and for AVX2 with FMA, and this processor has neither";
+    let lack =
+        "hetdsl generates code for AVX-512, AVX2 with FMA and AArch64, and this processor has none of them";
     if ALL.is_empty() { Err(Error::new(lack)) } else { Ok(&ALL) }
 }
 

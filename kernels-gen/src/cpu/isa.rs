@@ -6,6 +6,8 @@ pub enum Isa {
     Avx512,
     /// With FMA, BMI1, BMI2, LZCNT and POPCNT.
     Avx2,
+    /// That of every AArch64 processor.
+    Neon,
 }
 
 impl Isa {
@@ -21,13 +23,14 @@ impl Isa {
             [avx512.then_some(Isa::Avx512), avx2.then_some(Isa::Avx2)].into_iter().flatten().collect()
         }
         #[cfg(not(target_arch = "x86_64"))]
-        Vec::new()
+        Vec::from_iter(cfg!(all(target_arch = "aarch64", target_endian = "little")).then_some(Isa::Neon))
     }
 
     pub fn vector_bytes(self) -> usize {
         match self {
             Isa::Avx512 => 64,
             Isa::Avx2 => 32,
+            Isa::Neon => 16,
         }
     }
 
@@ -36,9 +39,13 @@ impl Isa {
         self.vector_bytes() / 4
     }
 
-    /// How many vector registers hold values. The emitter keeps two more for itself.
+    /// How many vector registers hold values. The emitter keeps the rest for itself.
     pub fn vector_registers(self) -> usize {
-        if self == Isa::Avx2 { 14 } else { 30 }
+        match self {
+            Isa::Avx512 => 30,
+            Isa::Avx2 => 14,
+            Isa::Neon => 29,
+        }
     }
 
     /// Whether masks have registers of their own, and any operation can take one.

@@ -67,11 +67,12 @@ impl<'a> Term<'a> {
         }
     }
 
-    /// Whether one instruction converts between this term's form of `integer` and of a float.
-    fn converts(self, integer: Scalar) -> bool {
+    /// Whether one instruction converts between this term's form of `integer` and of `float`.
+    fn converts(self, integer: Scalar, float: Scalar) -> bool {
         match self.code.isa {
             Isa::Avx512 => true,
             Isa::Avx2 => integer == I32 || integer == I64 && !self.varies,
+            Isa::Neon => !self.varies || integer.bytes() <= float.bytes(),
         }
     }
 
@@ -79,7 +80,7 @@ impl<'a> Term<'a> {
     fn round_to(self, to: Scalar) -> Self {
         let whole = if self.ty.bytes() < 4 { self.retyped(I32) } else { self };
         match (whole.ty, to) {
-            (from, _) if self.converts(from) => whole.converted(to, lane_of(to), from.is_signed()),
+            (from, _) if self.converts(from, to) => whole.converted(to, lane_of(to), from.is_signed()),
             (U32, _) if !self.varies => whole.cast(I64).round_to(to),
             (U32, F64) => (whole.retyped(I32) ^ i128::from(i32::MIN)).cast(F64) + TWO_32 / 2.0,
             // Each part is exact, so only the sum rounds.
@@ -111,6 +112,7 @@ impl<'a> Term<'a> {
         let raised = self.extreme(true, least);
         match self.code.isa {
             _ if to.bytes() < 4 => or_zero(raised.extreme(false, greatest).truncate(I32).retyped(to)),
+            Isa::Neon => self.truncate(to),
             // Too large a number gives all ones here.
             Isa::Avx512 if least == 0 => raised.truncate(to),
             _ => or_zero(
@@ -123,7 +125,7 @@ impl<'a> Term<'a> {
     pub fn truncate(self, to: Scalar) -> Self {
         match to {
             _ if self.varies && self.ty == F32 && to.bytes() == 8 => self.cast(F64).truncate(to),
-            _ if self.converts(to) => self.converted(to, lane_of(to), to.is_signed()),
+            _ if self.converts(to, self.ty) => self.converted(to, lane_of(to), to.is_signed()),
             U32 if !self.varies => self.truncate(I64).cast(to),
             I64 | U64 if self.varies => {
                 // Adding this to a number below 2⁵¹ leaves that number in the low bits.

@@ -2,6 +2,7 @@
 
 use super::term::lane_of;
 use super::{Builder, Form, Id, Lane, Node, Op, Relation, Term, Test, Ty, Unary};
+use crate::cpu::Isa;
 use crate::types::Scalar;
 
 const WORDS: Ty = Ty { lane: Lane::I32, form: Form::Vector };
@@ -12,6 +13,15 @@ impl Builder {
         let table =
             self.code.borrow_mut().table((0..self.isa.lanes()).flat_map(|n| word(n).to_le_bytes()).collect());
         self.make(Node::new(Op::Table(table), WORDS, []))
+    }
+
+    /// The vector whose `n`-th word is word `from(n)` of `source`.
+    fn permute(&self, source: Id, from: impl Fn(usize) -> usize) -> Id {
+        let places = self.words(|word| match (self.isa, from(word) as u32) {
+            (Isa::Neon, place) => place * 0x0404_0404 + 0x0302_0100,
+            (_, place) => place,
+        });
+        self.make(Node::new(Op::Permute, WORDS, [source, places]))
     }
 
     /// The term with this leaf in each lane.
@@ -138,9 +148,7 @@ impl<'a> Term<'a> {
         let single = |id| Term { id, high: lanes.high.map(|_| id), ..lanes };
         let mut total = lanes.high.map_or(lanes, |high| combine(single(lanes.id), single(high)));
         for step in (u32::from(lanes.high.is_some())..self.code.isa.lanes().ilog2()).rev() {
-            let partners = self.code.words(|word| (word ^ 1 << step) as u32);
-            total =
-                combine(total, single(self.code.make(Node::new(Op::Permute, WORDS, [total.id, partners]))));
+            total = combine(total, single(self.code.permute(total.id, |word| word ^ 1 << step)));
         }
         total.first()
     }
@@ -158,8 +166,7 @@ impl<'a> Term<'a> {
                 if !(0..words).any(is_here) {
                     continue;
                 }
-                let places = code.words(|word| (source(word) % words) as u32);
-                let permuted = |id| code.make(Node::new(Op::Permute, WORDS, [id, places]));
+                let permuted = |id| code.permute(id, |word| source(word) % words);
                 let Some(earlier) = result.replace(next) else { continue };
                 result = Some(if code.isa.has_mask_registers() {
                     let place = |word| {
@@ -191,11 +198,7 @@ impl<'a> Term<'a> {
             if is_permuted || (0..words).all(|word| source(word) % words == word) {
                 return result;
             }
-            code.make(Node::new(
-                Op::Permute,
-                WORDS,
-                [result, code.words(|word| (source(word) % words) as u32)],
-            ))
+            code.permute(result, |word| source(word) % words)
         };
         Term { id: register(0), high: like.high.map(|_| register(1)), ..like }
     }

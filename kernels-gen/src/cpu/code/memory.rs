@@ -200,7 +200,7 @@ impl Builder {
         ty: Scalar,
         mask: Term<'a>,
     ) -> Term<'a> {
-        if ty.bytes() < index.ty.bytes() {
+        if self.isa == Isa::Neon || ty.bytes() < index.ty.bytes() {
             return self.gather_singly(address, index, ty, mask, true);
         }
         let masks = mask.spread().resized(ty.bytes() == 8).ids();

@@ -210,7 +210,7 @@ pub enum Op {
     /// A mask as an integer, with the first lane in the lowest bit.
     Bits,
     /// The 32-bit words of `args[0]` that the vector `args[1]` numbers. With mask registers, the numbers may go on
-    /// into `args[2]`.
+    /// into `args[2]`. With NEON they number bytes.
     Permute,
     Load(Access),
     LoadSplat(Access),

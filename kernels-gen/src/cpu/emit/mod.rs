@@ -2,6 +2,7 @@
 //! copies between them, and the pool of constants.
 
 mod allocate;
+mod arm;
 mod place;
 mod x86;
 
@@ -73,7 +74,10 @@ pub fn emit(code: &mut Code, bytes: &mut Vec<u8>) -> Option<usize> {
     let (entry, tables) = (bytes.len(), std::mem::take(&mut code.tables));
     let (pool, pooled, references) = Default::default();
     let assembly = Assembly { isa: code.isa, bytes, tables: &tables, pool, pooled, references };
-    let emitter: &mut dyn Emitter = &mut x86::X86::new(assembly);
+    let emitter: &mut dyn Emitter = match code.isa {
+        Isa::Avx512 | Isa::Avx2 => &mut x86::X86::new(assembly),
+        Isa::Neon => &mut arm::Arm::new(assembly, code.nodes.len()),
+    };
     let placement = place::place(code);
     let allocation = allocate::allocate(code, &placement, &emitter.registers());
     Writer { code, placement, allocation, emitter }.function()?;
