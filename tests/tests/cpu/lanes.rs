@@ -363,3 +363,30 @@ fn lanes_leave_counted_loops_apart_even_at_the_greatest_count() {
         });
     }
 }
+
+#[test]
+fn a_transposition_is_tiled_whichever_side_strides() {
+    #[offload]
+    fn turn(a: &[f32], b: &mut [f32], c: &mut [f32], rows: usize, columns: usize) {
+        for j in 0..rows {
+            let bias = a[j];
+            for i in 0..columns {
+                b[i * rows + j] = a[j * columns + i] + bias;
+            }
+        }
+        for plane in 0..3 {
+            for j in 0..rows / 3 {
+                for i in 0..columns {
+                    c[(plane * (rows / 3) + j) * columns + i] -= b[i * rows + plane * (rows / 3) + j];
+                }
+            }
+        }
+    }
+    for (rows, columns) in [(700, 515), (67, 4099)] {
+        agree(|| {
+            let [mut b, mut c] = [(); 2].map(|()| vec![1.0; rows * columns]);
+            turn(&floats(rows * columns), &mut b, &mut c, rows, columns);
+            (b, c)
+        });
+    }
+}

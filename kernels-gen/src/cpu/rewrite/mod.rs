@@ -5,6 +5,7 @@
 mod pack;
 mod privatise;
 mod scan;
+mod tile;
 
 use super::Nest;
 use super::schedule::{Choice, Hints, LIGHT};
@@ -21,7 +22,8 @@ pub struct Pipeline {
     pub scratch: Vec<Expr>,
 }
 
-const REWRITES: [fn(Occasion) -> Option<Pipeline>; 3] = [scan::scan, privatise::privatise, pack::pack];
+const REWRITES: [fn(Occasion) -> Option<Pipeline>; 4] =
+    [scan::scan, privatise::privatise, pack::pack, tile::tile];
 
 /// The first rewrite that pays. `plain` is how the kernel would run as it is, and `threads` says on how many.
 pub fn rewrite(nest: Nest, plain: &Choice, threads: fn() -> usize) -> Option<Pipeline> {

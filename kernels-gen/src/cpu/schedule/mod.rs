@@ -7,7 +7,7 @@ mod survey;
 mod traffic;
 
 pub use choose::{Choice, LIGHT, choose, every_choice};
-pub use survey::{Hints, Premises, Profile, Surveyor};
+pub use survey::{FAR, Hints, Premises, Profile, Surveyor};
 
 use crate::ir::Reducer;
 use crate::low::{ArrayId, Label, VarId};
