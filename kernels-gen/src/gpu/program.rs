@@ -48,6 +48,7 @@ pub struct Layout<'a> {
     program: &'a Program,
     launch: &'a Launch<'a>,
     parity: bool,
+    is_backwards: bool,
     /// For each kernel, the count of each level and the work-groups along each axis.
     shapes: Vec<[Vec<u64>; 2]>,
 }
@@ -63,10 +64,20 @@ impl Program {
         self.code.kernel.fast_math
     }
 
+    /// Whether it can start from the end.
+    pub fn is_reversible(&self) -> bool {
+        self.code.inputs.iter().any(|(_, input)| *input == Input::Backwards)
+    }
+
     /// `parity` must change from each launch of the program to the next.
-    pub fn lay_out<'a>(&'a self, launch: &'a Launch<'a>, parity: bool) -> Layout<'a> {
-        let mut layout =
-            Layout { program: self, launch, parity, shapes: Vec::with_capacity(self.entries.len()) };
+    pub fn lay_out<'a>(&'a self, launch: &'a Launch<'a>, parity: bool, is_backwards: bool) -> Layout<'a> {
+        let mut layout = Layout {
+            program: self,
+            launch,
+            parity,
+            is_backwards,
+            shapes: Vec::with_capacity(self.entries.len()),
+        };
         for (index, entry) in self.entries.iter().enumerate() {
             let extents: Vec<_> = entry.extents.iter().map(|extent| layout.evaluate(index, extent)).collect();
             let groups = entry.schedule.groups(&extents);
@@ -94,6 +105,7 @@ impl Layout<'_> {
                 extents[axis.level].div_ceil(groups[index]).next_multiple_of(axis.span())
             }
             Input::Parity => self.parity.into(),
+            Input::Backwards => self.is_backwards.into(),
             Input::Zero => 0,
             Input::ReadStart(array) => ranges.footprints[array.0].read.start,
             Input::ReadLen(array) => {

@@ -100,6 +100,7 @@ pub(super) fn machine(info: &Info) -> Machine {
         vectorises_items: !info.is_gpu,
         has_ptx: info.has_ptx,
         has_long_atomics: info.has_long_atomics,
+        has_cache: info.is_gpu,
         compute_units: info.compute_units as u64,
         max_lanes: info.max_group as u64,
         local_bytes: info.local_bytes as u64,

@@ -41,7 +41,7 @@ pub fn with_variant<R>(wanted: impl Into<Wanted>, body: impl FnOnce() -> R) -> (
     (body(), LAST.take())
 }
 
-pub(super) fn is_on() -> bool {
+pub(crate) fn is_on() -> bool {
     WANTED.get().is_some()
 }
 
@@ -82,6 +82,7 @@ pub(super) fn waive(mut nest: Nest) -> Nest {
 pub(super) fn small_gpu(device: Machine) -> Machine {
     Machine {
         is_gpu: true,
+        has_cache: true,
         compute_units: 1,
         max_lanes: device.max_lanes.min(Machine::TYPICAL.max_lanes),
         local_bytes: device.local_bytes.min(Machine::TYPICAL.local_bytes),

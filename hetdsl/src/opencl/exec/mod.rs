@@ -11,6 +11,7 @@ mod tests;
 mod tune;
 mod variant;
 
+pub(crate) use force::is_on as is_forced;
 pub use force::with_variant;
 
 use super::Gpu;

@@ -9,8 +9,14 @@ use kernels_gen::ir::CaptureId;
 use kernels_gen::low::{ArrayId, Kernel};
 use ocl::core::{self, Mem};
 use ocl::ffi;
+use std::cell::Cell;
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
+
+thread_local! {
+    /// Whether the next launch that can start from the end should.
+    static IS_BACKWARDS: Cell<bool> = const { Cell::new(false) };
+}
 
 pub(super) struct Variant {
     program: Program,
@@ -109,7 +115,8 @@ impl Variant {
     pub fn enqueue(&mut self, memory: &Memory, launch: &Launch) -> Result<Enqueued, Error> {
         let Self { program, decoder, handles, counters, parity } = self;
         *parity = !*parity;
-        let (gpu, layout) = (memory.gpu, program.lay_out(launch, *parity));
+        let is_backwards = program.is_reversible() && IS_BACKWARDS.replace(!IS_BACKWARDS.get());
+        let (gpu, layout) = (memory.gpu, program.lay_out(launch, *parity, is_backwards));
         let mut scratch = Vec::new();
         // A launch that fails may leave the counters anywhere, so they are put back only after it.
         let mut zeroed = std::mem::take(counters);

@@ -109,6 +109,8 @@ pub enum Input {
     Chunk(usize),
     /// Zero and one by turns, from each launch of the program to the next.
     Parity,
+    /// Whether the work-groups start from the end, as they do in every other large launch on a device.
+    Backwards,
     /// Zero, which the driver's compiler cannot know.
     Zero,
     /// The start and the length of the range of an array that the launch may read.

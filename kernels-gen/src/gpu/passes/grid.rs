@@ -4,10 +4,10 @@ use super::reuse_loads::reuse_loads;
 use crate::gpu::code::build::{add, all, div, equal, less, min, mul, rem, sub, uint};
 use crate::gpu::code::flow::substitute;
 use crate::gpu::code::jam::{Seed, jam};
-use crate::gpu::code::{Code, For, Input, Query, Stmt};
+use crate::gpu::code::{Code, For, Input, Query, Stmt, has_checks};
 use crate::gpu::nest::{Level, Nest};
 use crate::gpu::schedule::sectors;
-use crate::gpu::schedule::{Axis, Schedule, Walk};
+use crate::gpu::schedule::{Axis, Machine, Mapping, Schedule, Walk};
 use crate::low::{Expr, VarId};
 use crate::types::Scalar;
 
@@ -26,12 +26,26 @@ pub struct Grid<'a> {
     pub group: Expr,
     /// Which points of the box are iterations.
     pub inside: Expr,
+    /// The dimension along which the work-groups may start from the end, and a group's place along it.
+    reversed: Option<(usize, Expr)>,
     /// Defines `lane` and `group`, and does what the kernel does once.
     pub prologue: Vec<Stmt>,
 }
 
+/// From this many iterations for each compute unit on, a launch's arrays may be too large for the device's cache.
+const UNCACHED: u64 = 1 << 13;
+
+/// A launch that starts where the one before it ended finds that part of its arrays in the cache. This gives the
+/// dimension along which that can be done.
+fn reversible_dimension(nest: &Nest, schedule: &Schedule, machine: &Machine) -> Option<usize> {
+    let streams = machine.has_cache && schedule.walk == Walk::Direct && schedule.mapping == Mapping::Items;
+    (streams && nest.iterations() >= UNCACHED * machine.compute_units && !has_checks(&nest.body))
+        .then(|| schedule.axes.len().min(3) - 1)
+}
+
 impl<'a> Grid<'a> {
-    pub fn new(nest: &mut Nest, schedule: &'a Schedule) -> Self {
+    pub fn new(nest: &mut Nest, schedule: &'a Schedule, machine: &Machine) -> Self {
+        let reversible = reversible_dimension(nest, schedule, machine);
         let shift = schedule.realigned.then(|| sectors::shift(nest, schedule.axes[0].level, schedule.skew));
         let code = &mut nest.code;
         let levels: Vec<_> = schedule.axes.iter().map(|axis| nest.levels[axis.level].clone()).collect();
@@ -40,9 +54,19 @@ impl<'a> Grid<'a> {
             .map(|level| code.var(format!("{}_base", code.name(level.counter)), code.ty(level.counter)));
         let bases = bases.collect();
         let (mut lane, mut group, mut prologue) = (uint(0), uint(0), Vec::new());
+        let mut reversed = None;
         for (dimension, lanes) in schedule.local_size().into_iter().enumerate().rev() {
-            let [local, id, groups] = [Query::LocalId, Query::GroupId, Query::Groups]
+            let [local, mut id, groups] = [Query::LocalId, Query::GroupId, Query::Groups]
                 .map(|query| code.query(query, dimension, Scalar::U32));
+            if reversible == Some(dimension) {
+                let is_forwards = equal(&code.input(Input::Backwards, "is_backwards", Scalar::U32), &uint(0));
+                id = code.define(
+                    "turn",
+                    is_forwards.select(id.clone(), sub(&sub(&groups, &uint(1)), &id)),
+                    &mut prologue,
+                );
+                reversed = Some((dimension, id.clone()));
+            }
             lane = if lanes > 1 { add(&mul(&lane, &uint(lanes)), &local) } else { lane };
             group = if dimension < levels.len() { add(&mul(&group, &groups), &id) } else { group };
         }
@@ -52,7 +76,7 @@ impl<'a> Grid<'a> {
             equal(&group, &uint(0)) & equal(&lane, &uint(0)),
             std::mem::take(&mut nest.once),
         ));
-        Self { schedule, levels, bases, shift, lane, group, inside: nest.inside.clone(), prologue }
+        Self { schedule, levels, bases, shift, lane, group, inside: nest.inside.clone(), reversed, prologue }
     }
 
     /// By axis.
@@ -155,7 +179,8 @@ impl<'a> Grid<'a> {
     fn first(&self, code: &mut Code, index: usize) -> Expr {
         let (Axis { lanes, copies, .. }, ty) = (self.schedule.axes[index], code.ty(self.bases[index]));
         let is_plain = self.schedule.walk == Walk::Direct && self.schedule.gang().is_none();
-        if is_plain && copies == 1 && lanes > 1 && self.has_dimension(index) {
+        let is_reversed = self.reversed.as_ref().is_some_and(|(dimension, _)| *dimension == index);
+        if is_plain && !is_reversed && copies == 1 && lanes > 1 && self.has_dimension(index) {
             return sub(
                 &code.query(Query::GlobalId, index, ty),
                 &Expr::Const(ty, self.schedule.skew_of(index)),
@@ -229,12 +254,19 @@ impl<'a> Grid<'a> {
         index < 2 || self.levels.len() == 3
     }
 
+    fn group_id(&self, code: &mut Code, dimension: usize, ty: Scalar) -> Expr {
+        match &self.reversed {
+            Some((reversed, id)) if *reversed == dimension => code.cast(ty, id.clone()),
+            _ => code.query(Query::GroupId, dimension, ty),
+        }
+    }
+
     /// The work-group's place along an axis, and how many lie along it.
     fn group_along(&self, code: &mut Code, index: usize, ty: Scalar) -> (Expr, Expr) {
         if self.has_dimension(index) {
-            return [Query::GroupId, Query::Groups].map(|query| code.query(query, index, ty)).into();
+            return (self.group_id(code, index, ty), code.query(Query::Groups, index, ty));
         }
-        let mut place = code.query(Query::GroupId, 2, ty);
+        let mut place = self.group_id(code, 2, ty);
         let mut groups = |index: usize| {
             code.input(Input::Groups(index), format!("{}_groups", code.name(self.levels[index].counter)), ty)
         };

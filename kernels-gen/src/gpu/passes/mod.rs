@@ -97,7 +97,7 @@ pub fn run(nest: &mut Nest, schedule: &mut Schedule, machine: &Machine, index: u
     }
     limit_groups(&nest.code, &nest.body, schedule, machine);
     warn_of_cache(nest, schedule);
-    let grid = Grid::new(nest, schedule);
+    let grid = Grid::new(nest, schedule, machine);
     match mapping {
         Mapping::Items => passes! {
             guard_checks(nest);

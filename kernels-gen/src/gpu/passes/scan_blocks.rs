@@ -9,10 +9,10 @@ use super::grid::Grid;
 use crate::gpu::code::build::{add, div, less, load, mul, uint};
 use crate::gpu::code::flow::Definitions;
 use crate::gpu::code::jam::jam_around;
-use crate::gpu::code::{Code, For, Stmt};
+use crate::gpu::code::{self, Code, For, Stmt};
 use crate::gpu::nest::Nest;
 use crate::gpu::schedule::{Axis, Machine};
-use crate::ir::Reducer;
+use crate::ir::{BinaryOp, Reducer};
 use crate::low::{ArrayId, Expr, Place, ReductionId, ReductionKind, VarId};
 use crate::types::Scalar;
 
@@ -41,8 +41,10 @@ pub fn scan_blocks(nest: &mut Nest, grid: &Grid, machine: &Machine, totals: Opti
         let ReductionKind::Fold(reducer) = code.kernel.reductions[into.0].kind else {
             unreachable!("a scan folds")
         };
-        let (whole, is_count) =
-            (code.type_of(term), reducer == Reducer::Add && is_small(code, &definitions, term));
+        let (whole, is_count) = (
+            code.type_of(term),
+            reducer == Reducer::Add && greatest(code, &own, &definitions, term).is_some(),
+        );
         let scan = Scan { grid, axis, reducer, ty: if is_count { Scalar::U32 } else { whole } };
         let term = code.define("", term.clone(), &mut body);
         let running = running_total(code, grid, machine, (into, reducer), totals, &mut start);
@@ -74,17 +76,41 @@ pub fn scan_blocks(nest: &mut Nest, grid: &Grid, machine: &Machine, totals: Opti
     nest.body = [start, grid.walk(code, block)].concat();
 }
 
-/// Whether the terms are so small, as those of a counter are, that a block's sum fits 32 bits.
-fn is_small(code: &Code, definitions: &Definitions, term: &Expr) -> bool {
-    match definitions.resolve(term) {
-        Expr::Const(ty, leaf) => ty.is_integer() && *leaf <= u16::MAX.into(),
+/// The most that a term can be, if that is so little, as with a counter's, that a block's sum fits 32 bits.
+fn greatest(code: &Code, body: &[Stmt], definitions: &Definitions, term: &Expr) -> Option<u64> {
+    let of = |part: &Expr| greatest(code, body, definitions, part);
+    let most = match definitions.resolve(term) {
+        Expr::Const(ty, leaf) if ty.is_integer() => *leaf,
         Expr::Cast(Scalar::U32 | Scalar::I32 | Scalar::U64 | Scalar::I64, operand) => {
-            matches!(code.type_of(operand), Scalar::Bool | Scalar::U8 | Scalar::U16)
-                || is_small(code, definitions, operand)
+            match code.type_of(operand) {
+                Scalar::Bool | Scalar::U8 | Scalar::U16 => u16::MAX.into(),
+                _ => of(operand)?,
+            }
         }
-        Expr::Select(parts) => parts[1..].iter().all(|side| is_small(code, definitions, side)),
-        _ => false,
-    }
+        Expr::Select(parts) => of(&parts[1])?.max(of(&parts[2])?),
+        // A count of what the iteration has done, outside its loops.
+        Expr::Var(var) if code.ty(*var).bytes() >= 4 => {
+            let (mut most, mut is_declared) = (Some(0u64), false);
+            code::walk(body, &mut |stmt| {
+                let step = match stmt {
+                    Stmt::Declare(own, start) if own == var && code.ty(*var).is_integer() => {
+                        is_declared = true;
+                        start.leaf()
+                    }
+                    Stmt::Assign(own, value) if own == var => match definitions.resolve(value) {
+                        Expr::Binary(BinaryOp::Add, old, step) if **old == Expr::Var(*var) => step.leaf(),
+                        other => other.leaf(),
+                    },
+                    _ => Some(0)
+                        .filter(|_| !stmt.is_loop() || !code::assigned_vars(stmt.alone()).contains(var)),
+                };
+                most = most.zip(step).and_then(|(most, step)| most.checked_add(step));
+            });
+            most.filter(|_| is_declared)?
+        }
+        _ => return None,
+    };
+    Some(most).filter(|most| *most <= u16::MAX.into())
 }
 
 /// Declares the variable that holds a scan's value at the start of each block.

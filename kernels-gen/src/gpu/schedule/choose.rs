@@ -292,9 +292,7 @@ impl Chooser<'_> {
             && proposer.survey.private_bytes == 0;
         let shapes: &[_] = match () {
             _ if !self.machine.is_gpu => &[(1, 1, 1)],
-            _ if is_light => {
-                &[(256, 8, 2), (256, 16, 2), (128, 16, 2), (256, 8, 1), (256, 8, 4), (128, 8, 2), (256, 4, 2)]
-            }
+            _ if is_light => &[(128, 8, 2), (128, 16, 2), (256, 4, 2), (128, 4, 2), (256, 8, 2)],
             _ => &[(128, 1, 2)],
         };
         let plan = |&(lanes, copies, waves): &(u64, u64, u64)| {

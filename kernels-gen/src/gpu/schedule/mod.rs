@@ -36,6 +36,8 @@ pub struct Machine {
     pub has_ptx: bool,
     /// Whether it has `atom_max` for 64 bits.
     pub has_long_atomics: bool,
+    /// Whether what one launch leaves in its cache is still there for the next.
+    pub has_cache: bool,
     pub compute_units: u64,
     /// The most work-items in a work-group.
     pub max_lanes: u64,
@@ -51,6 +53,7 @@ impl Machine {
         vectorises_items: false,
         has_ptx: false,
         has_long_atomics: true,
+        has_cache: false,
         compute_units: 128,
         max_lanes: 1024,
         local_bytes: 48 << 10,
