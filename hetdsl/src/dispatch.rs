@@ -2,10 +2,11 @@
 
 use crate::device::{Backend, Group};
 use crate::launch::advice::{self, Watch};
-use crate::launch::choose::{self, Obstacle};
+use crate::launch::choose::{self, Choice, Obstacle};
 use crate::launch::layout::Layout;
 use crate::launch::lend::{Args, Form};
 use crate::launch::on_cpu::CpuLaunch;
+use crate::launch::short::{self, InOrder, is_on_host};
 use crate::launch::site::{Plan, Site};
 use crate::launch::values::Values;
 use crate::launch::verify::{self, Verification};
@@ -19,14 +20,11 @@ use kernels_gen::low::Fault;
 use kernels_gen::transform::Step;
 use std::cell::Cell;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 /// A search looks at this many iterations first, and then at this many times as many each time.
 const FIRST_WINDOW: u64 = 1 << 16;
 const WINDOW_GROWTH: u64 = 16;
-/// A site that its author did not ask for is launched this often before a tiny launch is left to the host.
-const TRIALS: u32 = 16;
 /// This obstacle is worth a warning only if the user's own loop then takes long.
 const GIVEN_UP: &str =
     "its kernel met a NaN key, a tie, a panic or a very long `while` that only serial order can settle";
@@ -45,6 +43,7 @@ pub struct Launch {
 struct State {
     args: Args,
     values: Values,
+    choice: Choice,
     params: Params,
 }
 
@@ -53,6 +52,7 @@ enum Aftermath {
     Profile(&'static str, Instant),
     Verify(Verification),
     Warn(#[expect(dead_code, reason = "it acts when it is dropped")] Watch),
+    Short(InOrder),
 }
 
 thread_local! {
@@ -63,7 +63,7 @@ impl Launch {
     /// `may_offload` is the `if` clause.
     #[track_caller]
     pub fn new(site: &'static Site, may_offload: bool) -> Launch {
-        let backend = match Backend::current().unwrap_or_else(|error| fail(error)) {
+        let backend = match short::backend_for(Backend::current().unwrap_or_else(|error| fail(error))) {
             backend if may_offload || backend == Backend::Seq => backend,
             _ => Backend::Cpu,
         };
@@ -102,10 +102,16 @@ impl Launch {
             fresh: Vec::new(),
             check: None,
             has_begun: false,
+            is_short: false,
         };
-        let (outcome, check) = (run.all(), run.check.take());
+        let (outcome, check, is_short) = (run.all(), run.check.take(), run.is_short);
         drop((run, held));
         match (outcome, check) {
+            _ if is_short => {
+                keep::release_all();
+                self.aftermath = self.site.is_nested.then(|| Aftermath::Short(InOrder::begin()).into());
+                true
+            }
             (Err(why), _) => self.leave_to_host(Some(instance), why),
             (Ok(()), None) => false,
             (Ok(()), Some(mut check)) => {
@@ -171,29 +177,37 @@ struct Run<'a> {
     check: Option<Verification>,
     /// Whether it has changed an array of the user's, whose own code can then no longer take over.
     has_begun: bool,
+    /// Whether the user's own loop would end before a launch had begun.
+    is_short: bool,
 }
 
 impl Run<'_> {
     /// After an error nothing of the user's has changed.
     #[track_caller]
     fn all(&mut self) -> Result<(), Obstacle> {
-        let State { args, values, params } = &mut *self.state;
-        let plan = choose::choose(self.instance, args, values, &mut params.values)?;
-        // A cell is on one device, and `HETDSL_VERIFY` checks each loop by itself.
+        let State { args, values, choice, .. } = &mut *self.state;
         let is_shared = matches!(self.backend, Backend::Group(_)) || ranks::is_joined();
-        if plan.region.traits.has_cells && (is_shared || *verify::IS_ON) || self.is_too_small(plan) {
+        self.is_short = short::continues_on_host(self.instance, args, values);
+        if self.is_short {
+            return Ok(());
+        }
+        let chosen @ (_, plan) = choose::choose(self.instance, args, values, choice)?;
+        // A cell is on one device, and `HETDSL_VERIFY` checks each loop by itself.
+        if plan.region.traits.has_cells && (is_shared || *verify::IS_ON) {
             return Err(None);
         }
+        self.is_short = !ranks::is_joined()
+            && short::is_short(
+                (self.site, self.instance, self.backend),
+                chosen,
+                (args, values),
+                &choice.ranges,
+            );
+        if self.is_short {
+            return Ok(());
+        }
         advice::note_launch();
-        let State { args, values, params } = &mut *self.state;
-        let work = || {
-            plan.kernels
-                .iter()
-                .filter_map(|linked| choose::ranges(linked, args, values, &mut params.values))
-                .map(|ranges| ranges.work)
-                .max()
-                .unwrap_or(0)
-        };
+        let work = || choice.ranges.iter().map(|ranges| ranges.work).max().unwrap_or(0);
         self.check = Verification::begin(self.instance, plan, args, work);
         self.steps(plan, &plan.region.steps, &plan.kernels)?;
         let State { args, values, .. } = &mut *self.state;
@@ -250,28 +264,6 @@ impl Run<'_> {
         Ok(kernels)
     }
 
-    /// Whether the user's own loop would end before a launch had begun, and is as good as one.
-    fn is_too_small(&mut self, plan: &Plan) -> bool {
-        let State { args, values, params } = &mut *self.state;
-        let has_had_trials = || {
-            self.instance
-                .launches
-                .fetch_update(Relaxed, Relaxed, |count| (count < TRIALS).then_some(count + 1))
-                .is_err()
-        };
-        let is_here =
-            |arg: &Arg| arg.section().is_none_or(|section| section.is_ready(section.len, Access::Write));
-        let work = |linked| {
-            choose::ranges(linked, args, values, &mut params.values).map_or(u64::MAX, |ranges| ranges.work)
-        };
-        !self.site.is_demanded
-            && !self.site.is_nested
-            && has_had_trials()
-            && !ranks::is_joined()
-            && args.all.iter().all(is_here)
-            && plan.kernels.iter().map(work).all(|work| work < advice::TINY_WORK)
-    }
-
     fn allocate(&mut self, node: usize, element: &kernels_gen::types::Type, len: u64) {
         let (all, fresh) =
             (&mut self.state.args.all, Fresh::new(element.size(), element.align(), len as usize));
@@ -291,17 +283,34 @@ impl Run<'_> {
 
     #[track_caller]
     fn kernel(&mut self, plan: &'static Plan, linked: &'static Linked) -> Result<(), Obstacle> {
-        let State { args, values, params } = &mut *self.state;
-        let whole = choose::ranges(linked, args, values, &mut params.values).ok_or(None)?;
+        let State { args, values, choice, params } = &mut *self.state;
+        let is_speculative =
+            plan.kernels[..plan.region.traits.speculated].iter().any(|early| std::ptr::eq(early, linked));
+        let is_single = is_speculative || plan.region.traits.is_sorting || linked.whole.is_some();
+        let backend = match self.backend {
+            _ if is_single && ranks::is_joined() => return Err(None),
+            Backend::Group(index) if is_single => Group::get(index).members[0],
+            backend => backend,
+        };
+        let is_on_cores = |linked: &&Linked| match backend {
+            Backend::Auto => linked.globals.iter().all(|&(_, capture)| is_on_host(&args.all[capture])),
+            _ => backend.adapter().is_none_or(|adapter| !adapter.info.is_gpu && !opencl::exec::is_forced()),
+        };
+        let linked = linked.for_cores.as_deref().filter(is_on_cores).unwrap_or(linked);
+        let whole = if plan.region.steps.len() == 1 && !plan.region.repeats() {
+            // Nothing has changed since its plan was checked.
+            std::mem::swap(&mut params.values, &mut choice.params);
+            choice.ranges.pop()
+        } else {
+            choose::ranges(linked, args, values, &mut params.values)
+        };
+        let whole = whole.ok_or(None)?;
         for &(_, capture) in &linked.globals {
             args.all[capture].access =
                 if linked.changed.contains(&capture) { Access::Write } else { Access::Read };
         }
         params.reductions.clear();
         params.reductions.extend(linked.launch.totals.iter().map(|total| values.vars[total.0]));
-        let is_speculative =
-            plan.kernels[..plan.region.traits.speculated].iter().any(|early| std::ptr::eq(early, linked));
-        let is_single = is_speculative || plan.region.traits.is_sorting || linked.whole.is_some();
         params.waits = is_speculative
             || self.fresh.iter().any(|(node, _)| *node < args.nodes.len())
             || self.instance.answers.overflow_checks;
@@ -309,11 +318,6 @@ impl Run<'_> {
             // The faults of earlier launches are real ones.
             args.all.iter().filter_map(Arg::section).for_each(|section| section.raise_pending());
         }
-        let backend = match self.backend {
-            _ if is_single && ranks::is_joined() => return Err(None),
-            Backend::Group(index) if is_single => Group::get(index).members[0],
-            backend => backend,
-        };
         stats::count_launch();
         advice::note_size(self.instance, &whole);
         let (count, mut window) =

@@ -1,6 +1,6 @@
 //! Chooses the variant of a site and the plan that suit a launch's values, and makes them if there are none yet.
 
-use super::lend::Args;
+use super::lend::{Args, Form};
 use super::site::{Instance, Linked, Plan, Variant};
 use super::values::{Values, read_leaves};
 use crate::lock;
@@ -25,53 +25,70 @@ const MOST_PLANS: usize = 16;
 /// Why a launch is left to the host, unless the user's own code will show that by panicking.
 pub(crate) type Obstacle = Option<String>;
 
+/// The lists that choosing works with. Each thread reuses one set.
+#[derive(Default)]
+pub(crate) struct Choice {
+    /// The parameters of the last kernel of the plan that was chosen, and the ranges of each. They are those of the
+    /// scalars as they are before the first kernel.
+    pub params: Vec<u64>,
+    pub ranges: Vec<Arc<Ranges>>,
+    leaves: Vec<u64>,
+    starts: Vec<Option<usize>>,
+}
+
 /// Leaves the plan's setup done in `values`.
 pub(crate) fn choose(
     instance: &'static Instance,
     args: &Args,
     values: &mut Values,
-    params: &mut Vec<u64>,
-) -> Result<&'static Plan, Obstacle> {
-    let variant = variant(instance, args);
-    let plan = plan(variant, args, values, params)?;
+    choice: &mut Choice,
+) -> Result<(&'static Variant, &'static Plan), Obstacle> {
+    let variant = variant(instance, args, choice);
+    let chosen = plan(variant, args, values, choice)?;
     if instance.specialisations.load(Relaxed) < MOST_UNDECLARED
         && variant.vain_searches.load(Relaxed) < MOST_VAIN_SEARCHES
-        && let (Ok(nest), Some(last)) = (&variant.nest, plan.kernels.last())
-        && ranges(last, args, values, params).is_some_and(|ranges| ranges.work >= WORTH_SPECIALISING)
+        && let (Ok(nest), Some(last)) = (&variant.nest, choice.ranges.last())
+        && last.work >= WORTH_SPECIALISING
     {
-        values.gather(args, nest.tables(), params);
-        let short = nest.short_counts(params);
+        let mut params = Vec::new();
+        values.gather(args, nest.tables(), &mut params);
+        let short = nest.short_counts(&params);
         if short.is_empty() {
             variant.vain_searches.fetch_add(1, Relaxed);
         } else {
             instance.specialisations.fetch_add(1, Relaxed);
             let specialised = instance.link([&variant.known[..], &short].concat());
-            return self::plan(specialised, args, values, params)
-                .or_else(|_| self::plan(variant, args, values, params));
+            let mut plan_of = |variant| Ok((variant, plan(variant, args, values, choice)?));
+            return plan_of(specialised).or_else(|_: Obstacle| plan_of(variant));
         }
     }
-    Ok(plan)
+    Ok((variant, chosen))
 }
 
 /// The most specialised one that holds.
-fn variant(instance: &'static Instance, args: &Args) -> &'static Variant {
-    let leaves = |node: usize| {
-        let mut leaves = Vec::new();
-        if matches!(args.nodes[node].form, super::lend::Form::Value | super::lend::Form::Slice(_))
+fn variant(
+    instance: &'static Instance,
+    args: &Args,
+    Choice { leaves: all, starts, .. }: &mut Choice,
+) -> &'static Variant {
+    let read = |node: usize, leaves: &mut Vec<u64>| {
+        if matches!(args.nodes[node].form, Form::Value | Form::Slice(_))
             && args.all[node].element.ty().obstacle().is_none()
         {
-            read_leaves(&args.all[node], &mut leaves);
+            read_leaves(&args.all[node], leaves);
         }
-        leaves
     };
-    // A variant lists the leaves of one node together.
-    let mut last = (usize::MAX, Vec::new());
+    all.clear();
+    starts.clear();
+    starts.resize(args.nodes.len(), None);
     let mut holds = |&(capture, source, value): &Known| match source {
         Source::Leaf(leaf) => {
-            if last.0 != capture.index() {
-                last = (capture.index(), leaves(capture.index()));
-            }
-            last.1[leaf] == value
+            let start = *starts[capture.index()].get_or_insert_with(|| {
+                let start = all.len();
+                read(capture.index(), all);
+                start
+            });
+            all[start + leaf] == value
         }
         Source::Len(axis) => args.all[capture.index()].layout.dim(axis) as u64 == value,
         _ => false,
@@ -92,7 +109,9 @@ fn variant(instance: &'static Instance, args: &Args) -> &'static Variant {
         }
         let named = instance.constants.iter().filter(|_| count < MOST_DECLARED);
         let known = named.flat_map(|&node| {
-            leaves(node)
+            let mut leaves = Vec::new();
+            read(node, &mut leaves);
+            leaves
                 .into_iter()
                 .enumerate()
                 .map(move |(n, leaf)| (CaptureId(node as u32), Source::Leaf(n), leaf))
@@ -105,7 +124,7 @@ fn plan(
     variant: &'static Variant,
     args: &Args,
     values: &mut Values,
-    params: &mut Vec<u64>,
+    choice: &mut Choice,
 ) -> Result<&'static Plan, Obstacle> {
     let nest = variant.nest.as_ref().map_err(Clone::clone)?;
     values.read(args, &variant.by_value);
@@ -115,7 +134,7 @@ fn plan(
             is_plain == (!plan.region.traits.is_transformed && plan.region.traits.contended.is_empty())
         };
         for plan in variant.plans.iter().filter(is_due) {
-            if holds(plan, args, values, params)? {
+            if holds(plan, args, values, choice)? {
                 return Ok(plan);
             }
         }
@@ -125,7 +144,7 @@ fn plan(
     let (failures, why) = &mut *lock(&variant.failures);
     if (*failures < 8 || failures.is_power_of_two()) && variant.plans.iter().count() < MOST_PLANS {
         match new_plan(nest, args, values) {
-            Ok(plan) if holds(&plan, args, values, params)? => {
+            Ok(plan) if holds(&plan, args, values, choice)? => {
                 *failures = 0;
                 return Ok(variant.plans.push(plan));
             }
@@ -163,7 +182,9 @@ pub(crate) fn ranges(
     }
 }
 
-fn holds(plan: &Plan, args: &Args, values: &mut Values, params: &mut Vec<u64>) -> Result<bool, Obstacle> {
+fn holds(plan: &Plan, args: &Args, values: &mut Values, choice: &mut Choice) -> Result<bool, Obstacle> {
+    let Choice { params, ranges: found, .. } = choice;
+    found.clear();
     if let Err((fault, _)) = values.set_up(args, &plan.region.host, &plan.region.setup) {
         return if plan.region.host.faults[fault.0].is_assumption() { Ok(false) } else { Err(None) };
     }
@@ -173,12 +194,19 @@ fn holds(plan: &Plan, args: &Args, values: &mut Values, params: &mut Vec<u64>) -
             return Ok(false);
         }
     }
+    for (kernel, verifier) in plan.region.proofs.iter().map(|proof| &**proof) {
+        values.gather(args, kernel, params);
+        if verifier.check(params).is_err() {
+            return Ok(false);
+        }
+    }
     for linked in &plan.kernels {
         let ranges = ranges(linked, args, values, params).ok_or(None)?;
         let analyser = linked.whole.as_ref().unwrap_or(linked.executor.analyser());
         if !linked.launch.holds(&params[..linked.launch.kernel.params.len()], analyser, &ranges) {
             return Ok(false);
         }
+        found.push(ranges);
     }
     Ok(true)
 }

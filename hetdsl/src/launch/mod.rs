@@ -13,6 +13,7 @@ pub(crate) mod layout;
 pub(crate) mod lend;
 pub(crate) mod offload;
 pub(crate) mod on_cpu;
+pub(crate) mod short;
 pub(crate) mod site;
 pub(crate) mod values;
 pub(crate) mod verify;

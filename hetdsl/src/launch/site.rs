@@ -103,6 +103,7 @@ pub(crate) struct Linked {
     pub kernel: Arc<low::Kernel>,
     /// Then this analyses it without.
     pub whole: Option<Analyser>,
+    pub for_cores: Option<Box<Linked>>,
     pub name: &'static str,
     pub executor: Executor,
     pub on_cpu: cpu::Executor,
@@ -223,7 +224,7 @@ impl Plan {
 }
 
 impl Linked {
-    pub fn new(launch: transform::Launch) -> Linked {
+    pub fn new(mut launch: transform::Launch) -> Linked {
         let kernel =
             if launch.until.is_some() { low::windowed(&launch.kernel).into() } else { launch.kernel.clone() };
         let (mut uses_f32, mut uses_f64) = (false, false);
@@ -246,6 +247,7 @@ impl Linked {
         let resident = kernel.reductions.iter().filter_map(|reduction| reduction.resident);
         Linked {
             whole: launch.until.map(|_| Analyser::new(&launch.kernel)),
+            for_cores: launch.for_cores.take().map(|other| Linked::new(*other).into()),
             name: kernel.name.clone().leak(),
             executor: Executor::new(kernel.clone()),
             on_cpu: cpu::Executor::new(kernel.clone()),

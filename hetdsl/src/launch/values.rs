@@ -68,6 +68,11 @@ impl Values {
         }
     }
 
+    /// The parameters of the host's code.
+    pub fn params(&self) -> &[u64] {
+        &self.params
+    }
+
     pub fn gather(&self, args: &Args, kernel: &Kernel, params: &mut Vec<u64>) {
         params.clear();
         params.extend(kernel.params.iter().map(|param| self.param(args, param.capture, param.source)));

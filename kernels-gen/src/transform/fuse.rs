@@ -20,16 +20,18 @@ pub type Hindrance = &'static str;
 const DIFFERENT_RANGES: Hindrance = "their ranges differ";
 
 /// A nest whose counts are fixed, with all its work in the innermost loop.
-struct Rectangle {
-    axes: Vec<Axis>,
-    body: Vec<Stmt>,
+#[derive(Clone)]
+pub struct Rectangle {
+    pub axes: Vec<Axis>,
+    pub body: Vec<Stmt>,
 }
 
-struct Axis {
-    counter: VarId,
-    count: Expr,
+#[derive(Clone)]
+pub struct Axis {
+    pub counter: VarId,
+    pub count: Expr,
     /// Where its range starts, if that is a constant.
-    start: u64,
+    pub start: u64,
 }
 
 impl Planner<'_> {
@@ -47,19 +49,22 @@ impl Planner<'_> {
         let [Some(first), Some(second)] = loops.map(|root| self.rectangle(root)) else {
             return Err("one has an inner loop of its own");
         };
-        let Rectangle { axes, body } = match (first.axes.len(), second.axes.len()) {
+        let both = match (first.axes.len(), second.axes.len()) {
             (a, b) if a == b => self.overlay(first, second)?,
             (1, _) => Rectangle { body: [self.spread(first, &second.axes)?, second.body].concat(), ..second },
             (_, 1) => Rectangle { body: [first.body, self.spread(second, &first.axes)?].concat(), ..first },
             _ => return Err(DIFFERENT_RANGES),
         };
-        let nest = axes.into_iter().rev().fold(body, |body, Axis { counter, count, .. }| {
-            vec![Stmt::For(For { parallel: true, ..For::new(self.draft.label(), counter, count, body) })]
-        });
-        let Some(Stmt::For(mut fused)) = nest.into_iter().next() else { unreachable!("a nest has a loop") };
+        let mut fused = self.nest_of(both);
         self.drop_overwritten_stores(&mut fused);
         self.tidy(&mut fused, Draft::simplify);
-        if !self.is_independent(&fused) {
+        // A kernel's own proof does not cover the stores that it is spared.
+        let is_spared = a.changed.iter().any(|&array| self.is_unread(array));
+        if !(if is_spared {
+            self.require_independence(&fused).is_some()
+        } else {
+            self.is_independent(&fused)
+        }) {
             return Err("an iteration of one touches what other iterations write");
         }
         self.confirms(&fused).ok_or("their indices could not be followed")?;
@@ -72,8 +77,17 @@ impl Planner<'_> {
         Ok(fused)
     }
 
+    /// All its loops are parallel levels.
+    pub(super) fn nest_of(&mut self, Rectangle { axes, body }: Rectangle) -> For {
+        let nest = axes.into_iter().rev().fold(body, |body, Axis { counter, count, .. }| {
+            vec![Stmt::For(For { parallel: true, ..For::new(self.draft.label(), counter, count, body) })]
+        });
+        let Some(Stmt::For(root)) = nest.into_iter().next() else { unreachable!("a nest has a loop") };
+        root
+    }
+
     /// Makes assumptions of a loop's checks, and says so, unless one may fail.
-    fn assume_faultless(&mut self, root: &mut For) -> bool {
+    pub(super) fn assume_faultless(&mut self, root: &mut For) -> bool {
         let is_faultless = self.doubts(root).is_empty();
         low::walk_mut(&mut root.body, &mut |stmt| match stmt {
             Stmt::Check { holds, .. } if is_faultless => *stmt = self.assume(holds.clone()),
@@ -82,7 +96,7 @@ impl Planner<'_> {
         is_faultless
     }
 
-    fn rectangle(&mut self, mut level: For) -> Option<Rectangle> {
+    pub(super) fn rectangle(&mut self, mut level: For) -> Option<Rectangle> {
         let (own, changed) = (Definitions::of(&[Stmt::For(level.clone())]), Effects::of(&level.body).changed);
         let (mut axes, mut body) = (Vec::new(), Vec::new());
         loop {

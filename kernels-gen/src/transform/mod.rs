@@ -20,6 +20,8 @@ mod planner;
 mod privatise;
 mod promote;
 mod radix;
+mod radix_gangs;
+mod recompute;
 mod region;
 mod scalars;
 mod scan;

@@ -60,6 +60,12 @@ impl Nest {
     pub fn setup(&self) -> &[Stmt] {
         &self.setup
     }
+
+    /// Of its first loop, in terms of the setup.
+    pub fn first_count(&self) -> &Expr {
+        let Stmt::For(first) = &self.body[0] else { unreachable!("the body starts with a loop") };
+        &first.count
+    }
 }
 
 #[derive(Clone)]
@@ -83,6 +89,7 @@ pub(super) struct Planner<'a> {
     /// A description of each kernel that does the user's own work.
     kernels: Vec<String>,
     faultless: Option<Arc<Kernel>>,
+    proofs: Vec<Arc<(Kernel, Verifier)>>,
     scratch: CaptureId,
 }
 
@@ -103,6 +110,7 @@ impl<'a> Planner<'a> {
             notes: Vec::new(),
             kernels: Vec::new(),
             faultless: None,
+            proofs: Vec::new(),
             scratch: nest.scratch,
         }
     }
@@ -307,6 +315,15 @@ impl<'a> Planner<'a> {
         self.ask(root, Verifier::new).is_empty()
     }
 
+    /// Makes the plan hold only where that is so, for a loop that is not itself launched. Absent if it is not so now.
+    pub fn require_independence(&mut self, root: &For) -> Option<()> {
+        self.is_independent(root).then_some(())?;
+        let kernel = self.extract(root).kernel;
+        let verifier = Verifier::new(&kernel);
+        self.proofs.extend(verifier.depends_on_launch().then(|| Arc::new((kernel, verifier))));
+        Some(())
+    }
+
     fn ask(&mut self, root: &For, question: fn(&Kernel) -> Verifier) -> Vec<Conflict> {
         let kernel = self.extract(root).kernel;
         let verifier = question(&kernel).without(|array| self.vouched.contains(&array));
@@ -434,7 +451,7 @@ impl<'a> Planner<'a> {
     pub fn into_region(mut self) -> Result<Region, Obstacle> {
         let gives_up = self.fault(Fault::GIVES_UP);
         self.finish.extend(self.stores.iter().chain(&self.nest.finish).cloned());
-        let Planner { draft, setup, steps, finish, faultless, mut traits, kernels, notes, .. } = self;
+        let Planner { draft, setup, steps, finish, faultless, proofs, mut traits, kernels, notes, .. } = self;
         let explanation = [kernels.join("; and then ")]
             .into_iter()
             .chain(notes)
@@ -447,6 +464,7 @@ impl<'a> Planner<'a> {
             steps,
             finish,
             faultless,
+            proofs,
             traits: traits.clone(),
             explanation,
         };

@@ -1,7 +1,7 @@
 //! Orders a loop's iterations by a key: a stable radix sort from the lowest digit, built of ordinary kernels.
 //!
 //! In each pass every block of iterations tallies its digits, a scan turns the tallies into places, and every block
-//! moves its keys there in order.
+//! moves its keys there in order. A core takes a block key by key, and a GPU gives it a gang.
 
 use super::planner::Planner;
 use super::region::Step;
@@ -9,9 +9,36 @@ use crate::ir::{BinaryOp, Reducer};
 use crate::low::{ArrayId, Clauses, Expr, For, Intrinsic, Place, ReductionKind, Space, Stmt, VarId};
 use crate::types::{Scalar, Type};
 
-const DIGIT_BITS: u64 = 8;
-const DIGITS: u64 = 1 << DIGIT_BITS;
-const BLOCK: u64 = 1024;
+pub const DIGIT_BITS: u64 = 8;
+pub const DIGITS: u64 = 1 << DIGIT_BITS;
+/// The keys in a block. It is an odd number for each lane of a gang, whose lanes then read different banks of local
+/// memory, and they fit in 32 KB of that.
+pub const BLOCK: u64 = 13 * DIGITS;
+
+/// The blocks that a core moves at once, which fit in its own cache.
+const SPAN: u64 = 8;
+
+/// The arrays of one pass. It sorts the first of each pair into the second by the keys' lowest digit, and drops that.
+pub struct Pass {
+    pub keys: [Column; 2],
+    pub order: [Column; 2],
+    /// By digit and then by block, how many keys there are, and then where the first goes.
+    pub table: Column,
+    count: Expr,
+    blocks: Expr,
+}
+
+impl Pass {
+    pub fn cell(&self, digit: &Expr, block: &Expr) -> Expr {
+        digit.clone() * self.blocks.clone() + block.clone()
+    }
+
+    /// A block's first key, and how many it has.
+    pub fn extent(&self, block: &Expr) -> (Expr, Expr) {
+        let first = block.clone() * Expr::usize(BLOCK);
+        (first.clone(), (self.count.clone() - first).combine(Reducer::Min, Expr::usize(BLOCK)))
+    }
+}
 
 /// A scratch array of scalars.
 #[derive(Clone, Copy)]
@@ -23,16 +50,23 @@ impl Column {
     }
 }
 
-/// A part of each iteration's key, and the host's variable that takes the greatest.
+/// 32 bits of each iteration's key, and the host's variable that takes the greatest.
 #[derive(Clone, Copy)]
 pub struct Word {
     pub column: Column,
     greatest: VarId,
 }
 
-impl Planner<'_> {
+impl<'a> Planner<'a> {
     pub(super) fn column(&mut self, name: &str, ty: Scalar, len: &Expr) -> Column {
         Column(self.scratch(name.into(), Type::Scalar(ty), len.clone()), ty)
+    }
+
+    /// Appends the declaration of an array that each iteration has for itself.
+    pub(super) fn private(&mut self, name: &str, ty: Scalar, len: u64, block: &mut Vec<Stmt>) -> Column {
+        let array = self.array(name.into(), Type::Scalar(ty), Space::Private(len as usize));
+        block.push(Stmt::DeclareArray(array));
+        Column(array, ty)
     }
 
     pub(super) fn fetch(&mut self, column: Column, index: &Expr, block: &mut Vec<Stmt>) -> Expr {
@@ -59,11 +93,15 @@ impl Planner<'_> {
         }
     }
 
-    fn in_order(&mut self, count: &Expr, body: impl FnOnce(&mut Self, &Expr, &mut Vec<Stmt>)) -> Stmt {
+    pub(super) fn in_order(
+        &mut self,
+        count: &Expr,
+        body: impl FnOnce(&mut Self, &Expr, &mut Vec<Stmt>),
+    ) -> Stmt {
         Stmt::For(For { clauses: Clauses { seq: true, ..Clauses::default() }, ..self.repeat(count, body) })
     }
 
-    /// Appends code that notes an unsigned `value` as a word of the key of this iteration of `root`.
+    /// Appends code that notes a `U32` as a word of the key of this iteration of `root`.
     pub(super) fn note_word(&mut self, root: &For, value: Expr, block: &mut Vec<Stmt>) -> Word {
         let ty = self.draft.kernel.type_of(&value);
         let (column, greatest) =
@@ -92,9 +130,15 @@ impl Planner<'_> {
     pub(super) fn order_by(&mut self, words: &[Word], count: &Expr) -> Option<Column> {
         self.require(count.clone().binary(BinaryOp::Lt, Expr::usize(u32::MAX.into())))?;
         self.traits.is_sorting = true;
-        let order = [0, 1].map(|_| self.column("order", Scalar::U32, count));
+        let [order, keys] =
+            ["order", "keys"].map(|name| [0, 1].map(|_| self.column(name, Scalar::U32, count)));
+        let blocks = (count.clone() + Expr::usize(BLOCK - 1)) / Expr::usize(BLOCK);
+        let table = self.column("places", Scalar::U32, &(blocks.clone() * Expr::usize(DIGITS)));
+        let pass = Pass { keys, order, table, count: count.clone(), blocks };
         for (round, word) in words.iter().rev().enumerate() {
-            let keys = [0, 1].map(|_| self.column("keys", word.column.1, count));
+            let zeros = Expr::Call(Intrinsic::LeadingZeros, vec![Expr::Var(word.greatest)]);
+            let bits = Expr::usize(32 + DIGIT_BITS - 1) - Expr::Cast(Scalar::U64, zeros.into());
+            let (passes, first) = (bits / Expr::usize(DIGIT_BITS), self.steps.len());
             let start = self.repeat(count, |this, place, body| {
                 let item = if round == 0 { place.clone() } else { this.fetch_index(order[0], place, body) };
                 let key = this.fetch(word.column, &item, body);
@@ -105,77 +149,127 @@ impl Planner<'_> {
                 );
             });
             self.emit(start, Some("unsorted")).ok()?;
+            if round > 0 {
+                self.repeat_steps(first, passes.clone().combine(Reducer::Min, Expr::usize(1)));
+            }
 
             let first = self.steps.len();
-            self.pass(keys, order, count)?;
+            self.emit_both(&pass, "tally", Self::tally_in_gang, (Self::tally_in_order, 1))?;
+            let places = self.repeat(&(pass.blocks.clone() * Expr::usize(DIGITS)), |this, cell, body| {
+                let tally = this.fetch(table, cell, body);
+                let place = this.scan(Reducer::Add, tally, body);
+                body.push(Stmt::Store(table.at(cell), place));
+            });
+            self.emit(places, Some("places")).ok()?;
+            self.emit_both(&pass, "move", Self::move_in_gang, (Self::move_in_order, SPAN))?;
             for pair in [keys, order] {
                 self.steps.push(Step::Swap([self.capture_of(pair[0].0)?, self.capture_of(pair[1].0)?]));
             }
-            let zeros = Expr::Cast(
-                Scalar::U64,
-                Expr::Call(Intrinsic::LeadingZeros, vec![Expr::Var(word.greatest)]).into(),
-            );
-            let bits = Expr::usize(8 * word.column.1.bytes() as u64 + DIGIT_BITS - 1) - zeros;
-            self.repeat_steps(first, bits / Expr::usize(DIGIT_BITS));
+            self.repeat_steps(first, passes);
         }
         Some(order[0])
     }
 
-    /// Sorts the first of each pair of columns into the second by the keys' lowest digit, and drops that digit.
-    fn pass(&mut self, keys: [Column; 2], order: [Column; 2], count: &Expr) -> Option<()> {
-        let (blocks, digits) =
-            ((count.clone() + Expr::usize(BLOCK - 1)) / Expr::usize(BLOCK), Expr::usize(DIGITS));
-        let cells = blocks.clone() * digits.clone();
-        let table = self.column("places", Scalar::U32, &cells);
-        for is_moving in [false, true] {
-            let next = Column(
-                self.array("next".into(), Type::Scalar(Scalar::U32), Space::Private(DIGITS as usize)),
-                Scalar::U32,
-            );
-            let kernel = self.repeat(&blocks, |this, block, body| {
-                let cell = |digit: &Expr| digit.clone() * blocks.clone() + block.clone();
-                body.push(Stmt::DeclareArray(next.0));
-                body.push(this.in_order(&digits, |this, digit, body| {
-                    let place = if is_moving {
-                        this.fetch(table, &cell(digit), body)
-                    } else {
-                        Expr::Const(Scalar::U32, 0)
-                    };
-                    body.push(Stmt::Store(next.at(digit), place));
-                }));
-                let first = block.clone() * Expr::usize(BLOCK);
-                let len = (count.clone() - first.clone()).combine(Reducer::Min, Expr::usize(BLOCK));
-                body.push(this.in_order(&len, |this, offset, body| {
-                    let from = first + offset.clone();
-                    let key = this.fetch(keys[0], &from, body);
-                    let digit =
-                        this.draft.kernel.cast(Scalar::U64, key.clone() & Expr::Const(keys[0].1, DIGITS - 1));
-                    let place = this.fetch(next, &digit, body);
-                    body.push(Stmt::Store(next.at(&digit), place.clone() + Expr::Const(Scalar::U32, 1)));
-                    if is_moving {
-                        let (to, item) =
-                            (this.draft.kernel.cast(Scalar::U64, place), this.fetch(order[0], &from, body));
-                        body.push(Stmt::Store(keys[1].at(&to), key >> Expr::Const(keys[0].1, DIGIT_BITS)));
-                        body.push(Stmt::Store(order[1].at(&to), item));
-                    }
-                }));
-                body.extend((!is_moving).then(|| {
-                    this.in_order(&digits, |this, digit, body| {
-                        let tally = this.fetch(next, digit, body);
-                        body.push(Stmt::Store(table.at(&cell(digit)), tally));
-                    })
-                }));
-            });
-            self.emit(kernel, Some(if is_moving { "move" } else { "tally" })).ok()?;
-            if !is_moving {
-                let places = self.repeat(&cells, |this, cell, body| {
-                    let tally = this.fetch(table, cell, body);
-                    let place = this.scan(Reducer::Add, tally, body);
-                    body.push(Stmt::Store(table.at(cell), place));
-                });
-                self.emit(places, Some("places")).ok()?;
-            }
-        }
+    /// Adds a kernel over the blocks, in both of its forms. A core takes `span` of them at once.
+    fn emit_both(
+        &mut self,
+        pass: &Pass,
+        suffix: &str,
+        in_gang: BlockCode<'a>,
+        (in_order, span): (BlockCode<'a>, u64),
+    ) -> Option<()> {
+        let mut kernel = self.repeat(&pass.blocks, |this, block, body| in_gang(this, pass, block, body));
+        (kernel.clauses.gang, kernel.clauses.vector_length) = (true, Some(DIGITS as usize));
+        self.emit(kernel, Some(suffix)).ok()?;
+        let spans = (pass.blocks.clone() + Expr::usize(span - 1)) / Expr::usize(span);
+        let kernel = self.repeat(&spans, |this, turn, body| {
+            in_order(this, pass, &(turn.clone() * Expr::usize(span)), body)
+        });
+        self.emit(kernel, Some(suffix)).ok()?;
+        let (Some(Step::Launch(other)), Some(Step::Launch(launch))) =
+            (self.steps.pop(), self.steps.last_mut())
+        else {
+            unreachable!("both have been emitted")
+        };
+        launch.for_cores = Some(other.into());
         Some(())
     }
+
+    /// A key's lowest digit, as an index.
+    pub(super) fn digit(&self, key: &Expr) -> Expr {
+        self.draft.kernel.cast(Scalar::U64, key.clone() & word(DIGITS - 1))
+    }
+
+    fn tally_in_order(&mut self, pass: &Pass, block: &Expr, body: &mut Vec<Stmt>) {
+        let (tallies, (first, len)) =
+            (self.private("tallies", Scalar::U32, DIGITS, body), pass.extent(block));
+        body.push(self.in_order(&Expr::usize(DIGITS), |_, digit, body| {
+            body.push(Stmt::Store(tallies.at(digit), word(0)))
+        }));
+        body.push(self.in_order(&len, |this, offset, body| {
+            let key = this.fetch(pass.keys[0], &(first + offset.clone()), body);
+            let tally = this.fetch(tallies, &this.digit(&key), body);
+            body.push(Stmt::Store(tallies.at(&this.digit(&key)), tally + word(1)));
+        }));
+        body.push(self.in_order(&Expr::usize(DIGITS), |this, digit, body| {
+            let tally = this.fetch(tallies, digit, body);
+            body.push(Stmt::Store(pass.table.at(&pass.cell(digit, block)), tally));
+        }));
+    }
+
+    /// Keys that were dealt straight to their places would fight over the same sets of the cache. So they are dealt into
+    /// a core's own arrays, and leave digit by digit.
+    fn move_in_order(&mut self, pass: &Pass, block: &Expr, body: &mut Vec<Stmt>) {
+        let (digits, first) = (Expr::usize(DIGITS), pass.extent(block).0);
+        let len = (pass.count.clone() - first.clone()).combine(Reducer::Min, Expr::usize(SPAN * BLOCK));
+        let [keys, items] = ["keys", "items"].map(|name| self.private(name, Scalar::U32, SPAN * BLOCK, body));
+        let [next, lens] = ["next", "lens"].map(|name| self.private(name, Scalar::U32, DIGITS, body));
+        let (dealt, last_cell) =
+            (self.draft.var("dealt", Scalar::U32), pass.blocks.clone() * digits.clone() - Expr::usize(1));
+        body.push(Stmt::Declare(dealt, word(0)));
+        body.push(self.in_order(&digits, |this, digit, body| {
+            // The cell after a digit's last is the next digit's first.
+            let after = pass
+                .cell(digit, &(block.clone() + Expr::usize(SPAN)).combine(Reducer::Min, pass.blocks.clone()));
+            let cells = [pass.cell(digit, block), after.clone().combine(Reducer::Min, last_cell.clone())];
+            let [start, end] = cells.map(|cell| this.fetch(pass.table, &cell, body));
+            let end = after
+                .binary(BinaryOp::Le, last_cell)
+                .select(end, Expr::Cast(Scalar::U32, pass.count.clone().into()));
+            let len = this.draft.define(end - start, body);
+            body.extend([
+                Stmt::Store(next.at(digit), Expr::Var(dealt)),
+                Stmt::Store(lens.at(digit), len.clone()),
+                Stmt::Assign(dealt, Expr::Var(dealt) + len),
+            ]);
+        }));
+        body.push(self.in_order(&len, |this, offset, body| {
+            let from = first + offset.clone();
+            let [key, item] = [pass.keys[0], pass.order[0]].map(|column| this.fetch(column, &from, body));
+            let place = this.fetch(next, &this.digit(&key), body);
+            body.push(Stmt::Store(next.at(&this.digit(&key)), place.clone() + word(1)));
+            let to = this.draft.kernel.cast(Scalar::U64, place);
+            body.extend([
+                Stmt::Store(keys.at(&to), key >> word(DIGIT_BITS)),
+                Stmt::Store(items.at(&to), item),
+            ]);
+        }));
+        body.push(self.in_order(&digits, |this, digit, body| {
+            let [end, len] = [next, lens].map(|column| this.fetch_index(column, digit, body));
+            let to = this.fetch_index(pass.table, &pass.cell(digit, block), body);
+            body.push(Stmt::For(this.repeat(&len, |this, step, body| {
+                for (from, column) in [(keys, pass.keys[1]), (items, pass.order[1])] {
+                    let value = this.fetch(from, &(end.clone() - len.clone() + step.clone()), body);
+                    body.push(Stmt::Store(column.at(&(to.clone() + step.clone())), value));
+                }
+            })));
+        }));
+    }
+}
+
+/// Appends what a kernel does for one block.
+type BlockCode<'a> = fn(&mut Planner<'a>, &Pass, &Expr, &mut Vec<Stmt>);
+
+pub fn word(value: u64) -> Expr {
+    Expr::Const(Scalar::U32, value)
 }

@@ -18,6 +18,8 @@ pub struct Region {
     pub finish: Vec<Stmt>,
     /// The nest as it was written. If this is present, the steps are right only where it cannot fault.
     pub faultless: Option<Arc<Kernel>>,
+    /// Loops that are not launched, but whose iterations must be independent for the steps to be right.
+    pub proofs: Vec<Arc<(Kernel, Verifier)>>,
     pub traits: Traits,
     /// What was done, for `inspect` and `--explain`.
     pub explanation: String,
@@ -66,8 +68,8 @@ pub enum Step {
 #[derive(Clone)]
 pub struct Launch {
     pub kernel: Arc<Kernel>,
-    /// The same before it was tidied, to be fused with others.
-    pub draft: Arc<Draft>,
+    /// Another way to do the same work, if this one suits only a GPU.
+    pub for_cores: Option<Box<Launch>>,
     /// For each reduction, the host's variable that gives its start and takes its result.
     pub totals: Vec<VarId>,
     /// A flag after which no later iteration matters, so that a search can run a part of the loop at a time.
@@ -79,9 +81,9 @@ pub struct Launch {
 
 impl Launch {
     pub(super) fn new(draft: Draft, totals: Vec<VarId>, verifier: impl FnOnce(&Kernel) -> Verifier) -> Self {
-        let kernel = draft.clone().finish();
+        let kernel = draft.finish();
         let (assumptions, verifier) = (assumptions(&kernel), verifier(&kernel).into());
-        Launch { kernel: kernel.into(), draft: draft.into(), totals, until: None, verifier, assumptions }
+        Launch { kernel: kernel.into(), for_cores: None, totals, until: None, verifier, assumptions }
     }
 
     /// Whether the kernel may be launched with these parameters. `ranges` are `analyser`'s for them.
@@ -103,6 +105,11 @@ pub(super) fn assumptions(kernel: &Kernel) -> Vec<Claim> {
 }
 
 impl Region {
+    /// Whether some of its kernels are launched several times.
+    pub fn repeats(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, Step::Repeat { .. }))
+    }
+
     pub fn launches(&self) -> impl Iterator<Item = &Launch> {
         let steps = self.steps.iter().flat_map(|step| {
             if let Step::Repeat { steps, .. } = step { steps } else { std::slice::from_ref(step) }

@@ -134,8 +134,17 @@ impl Planner<'_> {
     /// Starts each iteration with what it needs of the pending code.
     fn prefix(&mut self, root: &mut For, scalars: &Scalars) {
         let declarations = scalars.starts.iter().map(|(&var, start)| Stmt::Declare(var, start.clone()));
-        let body: Vec<_> =
-            declarations.chain(scalars.pending.iter().cloned()).chain(root.body.drain(..)).collect();
+        // No loop needs what becomes of a total that is the host's, and none may change it.
+        let totals = Effects::of(&scalars.pending)
+            .assigned
+            .into_iter()
+            .filter(|var| !scalars.starts.contains_key(var));
+        let stand_ins = totals.map(|var| Stmt::Declare(var, Expr::Const(self.ty(var), 0)));
+        let body: Vec<_> = declarations
+            .chain(stand_ins)
+            .chain(scalars.pending.iter().cloned())
+            .chain(root.body.drain(..))
+            .collect();
         root.body = duplicate(&mut self.draft, &body);
         self.tidy(root, Draft::simplify);
     }

@@ -74,7 +74,7 @@ impl Planner<'_> {
                 !repeats && affected(rest, [var].into()).is_disjoint(&used)
             })?;
             stage.names.push(names.next()?.clone());
-            if stages.last_mut().is_none_or(|last| !self.absorb(last, &stage)) {
+            if stages.last_mut().is_none_or(|last| !self.absorb(last, &mut stage)) {
                 stages.push(stage);
             }
         }
@@ -82,12 +82,29 @@ impl Planner<'_> {
     }
 
     /// Fuses `next` into `stage` if it can, and notes either way what became of them.
-    fn absorb(&mut self, stage: &mut Stage, next: &Stage) -> bool {
+    fn absorb(&mut self, stage: &mut Stage, next: &mut Stage) -> bool {
         let (loaded, mut trial) = (Effects::of(&next.root.body).loaded, self.clone());
-        let fused = match stage.cells.iter().any(|cell| loaded.contains(cell)) {
+        let mut fused = match stage.cells.iter().any(|cell| loaded.contains(cell)) {
             true => Err("it needs the result of that one's reduction"),
             false => trial.fuse(&stage.root, &next.root),
         };
+        let mut other = self.clone();
+        if fused.is_err()
+            && let Some(root) = other.recompute(&stage.root, &next.root)
+        {
+            other
+                .traits
+                .joining
+                .push(format!("`{}` works out again what it needs of the loop before", next.names[0]));
+            trial = other.clone();
+            fused = trial.fuse(&stage.root, &root);
+            if fused.is_err()
+                && Effects::of(&stage.root.body).changed.iter().all(|&array| self.is_unread(array))
+            {
+                (*self, next.root) = (other, root);
+                self.traits.is_fused = true;
+            }
+        }
         let (before, name) = (&stage.names[stage.names.len() - 1], &next.names[0]);
         match fused {
             Ok(root) => {
@@ -105,18 +122,22 @@ impl Planner<'_> {
         }
     }
 
+    /// Whether nothing outside the region reads an array.
+    pub(super) fn is_unread(&self, array: ArrayId) -> bool {
+        self.capture_of(array).is_some_and(|capture| self.nest.unread.contains(&capture))
+    }
+
     fn launch_stages(&mut self, stages: Vec<Stage>) -> Option<()> {
         let loaded: BTreeSet<_> =
             stages.iter().flat_map(|stage| Effects::of(&stage.root.body).loaded).collect();
         let changed: BTreeSet<_> =
             stages.iter().flat_map(|stage| Effects::of(&stage.root.body).changed).collect();
-        let is_unread = |array: &ArrayId| {
-            self.capture_of(*array).is_some_and(|capture| self.nest.unread.contains(&capture))
-        };
         let in_host_code = Effects::of(self.nest.finish()).loaded;
         let dead: Vec<_> = changed
             .into_iter()
-            .filter(|array| is_unread(array) && !loaded.contains(array) && !in_host_code.contains(array))
+            .filter(|array| {
+                self.is_unread(*array) && !loaded.contains(array) && !in_host_code.contains(array)
+            })
             .collect();
         let Planner { traits, draft, .. } = self;
         traits.joining.extend(
@@ -130,6 +151,14 @@ impl Planner<'_> {
                 );
             });
             self.tidy(&mut root, Draft::sweep);
+            let is_idle = |this: &mut Self, mut root: For| {
+                Effects::of(&root.body).changes_nothing().then_some(())?;
+                this.strip_checks(&mut root)?;
+                Some(Effects::of(&root.body)).filter(|effects| !effects.may_fault && !effects.may_hang)
+            };
+            if !dead.is_empty() && self.attempt(&root, is_idle).is_some() {
+                continue;
+            }
             self.draft.kernel.name = match &names[..] {
                 [first, .., last] => format!("{first}_to_{}", last.rsplit('_').next().unwrap_or(last)),
                 _ => names.concat(),

@@ -2,7 +2,7 @@
 
 use super::edit::{duplicate, rewrite_places};
 use super::planner::Planner;
-use super::radix::{Column, Word};
+use super::radix::{Column, Word, word};
 use crate::analysis::effects::{Effects, accesses};
 use crate::ir::BinaryOp;
 use crate::low::tidy::Draft;
@@ -70,22 +70,23 @@ impl Planner<'_> {
         self.emit(sorted, None).ok()
     }
 
-    /// The unsigned parts of a key in as few words as they fit, in order.
+    /// The unsigned parts of a key in as few words of 32 bits as they fit, in order.
     fn packed(&self, parts: &[Expr]) -> Vec<Expr> {
-        let (kernel, mut words) = (&self.draft.kernel, Vec::<(Expr, usize)>::new());
+        let (kernel, mut words) = (&self.draft.kernel, Vec::<(Expr, u64)>::new());
         for part in parts {
-            let (bits, wide) = (8 * kernel.type_of(part).bytes(), kernel.cast(Scalar::U64, part.clone()));
+            let (bits, low) =
+                (8 * kernel.type_of(part).bytes() as u64, kernel.cast(Scalar::U32, part.clone()));
             match words.last_mut() {
-                Some((word, used)) if *used + bits <= 64 => {
-                    (*word, *used) = (word.clone() << Expr::usize(bits as u64) | wide, *used + bits)
+                Some((all, used)) if *used + bits <= 32 => {
+                    (*all, *used) = (all.clone() << word(bits) | low, *used + bits)
                 }
-                _ => words.push((wide, bits)),
+                _ if bits > 32 => {
+                    words.extend([(kernel.cast(Scalar::U32, part.clone() >> word(32)), 32), (low, 32)])
+                }
+                _ => words.push((low, bits)),
             }
         }
-        words
-            .into_iter()
-            .map(|(word, used)| if used <= 32 { kernel.cast(Scalar::U32, word) } else { word })
-            .collect()
+        words.into_iter().map(|(all, _)| all).collect()
     }
 
     /// Only Rust's own unstable sort knows what it does with elements that differ but have equal keys.

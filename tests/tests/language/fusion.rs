@@ -182,3 +182,105 @@ fn a_variable_that_several_loops_reduce_keeps_each_ones_part() {
     }
     assert_eq!(agree(|| totals(&[1, 8], &[2, 0])), 8 + 3 + 10);
 }
+
+#[test]
+fn a_stencil_works_out_what_a_cheap_loop_would_give_it() {
+    #[offload]
+    fn advect(u: &[f64], next: &mut [f64]) {
+        let mut flux = vec![0.0; u.len()];
+        for i in 0..u.len() {
+            flux[i] = 0.5 * u[i] * u[i];
+        }
+        for i in 1..u.len() {
+            next[i] = u[i] - 0.25 * (flux[i] - flux[i - 1]);
+        }
+    }
+    #[offload]
+    fn diffuse(a: &[f64], heat: &mut [f64], next: &mut [f64], n: usize) {
+        for j in 0..n {
+            for i in 0..n {
+                heat[j * n + i] = 3.0 * a[j * n + i];
+            }
+        }
+        for j in 1..n - 1 {
+            for i in 1..n - 1 {
+                let k = j * n + i;
+                next[k] = heat[k - 1] + heat[k + 1] + heat[k - n] + heat[k + n];
+            }
+        }
+    }
+    #[offload]
+    fn slope(a: &[f64], next: &mut [f64], n: usize) {
+        let mut squares = vec![0.0; n * n];
+        for k in 0..n * n {
+            squares[k] = a[k] * a[k];
+        }
+        for j in 1..n {
+            for i in 1..n {
+                next[j * n + i] = squares[j * n + i - 1] - squares[(j - 1) * n + i];
+            }
+        }
+    }
+    let run = |n: usize| {
+        let (a, mut results) = (floats(n * n), [(); 4].map(|()| vec![0.0; n * n]));
+        let [first, heat, second, third] = &mut results;
+        advect(&a, first);
+        diffuse(&a, heat, second, n);
+        slope(&a, third, n);
+        results
+    };
+    for n in [20, 1, 2, 3, 33] {
+        agree(|| run(n));
+    }
+    let kernels = inspect(|| _ = run(20));
+    assert!(kernels.iter().any(|kernel| kernel.name == "diffuse_to_2"), "{:?}", names(|| _ = run(20)));
+    for gone in ["flux", "squares"] {
+        assert!(
+            kernels
+                .iter()
+                .any(|kernel| kernel.explanation.contains(&format!("`{gone}` never reaches memory")))
+        );
+    }
+}
+
+#[test]
+fn a_temporary_is_spared_only_while_its_rows_keep_apart() {
+    #[offload]
+    fn pass_on(a: &[f64], out: &mut [f64], n: usize, pitch: usize) {
+        let mut between = vec![0.0; n * n];
+        for j in 0..n {
+            for i in 0..n {
+                between[j * pitch + i] = a[j * n + i];
+            }
+        }
+        for j in 0..n {
+            for i in 0..n {
+                out[j * n + i] = between[j * pitch + i];
+            }
+        }
+    }
+    for pitch in [9, 4, 0, 9] {
+        agree(|| {
+            let mut out = vec![0.0; 81];
+            pass_on(&floats(81), &mut out, 9, pitch);
+            out
+        });
+    }
+}
+
+#[test]
+fn a_total_may_be_exchanged_before_a_later_loop() {
+    #[offload]
+    fn total(a: &[u32], b: &mut [u32]) -> (u32, u32) {
+        let (mut sum, mut other) = (1u32, 5);
+        for i in 0..a.len() {
+            sum = sum.wrapping_add(a[i]);
+        }
+        (sum, other) = (other, sum);
+        for i in 0..b.len() {
+            b[i] = a[i] ^ 1;
+        }
+        (sum, other)
+    }
+    assert_eq!(agree(|| total(&[2, 4], &mut [0; 2])), (5, 7));
+}

@@ -235,3 +235,24 @@ fn no_gang_runs_for_an_empty_loop() {
         assert_eq!(lines[0], Complex::new(2.0, 4.0));
     });
 }
+
+#[test]
+fn a_sort_of_several_blocks_is_stable_at_every_width_of_key() {
+    #[offload]
+    fn sort(pairs: &mut [(u64, u32)], shift: u32) {
+        pairs.sort_by_key(|pair| pair.0 >> shift);
+    }
+    let key = |k: u32| {
+        u64::from(k % 4000).wrapping_mul(0x9E37_79B9_7F4A_7C15)
+            | u64::from(k.is_multiple_of(7)).wrapping_neg()
+    };
+    let run = || {
+        [0, 61, 40].map(|shift| {
+            let mut pairs: Vec<_> = (0..10_000).map(|k| (key(k), k)).collect();
+            sort(&mut pairs, shift);
+            pairs
+        })
+    };
+    hetdsl_tests::agree(run);
+    agrees(&[""], run);
+}

@@ -16,6 +16,7 @@ mod loader;
 mod reports;
 mod residency;
 #[cfg(target_os = "linux")]
+mod series;
 mod soak;
 mod strides;
 mod support;
