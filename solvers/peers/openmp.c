@@ -110,9 +110,12 @@ static double matmul_at(size_t n, size_t i) {
 }
 
 static void transpose(size_t n) {
-#pragma omp parallel for
-    for (size_t j = 0; j < n; j++)
-        for (size_t i = 0; i < n; i++) out[j * n + i] = a[i * n + j];
+    enum { ROWS = 64, COLUMNS = 32 };
+#pragma omp parallel for collapse(2)
+    for (size_t top = 0; top < n; top += ROWS)
+        for (size_t left = 0; left < n; left += COLUMNS)
+            for (size_t j = top; j < top + ROWS && j < n; j++)
+                for (size_t i = left; i < left + COLUMNS && i < n; i++) out[j * n + i] = a[i * n + j];
 }
 
 static double transpose_at(size_t n, size_t i) { return a[i % n * n + i / n]; }
@@ -139,10 +142,14 @@ static double jacobi_at(size_t n, size_t k) {
     return inside ? (a[k - 1] + a[k + 1] + a[k - n] + a[k + n]) / 4 : change;
 }
 
+// glibc's vector forms, which it declares only under -ffast-math.
+__attribute__((simd("notinbranch"))) float expf(float);
+
 static void gaussians(size_t n) {
-#pragma omp parallel for
+#pragma omp parallel for simd simdlen(16)
     for (size_t i = 0; i < n; i++) {
         float sum = 0;
+#pragma GCC unroll 32
         for (int k = 0; k < 32; k++) sum += expf(-(a[i] - 0.125f * k) * (a[i] - 0.125f * k));
         out[i] = sum;
     }
@@ -176,8 +183,7 @@ static void launch(size_t n) {
 
 static double launch_at(size_t n, size_t i) { return (void)n, (void)i, 1; }
 
-enum { LIMIT = 1000, LANES = 64, BLOCK = 8 };
-_Static_assert(LIMIT % BLOCK == 0, "the last block must end at the limit");
+enum { LIMIT = 1000, LANES = 64, TESTED = 8, BLOCK = 32 };
 
 typedef struct {
     float x, y;
@@ -191,26 +197,53 @@ static inline Point pixel(int n, int row, int column) {
     return (Point){(2 * column + 1 - n) * (float)(2.0 / n), (2 * row + 1 - n) * (float)(2.0 / n)};
 }
 
-// GCC vectorises no loop that its lanes leave apart, so neighbours take blocks of steps together until all have left.
+typedef struct {
+    float x[LANES], y[LANES];
+    int counts[LANES];
+} Orbits;
+
+// Some steps with a test for each. Says whether any orbit goes on.
+static inline int test_steps(Orbits *all, int n, int row, int first) {
+    int any = 0;
+#pragma omp simd simdlen(16) reduction(| : any)
+    for (int lane = 0; lane < LANES; lane++) {
+        const Point c = pixel(n, row, first + lane);
+        Point z = {all->x[lane], all->y[lane]};
+        int count = all->counts[lane], inside = 1;
+#pragma GCC unroll 8
+        for (int k = 0; k < TESTED; k++) inside &= is_inside(z) & (count < LIMIT), count += inside, z = step(z, c);
+        all->x[lane] = inside ? z.x : 4, all->y[lane] = z.y, all->counts[lane] = count, any |= inside;
+    }
+    return any;
+}
+
+// A block of steps with one test, which an orbit takes only if it stays inside. Says whether any has.
+static inline int leap(Orbits *all, int n, int row, int first) {
+    int any = 0;
+#pragma omp simd simdlen(16) reduction(| : any)
+    for (int lane = 0; lane < LANES; lane++) {
+        const Point c = pixel(n, row, first + lane), from = {all->x[lane], all->y[lane]};
+        Point z = from;
+#pragma GCC unroll 32
+        for (int k = 0; k < BLOCK; k++) z = step(z, c);
+        const int stays = is_inside(from) & is_inside(z) & (c.x * c.x + c.y * c.y < 3.9f) & (all->counts[lane] <= LIMIT - BLOCK);
+        all->x[lane] = stays ? z.x : from.x, all->y[lane] = stays ? z.y : from.y;
+        all->counts[lane] += stays * BLOCK, any |= stays;
+    }
+    return any;
+}
+
+// GCC vectorises no loop that its lanes leave apart, so neighbours take their steps together until all have left.
 static void mandelbrot(size_t n) {
 #pragma omp parallel for schedule(dynamic)
     for (size_t row = 0; row < n; row++)
         for (size_t first = 0; first < n; first += LANES) {
-            float x[LANES] = {0}, y[LANES] = {0};
-            int counts[LANES] = {0};
-            for (int done = 0, any = 1; done < LIMIT && any; done += BLOCK) {
-                any = 0;
-#pragma omp simd simdlen(16) reduction(| : any)
-                for (int lane = 0; lane < LANES; lane++) {
-                    const Point c = pixel(n, row, (int)first + lane);
-                    Point z = {x[lane], y[lane]};
-                    int count = counts[lane], inside = count == done;
-#pragma GCC unroll 8
-                    for (int k = 0; k < BLOCK; k++) inside &= is_inside(z), count += inside, z = step(z, c);
-                    x[lane] = z.x, y[lane] = z.y, counts[lane] = count, any |= inside;
-                }
+            Orbits all = {0};
+            if (test_steps(&all, n, row, first)) {
+                while (leap(&all, n, row, first)) continue;
+                while (test_steps(&all, n, row, first)) continue;
             }
-            for (size_t lane = 0; lane < LANES && first + lane < n; lane++) out[row * n + first + lane] = counts[lane];
+            for (size_t lane = 0; lane < LANES && first + lane < n; lane++) out[row * n + first + lane] = all.counts[lane];
         }
 }
 

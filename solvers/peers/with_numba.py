@@ -131,8 +131,7 @@ def cavity(n: int) -> Work:
     return Work(run, error, 1e-7)
 
 
-# The limit is a whole number of blocks.
-LIMIT, LANES, BLOCK = 1000, 64, 8
+LIMIT, LANES, TESTED, BLOCK = 1000, 64, 8, 32
 
 
 @routine
@@ -141,21 +140,45 @@ def step(x: f32, y: f32, re: f32, im: f32) -> tuple[f32, f32]:
 
 
 @routine
+def test_steps(counts: NDArray[np.uint32], re: Singles, im: f32, x: Singles, y: Singles) -> bool:
+    """Some steps with a test for each. Says whether any orbit goes on."""
+    going = np.uint32(0)
+    for lane in range(len(counts)):
+        u, v, count, inside = x[lane], y[lane], counts[lane], True
+        for _ in range(TESTED):
+            inside &= (u * u + v * v <= FOUR) & (count < np.uint32(LIMIT))
+            (u, v), count = step(u, v, re[lane], im), np.uint32(count + inside)
+        x[lane], y[lane], counts[lane], going = u if inside else FOUR, v, count, np.uint32(going | inside)
+    return bool(going)
+
+
+@routine
+def leap(counts: NDArray[np.uint32], re: Singles, im: f32, x: Singles, y: Singles) -> bool:
+    """A block of steps with one test, which an orbit takes only if it stays inside. Says whether any has."""
+    going = np.uint32(0)
+    for lane in range(len(counts)):
+        p, q, c, count = x[lane], y[lane], re[lane], counts[lane]
+        u, v = p, q
+        for _ in range(BLOCK // 4):
+            for _ in range(4):
+                u, v = step(u, v, c, im)
+        stays = (p * p + q * q <= FOUR) & (u * u + v * v <= FOUR)
+        stays &= (c * c + im * im < f32(3.9)) & (count <= np.uint32(LIMIT - BLOCK))
+        x[lane], y[lane] = u if stays else p, v if stays else q
+        counts[lane], going = np.uint32(count + BLOCK * stays), np.uint32(going | stays)
+    return bool(going)
+
+
+@routine
 def escape_times(counts: NDArray[np.uint32], re: Singles, im: f32, x: Singles, y: Singles) -> None:
-    """Neighbours take blocks of steps together until all have left, which vectorises. `x` and `y` are scratch."""
+    """Neighbours take their steps together until all have left, which vectorises. `x` and `y` are scratch."""
     for lane in range(len(counts)):
         x[lane], y[lane], counts[lane] = ZERO, ZERO, 0
-    for done in range(0, LIMIT, BLOCK):
-        most = np.uint32(0)
-        for lane in range(len(counts)):
-            u, v, count = x[lane], y[lane], counts[lane]
-            inside = count == np.uint32(done)
-            for _ in range(BLOCK):
-                inside &= u * u + v * v <= FOUR
-                (u, v), count = step(u, v, re[lane], im), np.uint32(count + inside)
-            x[lane], y[lane], counts[lane], most = u, v, count, max(most, count)
-        if most < done + BLOCK:
-            break
+    if test_steps(counts, re, im, x, y):
+        while leap(counts, re, im, x, y):
+            pass
+        while test_steps(counts, re, im, x, y):
+            pass
 
 
 @kernel

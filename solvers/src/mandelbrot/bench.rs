@@ -1,7 +1,7 @@
 //! The Mandelbrot row of the comparison: the default window in `f32`.
 
 use super::Params;
-use super::escape::{self, Window, coordinate};
+use super::escape::{self, Window, coordinate, escape_time};
 use super::twin::{self, Twin};
 use crate::Result;
 use crate::compare::case::{Case, Setup, Versions, Work, difference};
@@ -13,19 +13,11 @@ const LIMIT: u32 = 1000;
 /// The set covers about a tenth of the window, and an iteration is ten operations.
 const OPERATIONS_A_PIXEL: f64 = LIMIT as f64;
 
-/// The baselines are the textbook's loop, which tests every step. Blocks would gain scalar code only a few per cent,
-/// since each step waits for the last and the test runs meanwhile.
 fn plain_row(counts: &mut [u32], row: usize, window: Window<f32>, limit: u32) {
     let Window { width, height, center, half_step, .. } = window;
     let im = coordinate(row, height, center.1, half_step.1);
     for (column, count) in counts.iter_mut().enumerate() {
-        let re = coordinate(column, width, center.0, half_step.0);
-        let (mut x, mut y, mut n) = (0.0, 0.0, 0);
-        while n < limit && x * x + y * y <= 4.0 {
-            (x, y) = (x * x - y * y + re, 2.0 * (x * y) + im);
-            n += 1;
-        }
-        *count = n;
+        *count = escape_time((coordinate(column, width, center.0, half_step.0), im), limit);
     }
 }
 
@@ -51,7 +43,9 @@ pub fn versions(setup: &Setup) -> Result<Versions> {
     let work = Work { shape: format!("{n}² f32"), amount: (pixels, "pixel"), operations, ..Work::default() };
     let mut case = Case::new(setup, work, || Ok(Buffer::filled(0u32, n * n)), |a, b| difference(a, b));
 
-    let plain = |name| lines::functions(include_str!("bench.rs"), &["plain_row", name]);
+    let shared =
+        lines::functions(include_str!("escape.rs"), &["coordinate", "step", "is_inside", "escape_time"]);
+    let plain = |name| shared + lines::functions(include_str!("bench.rs"), &["plain_row", name]);
     case.serial(plain("serially"), move |counts| serially(counts, window, LIMIT))?;
     case.rayon(plain("with_rayon"), move |counts| with_rayon(counts, window, LIMIT))?;
     let single_source =

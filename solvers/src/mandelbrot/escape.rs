@@ -38,7 +38,7 @@ fn is_inside<T: Real>((x, y): (T, T)) -> bool {
 
 /// The iterations until |z| > 2, or `limit`.
 #[offload(routine)]
-fn escape_time<T: Real>(c: (T, T), limit: u32) -> u32 {
+pub fn escape_time<T: Real>(c: (T, T), limit: u32) -> u32 {
     let (mut z, mut n) = ((T::zero(), T::zero()), 0);
     // Most points leave at once, and are spared a whole block.
     for _ in 0..FIRST_STEPS {
