@@ -4,8 +4,10 @@
 use super::pairs::{Atom, Effect, Model, distance_squared};
 use hetdsl::{Buffer, Real, offload};
 
-/// The cut-off spans this many cells. Two leave 40% fewer atoms to look at than one.
-pub const REACH: u32 = 2;
+/// The cut-off spans this many rows of cells along y and along z.
+pub const REACH: u32 = 3;
+/// A row is cut this much finer, since an atom looks only at the cells in it that the cut-off's sphere meets.
+pub const FINER: u32 = 3;
 
 /// Cells that tile all space. Those that are `counts` apart share one list, which makes the grid periodic, and
 /// keeps it small where space is mostly empty.
@@ -15,17 +17,20 @@ pub struct Grid<T> {
     pub origin: [T; 3],
     pub cells_per_length: [T; 3],
     pub counts: [u32; 3],
+    /// The cut-off, with a margin for rounding.
+    pub radius: T,
 }
 
 #[offload]
 impl<T: Real> Grid<T> {
-    fn locate(self, atom: Atom<T>) -> [u32; 3] {
-        let mut cell = [0; 3];
+    /// An atom's cell, and how far into it the atom lies, in cells.
+    fn locate(self, atom: Atom<T>) -> ([u32; 3], [T; 3]) {
+        let (mut cell, mut within) = ([0; 3], [T::zero(); 3]);
         for k in 0..3 {
             let position = (atom[k] - self.origin[k]) * self.cells_per_length[k];
-            cell[k] = position.to_u32().unwrap_or(0) % self.counts[k];
+            (cell[k], within[k]) = (position.to_u32().unwrap_or(0) % self.counts[k], position.fract());
         }
-        cell
+        (cell, within)
     }
 
     fn index(self, cell: [u32; 3]) -> usize {
@@ -40,6 +45,25 @@ impl<T: Real> Grid<T> {
     /// The first of those cells, round `centre`.
     fn first(self, axis: usize, centre: u32) -> u32 {
         (centre + REACH * (self.counts[axis] - 1)) % self.counts[axis]
+    }
+
+    /// The least distance along `axis` to the `step`-th of them. On a short axis a list has several places.
+    fn gap(self, axis: usize, step: u32, within: T, length: T) -> T {
+        let lowest = T::of(f64::from(step as f32 - REACH as f32)) - within;
+        if self.counts[axis] > 2 * REACH {
+            lowest.max(-T::one() - lowest).max(T::zero()) * length
+        } else {
+            T::zero()
+        }
+    }
+
+    /// The cells of a row that lie within `half` of an atom. The last may be up to a whole grid too far along.
+    fn chord(self, centre: u32, within: T, half: T) -> (u32, u32) {
+        let (cells, width) = (half * self.cells_per_length[0], self.counts[0]);
+        let [back, ahead] =
+            [cells + T::one() - within, cells + within].map(|far| far.to_u32().unwrap_or(width).min(width));
+        let left = self.wrap(0, centre + width - back);
+        (left, left + width.min(back + ahead + 1))
     }
 
     /// A cell that may lie up to a whole grid too far along `axis`.
@@ -64,7 +88,7 @@ pub fn sort<T: Real>(atoms: &[Atom<T>], grid: Grid<T>) -> Sorted<T> {
     let (n, cells) = (atoms.len(), grid.counts.iter().product::<u32>() as usize);
     let mut starts = Buffer::filled(0u32, cells + 1);
     for i in 0..n {
-        starts[grid.index(grid.locate(atoms[i]))] += 1;
+        starts[grid.index(grid.locate(atoms[i]).0)] += 1;
     }
     let (mut next, mut total) = (Buffer::filled(0u32, cells + 1), 0);
     for cell in 0..=cells {
@@ -76,7 +100,7 @@ pub fn sort<T: Real>(atoms: &[Atom<T>], grid: Grid<T>) -> Sorted<T> {
     let (mut slots, mut numbers) = (Buffer::filled(0u32, n), Buffer::filled(0u32, n));
     let mut sorted = Buffer::filled([T::zero(); 4], n);
     for i in 0..n {
-        let cell = grid.index(grid.locate(atoms[i]));
+        let cell = grid.index(grid.locate(atoms[i]).0);
         let slot = next[cell];
         (sorted[slot as usize], numbers[slot as usize], slots[i]) = (atoms[i], i as u32, slot);
         next[cell] += 1;
@@ -89,15 +113,22 @@ pub fn sort<T: Real>(atoms: &[Atom<T>], grid: Grid<T>) -> Sorted<T> {
 pub fn near_pairs<T: Real>(sorted: &Sorted<T>, effects: &mut [Effect<T>], grid: Grid<T>, model: Model<T>) {
     let Sorted { atoms, starts, numbers, .. } = sorted;
     let final_atom = (atoms.len() as u32).saturating_sub(1);
+    let lengths = grid.cells_per_length.map(T::recip);
     for i in 0..effects.len() {
         let a = atoms[i];
         let own = numbers[i] - numbers[i] % model.excluded;
-        let [x, y, z] = grid.locate(a);
-        let (left, front, bottom) = (grid.first(0, x), grid.first(1, y), grid.first(2, z));
-        let (right, width) = (left + grid.span(0), grid.counts[0]);
+        let ([x, y, z], within) = grid.locate(a);
+        let (front, bottom, width) = (grid.first(1, y), grid.first(2, z), grid.counts[0]);
         let mut sum = [T::zero(); 5];
         for dz in 0..grid.span(2) {
             for dy in 0..grid.span(1) {
+                let (across, up) =
+                    (grid.gap(1, dy, within[1], lengths[1]), grid.gap(2, dz, within[2], lengths[2]));
+                let rest = grid.radius * grid.radius - across * across - up * up;
+                if rest < T::zero() {
+                    continue;
+                }
+                let (left, right) = grid.chord(x, within[0], rest.sqrt());
                 let row = grid.index([0, grid.wrap(1, front + dy), grid.wrap(2, bottom + dz)]);
                 // The cells of a row hold one run of atoms, which may wrap round from the row's end to its start.
                 let start = |cell: u32| starts[row + cell as usize];

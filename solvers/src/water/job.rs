@@ -1,6 +1,6 @@
 //! A system and parameters in; atoms, model and cell grid as the kernels want them, and a way to run them, out.
 
-use super::cells::{self, Grid, REACH};
+use super::cells::{self, FINER, Grid, REACH};
 use super::pairs::{self, Atom, Effect, Model};
 use super::system::MAX_ATOMS;
 use super::twin::Twin;
@@ -101,8 +101,9 @@ impl<T: Float> Job<T> {
 /// Cells for atoms within `extent` of each other round the origin, with no more lists than atoms.
 fn grid<T: Float>(extent: [f64; 3], periodic: bool, cutoff: f64, atoms: usize) -> Grid<T> {
     // The margin covers the rounding of an atom's position in the grid.
-    let least = extent
-        .map(|extent| (cutoff / f64::from(REACH)).max(SMALLEST_CELL) + 4.0 * extent * T::epsilon().into());
+    let margin = |extent: f64| 4.0 * extent * T::epsilon().into();
+    let size = (cutoff / f64::from(REACH)).max(SMALLEST_CELL);
+    let least: [f64; 3] = from_fn(|k| size / f64::from(if k == 0 { FINER } else { 1 }) + margin(extent[k]));
     let across: [f64; 3] = from_fn(|k| (extent[k] / least[k]).floor().max(1.0));
     let mut counts = across;
     while counts.iter().product::<f64>() > atoms as f64 {
@@ -116,6 +117,7 @@ fn grid<T: Float>(extent: [f64; 3], periodic: bool, cutoff: f64, atoms: usize) -
         origin: extent.map(|extent| T::of(-extent / 2.0)),
         cells_per_length: cells_per_length.map(T::of),
         counts: counts.map(|count| count as u32),
+        radius: T::of(cutoff + margin(cutoff + extent.iter().sum::<f64>())),
     }
 }
 

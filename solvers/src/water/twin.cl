@@ -62,25 +62,38 @@ kernel void all_pairs(global const real4 *restrict atoms, global Effect *restric
 }
 
 #ifdef REACH
-// Neighbouring items share cells, so their loads are broadcasts from the cache.
+// Neighbouring items share cells, so their loads come from the cache.
 kernel void near_pairs(global const real4 *restrict atoms, global const uint *restrict starts,
                        global const uint *restrict numbers, global Effect *restrict effects,
-                       const real4 origin, const real4 cells_per_length, const uint4 counts, const Model m) {
+                       const real4 origin, const real4 cells_per_length, const uint4 counts, const real radius,
+                       const Model m) {
     const uint i = get_global_id(0);
     if (i >= N) return;
     const real4 a = atoms[i];
     const uint own = numbers[i] - numbers[i] % EXCLUDED;
     const uint4 span = min(counts, 2u * REACH + 1);
-    const uint4 low = (convert_uint4_sat((a - origin) * cells_per_length) + REACH * (counts - 1)) % counts;
-    const uint right = low.x + span.x;
+    const real4 position = (a - origin) * cells_per_length, within = position - trunc(position);
+    const uint4 centre = convert_uint4_sat(position) % counts, low = (centre + REACH * (counts - 1)) % counts;
+    // On a short axis a list has several places, so no row is known to be far.
+    const real depth = counts.y > 2 * REACH ? 1 / cells_per_length.y : 0;
+    const real height = counts.z > 2 * REACH ? 1 / cells_per_length.z : 0;
     Effect sum = {0, 0, 0, 0, 0};
     for (uint dz = 0, z = low.z; dz < span.z; dz++, z = z + 1 == counts.z ? 0 : z + 1)
         for (uint dy = 0, y = low.y; dy < span.y; dy++, y = y + 1 == counts.y ? 0 : y + 1) {
+            const real front = (real)dy - REACH - within.y, bottom = (real)dz - REACH - within.z;
+            const real across = fmax(fmax(front, -1 - front), 0) * depth, up = fmax(fmax(bottom, -1 - bottom), 0) * height;
+            const real rest = radius * radius - across * across - up * up;
+            if (rest < 0) continue;
+            const real cells = sqrt(rest) * cells_per_length.x;
+            const uint back = min(convert_uint_sat(cells + 1 - within.x), counts.x);
+            const uint ahead = min(convert_uint_sat(cells + within.x), counts.x);
+            const uint left = centre.x - back + (centre.x < back ? counts.x : 0);
+            const uint right = left + min(counts.x, back + ahead + 1);
             global const uint *row = starts + (z * counts.y + y) * counts.x;
             // One loop takes both runs of a row that wraps round, so that a warp stays together.
             const uint begin = row[0], end = row[counts.x];
             const uint last = right > counts.x ? row[right - counts.x] + (end - begin) : row[right];
-            for (uint k = row[low.x]; k < last; k++) {
+            for (uint k = row[left]; k < last; k++) {
                 const uint j = k < end ? k : k - (end - begin);
                 const real4 b = atoms[j];
                 const real r2 = distance_squared(a, b, m);

@@ -68,7 +68,7 @@ impl<T: Float> Twin<T> {
         assert_eq!([sorted.atoms.len(), effects.len()], [self.atoms; 2]);
         assert_eq!(sorted.starts.len(), grid.counts.iter().product::<u32>() as usize + 1);
         let [origin, cells_per_length] =
-            [grid.origin, grid.cells_per_length].map(|[x, y, z]| [x, y, z, T::zero()]);
+            [grid.origin, grid.cells_per_length].map(|[x, y, z]| [x, y, z, T::one()]);
         let counts = [grid.counts[0], grid.counts[1], grid.counts[2], 1];
         let arguments = [
             read(&sorted.atoms),
@@ -78,6 +78,7 @@ impl<T: Float> Twin<T> {
             value(&origin),
             value(&cells_per_length),
             value(&counts),
+            value(&grid.radius),
             value(&self.model),
         ];
         // SAFETY: the arguments match the kernel's, cells are taken modulo the grid, `sort` makes starts that
