@@ -53,6 +53,8 @@ mod real;
 mod split;
 mod stats;
 mod threads;
+#[allow(dead_code, reason = "the mirror is only described")]
+mod uninit;
 
 pub use device::{Device, devices, wait};
 pub use error::Error;
@@ -62,6 +64,7 @@ pub use error::Error;
 /// | a function, with `(routine)` | Kernels may call it. |
 /// | a struct or an enum | Kernels and arrays may hold it, or borrow it if it owns arrays. |
 /// | a struct, with `(unsafe(foreign = T))` | It has the layout of another crate's `T`, which kernels may then hold. |
+/// | a function, with `(foreign = f)` | Kernels run it where they call another crate's `f`. |
 /// | an `impl` block of such a type | Its methods and operators are routines. With `(foreign)`, it is only for kernels. |
 /// | a loop in such a function | Clauses, such as `seq`, `tile(32, 32)` or `unsafe(independent)`. |
 pub use hetdsl_macros::offload;

@@ -34,8 +34,7 @@ const ORDERINGS: &str = "is_eq is_ge is_gt is_le is_lt is_ne then_with";
 
 const ARRAYS: &str = "as_slice contains end first get get_unchecked is_empty last len split_at start";
 
-const NDARRAYS: &str =
-    "column dim dot index_axis len_of ncols ndim nrows raw_dim row shape slice sum t uget view";
+const NDARRAYS: &str = "column dim dot index_axis len_of mean ncols ndim nrows pow2 raw_dim row shape slice sum t to_owned uget view";
 
 const COMPLEX: &str = "arg conj inv l1_norm norm norm_sqr powu scale to_polar unscale";
 
@@ -50,10 +49,11 @@ const CONVERSIONS: &str = "cis from from_be_bytes from_bits from_f32 from_f64 fr
     from_polar from_u32 from_u64 from_u8 from_usize new of";
 
 /// The free functions, each with the start of its full name.
-pub const FUNCTIONS: [(&str, &str); 9] = [
+pub const FUNCTIONS: [(&str, &str); 10] = [
     ("swap", "core::mem::swap"),
     ("replace", "core::mem::replace"),
     ("take", "core::mem::take"),
+    ("transmute_copy", "core::mem::transmute_copy"),
     ("min", "core::cmp::min"),
     ("max", "core::cmp::max"),
     ("from_fn", "core::array::from_fn"),
@@ -128,7 +128,8 @@ pub fn mutates(name: &str) -> bool {
 
 /// Whether a trait of `std` or of `num_traits` gives the method to references and `Vec`s too.
 pub fn is_of_trait(name: &str) -> bool {
-    has(NUMBERS, name) && !has("abs signum div_euclid rem_euclid", name) || has("as_mut as_ref pow inv", name)
+    has(NUMBERS, name) && !has("abs signum div_euclid rem_euclid", name)
+        || has("as_mut as_ref pow inv to_owned", name)
 }
 
 pub fn family(method: &str) -> Family {

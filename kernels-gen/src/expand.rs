@@ -9,7 +9,7 @@ use crate::front::{cfg, groups, shown};
 use crate::glue;
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote};
-use syn::parse::Parser;
+use syn::parse::{ParseStream, Parser};
 use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Item, Token, parse_quote};
@@ -56,14 +56,25 @@ pub fn translation_unit(expansions: &[Expansion]) -> String {
 fn compile(arguments: TokenStream, item: TokenStream, hints: &Hints, shown: bool) -> Expansion {
     let mut expansion = Expansion::default();
     let report = &mut expansion.report;
-    let Arguments { routine, fast_math, foreign, mirrored } = Arguments::parse(arguments, report);
+    let Arguments { routine, fast_math, foreign, is_unsafe, mirrored, aliases } =
+        Arguments::parse(arguments, report);
     let options = glue::Options { fast_math, is_foreign: foreign, hints };
     expansion.tokens = match (syn::parse2(item.clone()), mirrored) {
+        (Ok(Item::Fn(function)), Some(foreign)) => {
+            glue::foreign_routine(&function, &foreign, &options, report)
+        }
         (Ok(Item::Fn(function)), _) if routine => glue::free_routine(function, &options, report),
         (Ok(Item::Fn(function)), _) => return offload_function(function, &options, shown, expansion),
         (Ok(Item::Impl(block)), _) => glue::routines_of_impl(block, &options),
         (Ok(Item::Struct(record)), Some(foreign)) => {
-            item.into_iter().chain(glue::foreign_record(&record, &foreign)).collect()
+            if !is_unsafe {
+                report.refuse(
+                    Span::call_site(),
+                    "kernels trust a description of a layout",
+                    "write `unsafe(foreign = ..)`",
+                );
+            }
+            item.into_iter().chain(glue::foreign_record(&record, &foreign, &aliases)).collect()
         }
         (Ok(Item::Struct(record)), None) => {
             item.into_iter().chain(glue::record(&record, hints, report)).collect()
@@ -165,24 +176,37 @@ struct Arguments {
     routine: bool,
     fast_math: bool,
     foreign: bool,
-    /// The type in `unsafe(foreign = Type)`.
+    is_unsafe: bool,
+    /// What `unsafe(foreign = Type)` or `foreign = function` names.
     mirrored: Option<syn::Type>,
+    aliases: Vec<glue::Alias>,
 }
 
 impl Arguments {
+    fn parse_foreign(input: ParseStream) -> syn::Result<Arguments> {
+        let named = |input: ParseStream| {
+            let (word, _): (Ident, Token![=]) = (input.parse()?, input.parse()?);
+            if word == "foreign" { input.parse() } else { Err(input.error("")) }
+        };
+        let is_unsafe = input.parse::<Option<Token![unsafe]>>()?.is_some();
+        let mirrored = Some(if is_unsafe {
+            let inner;
+            syn::parenthesized!(inner in input);
+            named(&inner)?
+        } else {
+            named(input)?
+        });
+        let mut aliases = Vec::new();
+        while input.parse::<Option<Token![,]>>()?.is_some() && !input.is_empty() {
+            aliases.push((input.parse()?, input.parse::<Token![=]>().and_then(|_| input.parse())?));
+        }
+        Ok(Arguments { is_unsafe, mirrored, aliases, ..Arguments::default() })
+    }
+
     fn parse(tokens: TokenStream, report: &mut Report) -> Arguments {
         let mut arguments = Arguments::default();
-        let mirrored = |input: syn::parse::ParseStream| {
-            let inner;
-            input.parse::<Token![unsafe]>()?;
-            syn::parenthesized!(inner in input);
-            inner.parse::<Ident>().and_then(|word| {
-                if word == "foreign" { inner.parse::<Token![=]>() } else { Err(inner.error("")) }
-            })?;
-            inner.parse()
-        };
-        if let Ok(mirrored) = mirrored.parse2(tokens.clone()) {
-            return Arguments { mirrored: Some(mirrored), ..arguments };
+        if let Ok(described) = Arguments::parse_foreign.parse2(tokens.clone()) {
+            return described;
         }
         let way_out = "an item takes `routine`, `fast_math` and `foreign`; clauses go on loops";
         let Ok(words) = Punctuated::<Ident, Token![,]>::parse_terminated.parse2(tokens.clone()) else {

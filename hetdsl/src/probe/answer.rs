@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 /// The verdict `V` says whether rustc has found what was asked for. If not, the runtime still may.
 #[derive(Clone, Copy)]
-pub struct Answer<V, A>(pub(crate) A, PhantomData<V>);
+pub struct Answer<V, A>(pub(crate) A, pub(super) PhantomData<V>);
 
 #[derive(Clone, Copy)]
 pub struct Found;

@@ -31,8 +31,14 @@ use family as f;
 /// The family `F` is built in for `Self`, with an `R` on the other side.
 pub trait Builtin<F, R: ?Sized> {}
 
-/// A number, a `Complex` or a reference to one.
+/// A number, a `Complex`, an ndarray or a reference to one.
 pub trait Operand {}
+
+/// An ndarray or a reference to one.
+pub trait Ndarray {}
+impl<S: ndarray::RawData, D> Ndarray for ndarray::ArrayBase<S, D> {}
+impl<T, D> Ndarray for ndarray::ArrayRef<T, D> {}
+impl<T: Ndarray + ?Sized> Ndarray for &T {}
 
 /// An array whose elements are `Item`s.
 pub trait Sequence {
@@ -60,6 +66,8 @@ scalars!(bool, u8, u16, u32, u64, usize, i8, i16, i32, i64, isize, f32, f64, cha
 scalars!(Ord: [bool, u8, u16, u32, u64, usize, i8, i16, i32, i64, isize, char, std::cmp::Ordering]);
 
 impl<T: Operand> Operand for Complex<T> {}
+impl<S: ndarray::RawData, D> Operand for ndarray::ArrayBase<S, D> {}
+impl<T, D> Operand for ndarray::ArrayRef<T, D> {}
 impl<T: Operand + ?Sized> Operand for &T {}
 impl<T: Operand + ?Sized> Operand for &mut T {}
 impl<T: Operand + ?Sized, R: Operand + ?Sized> Builtin<f::Arithmetic, R> for T {}

@@ -1,14 +1,14 @@
 //! Chooses what an operator, a method or a call means in a kernel by the real types involved.
 
 use super::answer::{Answer, Found, Missing};
-use super::builtin::{Builtin, family};
+use super::builtin::{Builtin, Ndarray, Sequence, family};
 use super::describer::Callee;
 use super::guard::Unopposed;
 use super::registry;
 use super::routine::{Method, Name, Owner, Routine};
-use super::slot::{Pair, Slot, by_tier};
+use super::slot::{Pair, Pointer, Slot, by_tier};
 use family::Family;
-use kernels_gen::builtins::Family as Kind;
+use kernels_gen::builtins::{Family as Kind, key};
 use std::any::type_name;
 use std::marker::PhantomData;
 use std::ops::Deref;
@@ -25,7 +25,32 @@ impl PlainFunction {
 by_tier! {
     routine:
     0 [T: Routine] T => () -> Answer<Found, Callee> { Answer::new(Callee::Routine(T::describe)) }
-    1 [T] T => () -> Answer<Missing, Callee> { Answer::new(Callee::Missing("")) }
+    1 [T] T => () -> Answer<Missing, Callee> {
+        Answer::new(registry::function(typeid::of::<T>()).map_or(Callee::Missing(""), Callee::Routine))
+    }
+}
+
+fn dereferenced<V, T: ?Sized>() -> Answer<V, Callee> {
+    let find =
+        |(name, owner)| registry::method(typeid::of::<T>(), key(name), Some(key(owner)), typeid::of::<()>());
+    Answer::new(Callee::Dereferenced(
+        type_name::<T>(),
+        [("deref", "Deref"), ("deref_mut", "DerefMut")].map(find),
+    ))
+}
+
+by_tier! {
+    /// What `*` means. On a standard pointer it only follows that, and on an array it gives the elements.
+    pointer:
+    0 [T: Pointer] T => () -> Answer<Found, Callee> { Answer::new(Callee::Builtin) }
+    1 [T: Builtin<family::Plain, ()> + ?Sized] T => () -> Answer<Found, Callee> { Answer::new(Callee::Builtin) }
+    2 [T: Deref + ?Sized] T where [T::Target: Sequence] => () -> Answer<Found, Callee> { dereferenced::<_, T>() }
+    3 [T: ?Sized] T => () -> Answer<Missing, Callee> {
+        match dereferenced::<Missing, T>() {
+            Answer(Callee::Dereferenced(ty, [None, _]), _) => Answer::new(Callee::Missing(ty)),
+            described => described,
+        }
+    }
 }
 
 pub struct AnyOwner;
@@ -110,8 +135,11 @@ by_tier! {
     3 [const N: u64, T: std::ops::Index<R> + ?Sized, W, R, A] Call<N, T, family::Index, W, R, A, (), ()> => () -> Answer<Missing, Callee> {
         Answer::new(Callee::Missing(type_name::<T>()))
     }
-    4 [const N: u64, T: Deref + ?Sized, F: Inherited, W, R: ?Sized, A] Call<N, T, F, W, R, A, (), ()> where [T::Target: Builtin<family::Index, ()>] => () -> Answer<Found, Callee> {
+    3 [const N: u64, T: Ndarray + ?Sized, W, R: ndarray::ScalarOperand, A] Call<N, T, family::Arithmetic, W, R, A, (), ()> => () -> Answer<Found, Callee> {
         Answer::new(Callee::Builtin)
+    }
+    4 [const N: u64, T: Deref + ?Sized, F: Inherited, W, R: ?Sized, A] Call<N, T, F, W, R, A, (), ()> where [T::Target: Builtin<family::Index, ()>] => () -> Answer<Found, Callee> {
+        dereferenced::<_, T>()
     }
     5 [const N: u64, T: num_traits::Float, F: Family, W: Wanted, R: ?Sized, I: ?Sized, X: ?Sized] Call<N, T, F, W, R, Pair<I, X>, (), ()> => () -> Answer<Missing, Callee> {
         looked_up::<N, T, F, W, R, I>(true)
@@ -121,14 +149,14 @@ by_tier! {
     }
     7 [const N: u64, T: ?Sized, F: Family, W: Wanted, R: ?Sized, I: ?Sized, X: ?Sized] Call<N, T, F, W, R, Pair<I, X>, (), ()> => () -> Answer<Missing, Callee> {
         // These come from `ToPrimitive` and `Into`, whatever the bound is called.
-        let converts = ["from", "to_f32", "to_f64", "to_usize", "to_i32", "to_i64", "to_u32", "to_u8"].iter().any(|name| kernels_gen::builtins::key(name) == N);
+        let converts = ["from", "to_f32", "to_f64", "to_usize", "to_i32", "to_i64", "to_u32", "to_u8"].iter().any(|name| key(name) == N);
         looked_up::<N, T, F, W, R, I>(converts)
     }
 }
 
 impl<V> Answer<V, Callee> {
     pub fn is_builtin(&self) -> bool {
-        matches!(self.0, Callee::Builtin)
+        matches!(self.0, Callee::Builtin | Callee::Dereferenced(..))
     }
 
     pub fn is_routine(&self) -> bool {
@@ -143,6 +171,15 @@ impl<V> Answer<V, Callee> {
     /// `outcome` has the result of the call that the [guard](super::guard) describes.
     pub fn unless_opposed<T>(self, _outcome: Slot<T>) -> Self {
         self.provided(typeid::of::<T>() == typeid::of::<Unopposed>())
+    }
+
+    /// A routine holds only if the two types are the same.
+    pub fn or_builtin<A: ?Sized, B>(self, _: Slot<A>, _: Slot<B>) -> Self {
+        if self.is_routine() && typeid::of::<A>() == typeid::of::<B>() {
+            self
+        } else {
+            Answer::new(Callee::Builtin)
+        }
     }
 
     /// A function that is no routine is built in if its full name starts so.

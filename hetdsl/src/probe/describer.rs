@@ -14,6 +14,8 @@ pub type Describe = fn(&mut Describer) -> Filling;
 pub enum Callee {
     Builtin,
     Routine(Describe),
+    /// Built in for what a type dereferences to. These are its name, its `deref` and its `deref_mut`.
+    Dereferenced(&'static str, [Option<Describe>; 2]),
     /// With the name of the type that lacks it, if there is one.
     Missing(&'static str),
 }
@@ -42,6 +44,18 @@ impl Fill for Callee {
         match (self, &body.holes[holes.len()]) {
             (Callee::Builtin, _) => Filling::Builtin,
             (Callee::Routine(describe), _) => describe(describer),
+            (Callee::Dereferenced(ty, routines), _) => {
+                let unusable = || {
+                    Filling::Unusable(format!(
+                        "dereference a `{ty}`, unless it and its `Deref` have `#[offload]`"
+                    ))
+                };
+                Filling::Dereferenced(
+                    routines
+                        .map(|routine| routine.map_or_else(unusable, |describe| describe(describer)))
+                        .into(),
+                )
+            }
             (Callee::Missing(""), name) => {
                 Filling::Unusable(format!("call `{name}`, which is neither built in nor a routine"))
             }

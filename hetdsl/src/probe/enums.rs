@@ -112,7 +112,7 @@ fn laid_out(name: &str, size: usize, align: usize, sampled: Vec<Sampled>) -> Ty 
     let samples: Option<Vec<_>> = sampled.iter().map(|variant| variant.2.clone()).collect();
     let variants: Vec<_> = sampled
         .into_iter()
-        .map(|(name, fields, _)| super::types::structure(name, size, align, fields))
+        .map(|(name, fields, _)| Ty::Struct(super::types::structure(name, size, align, fields).into()))
         .collect();
     let mut choice = Enum { name: name.into(), size, align, variants, tag: None };
     choice.tag = samples.filter(|_| size > 0).and_then(|samples| tag(&choice, &samples));

@@ -5,8 +5,8 @@
 //! of the same name for every type, which rustc tries last on each, and calls it on a *witness* of the receiver's
 //! type. If that call gives [`Unopposed`], nothing of the user's came first.
 
-use super::builtin::{Builtin, Operand, Sequence, family};
-use super::slot::{Pointer, Slot, by_tier};
+use super::builtin::{Builtin, Operand, family};
+use super::slot::{Slot, by_tier};
 use crate::memory::{Buffer, Local, Slice};
 use std::ops::Deref;
 
@@ -53,7 +53,7 @@ impl<T: ?Sized> Slot<T, 1> {
 by_tier! {
     witness:
     0 [T: Complete + ?Sized] T => () -> &mut Inherent { never() }
-    1 [T: Deref + ?Sized] T => () -> &mut T { never() }
+    1 [T: Deref + ?Sized] T where [T::Target: Builtin<family::Plain, ()>] => () -> &mut T { never() }
     2 [T, const N: usize] [T; N] => () -> &mut [T; N] { never() }
     3 [T: ?Sized] T => () -> &mut Inherent { never() }
 }
@@ -62,17 +62,8 @@ by_tier! {
     /// The witness for a method that `Vec`s or fixed arrays have themselves.
     wrapper:
     0 [T: Builtin<family::Plain, ()> + ?Sized] T => () -> &mut Inherent { never() }
-    1 [T: Deref + ?Sized] T => () -> &mut T { never() }
+    1 [T: Deref + ?Sized] T where [T::Target: Builtin<family::Plain, ()>] => () -> &mut T { never() }
     2 [T: ?Sized] T => () -> &mut Inherent { never() }
-}
-
-by_tier! {
-    /// Whether `*` on this type only follows a pointer, or gives an array's elements.
-    is_pointer:
-    0 [T: Pointer] T => () -> bool { true }
-    1 [T: Builtin<family::Plain, ()> + ?Sized] T => () -> bool { true }
-    2 [T: Deref + ?Sized] T where [T::Target: Sequence] => () -> bool { true }
-    3 [T: ?Sized] T => () -> bool { false }
 }
 
 by_tier! {

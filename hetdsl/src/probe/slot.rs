@@ -94,14 +94,15 @@ impl<T> Slot<T> {
         value
     }
 
+    /// A value for code that does not run.
+    pub fn never(self) -> T {
+        unreachable!("only its type is needed")
+    }
+
     /// Like [`Self::pin`]. `reader` gets the type of a closure that hands the same value to its argument.
     pub fn pin_constant<F: Fn(&mut dyn FnMut(&T))>(self, _reader: Slot<F>, value: T, _: F) -> T {
         value
     }
-}
-
-pub fn pin<T>(value: T, _: Slot<T>) -> T {
-    value
 }
 
 /// The standard pointers, which have no methods or public fields of their own.

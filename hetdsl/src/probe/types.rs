@@ -80,14 +80,17 @@ pub(crate) fn opaque<T: ?Sized>() -> Ty {
 }
 
 /// The type of a struct `T` with these fields. One that needs to be dropped is no value, since kernels drop nothing.
-pub fn record<T>(name: &str, fields: Vec<(&str, usize, Ty)>) -> Ty {
-    if needs_drop::<T>() { opaque::<T>() } else { structure(name, size_of::<T>(), align_of::<T>(), fields) }
+pub fn record<T>(name: &str, aliases: &'static [(&str, &str)], fields: Vec<(&str, usize, Ty)>) -> Ty {
+    if needs_drop::<T>() {
+        return opaque::<T>();
+    }
+    Ty::Struct(Struct { aliases, ..structure(name, size_of::<T>(), align_of::<T>(), fields) }.into())
 }
 
-pub(super) fn structure(name: &str, size: usize, align: usize, fields: Vec<(&str, usize, Ty)>) -> Ty {
+pub(super) fn structure(name: &str, size: usize, align: usize, fields: Vec<(&str, usize, Ty)>) -> Struct {
     let fields =
         fields.into_iter().map(|(name, offset, ty)| Field { name: name.into(), offset, ty }).collect();
-    Ty::Struct(Arc::new(Struct { name: name.into(), size, align, fields }))
+    Struct { name: name.into(), size, align, fields, aliases: &[] }
 }
 
 /// The type of an enum `T` without fields.
@@ -117,6 +120,11 @@ layouts!(i8: I8, i16: I16, i32: I32, i64: I64, isize: I64);
 layouts! {
     [] char => Ty::Code(Arc::new(Code { name: "char", scalar: Scalar::U32, valid: (0, char::MAX as i128), variants: Vec::new() }));
     [] std::cmp::Ordering => Ty::Code(Arc::new(ORDERING.clone()));
+    [] ndarray::Axis => record::<Self>("", &[], vec![("0", 0, usize::ty())]);
+    [const N: usize] ndarray::Dim<[usize; N]> => {
+        assert_eq!(size_of::<Self>(), size_of::<[usize; N]>(), "it has no other field");
+        <[usize; N] as DeviceType>::ty()
+    };
     [T] &T => Ty::Code(Arc::new(ADDRESS.clone()));
     [T] &mut T => Ty::Code(Arc::new(ADDRESS.clone()));
 }
@@ -169,12 +177,15 @@ pub(crate) use for_tuples;
 
 macro_rules! tuple {
     ($($field:tt: $ty:ident),*) => {
-        composites!(part, [$($ty),*] ($($ty,)*) => record::<Self>("", vec![$((stringify!($field), offset_of!(Self, $field), part!($ty))),*]));
+        composites!(part, [$($ty),*] ($($ty,)*) => record::<Self>("", &[], vec![$((stringify!($field), offset_of!(Self, $field), part!($ty))),*]));
     };
 }
 
 for_tuples!(tuple);
 composites!(part, [T; const N: usize] [T; N] => Ty::Array(part!(T).into(), N));
 composites!(part, [T] Complex<T> => {
-    record::<Self>("num_complex::Complex", vec![("re", offset_of!(Self, re), part!(T)), ("im", offset_of!(Self, im), part!(T))])
+    record::<Self>("num_complex::Complex", &[], vec![("re", offset_of!(Self, re), part!(T)), ("im", offset_of!(Self, im), part!(T))])
+});
+composites!(part, [T] std::ops::Range<T> => {
+    record::<Self>("core::ops::Range", &[], vec![("start", offset_of!(Self, start), part!(T)), ("end", offset_of!(Self, end), part!(T))])
 });

@@ -246,7 +246,13 @@ impl Index {
                     .map_or("", |(_, rest)| rest.split([',', ')', ':']).next().unwrap_or_default());
                 let receiver =
                     first.trim_end().ends_with("self").then(|| first.contains('&') && first.contains("mut "));
-                index.functions.entry(word(after)).or_default().push(Declaration { is_offloaded, receiver });
+                if !attributes.contains("offload(foreign =") {
+                    index
+                        .functions
+                        .entry(word(after))
+                        .or_default()
+                        .push(Declaration { is_offloaded, receiver });
+                }
             }
         }
         index
@@ -377,7 +383,9 @@ impl Visit<'_> for Reader {
     }
 
     fn visit_item_fn(&mut self, item: &syn::ItemFn) {
-        self.function(&item.attrs, &item.sig, &item.block);
+        if !item.attrs.iter().any(|attr| is_offload(attr) && text(&attr.meta).contains("foreign")) {
+            self.function(&item.attrs, &item.sig, &item.block);
+        }
     }
 
     fn visit_impl_item_fn(&mut self, item: &syn::ImplItemFn) {

@@ -1,8 +1,9 @@
 //! Lowers a function as a routine.
 
 use super::hints::Hints;
-use super::lower::chains::inline_chain_variables;
+use super::lower::chains::{inline_chain_variables, is_plain_iterator, passed_on};
 use super::lower::{Lowered, Lowerer};
+use super::report::Extent;
 use super::tokens::name;
 use crate::ir::Receiver;
 use proc_macro2::{Group, Ident, TokenStream, TokenTree};
@@ -11,8 +12,9 @@ use syn::{FnArg, Type, parse_quote};
 
 pub struct Routine {
     pub lowered: Lowered,
-    /// The probe's copy of the parameters, a receiver among them, and of the body.
+    /// The probe's copy of the parameters, a receiver among them, of the result's type and of the body.
     pub params: Vec<(syn::Pat, Type)>,
+    pub output: Type,
     pub body: syn::Block,
 }
 
@@ -34,7 +36,22 @@ pub fn lower_routine(signature: &syn::Signature, body: &syn::Block, hints: &Hint
         .unwrap_or_else(|| body.clone());
     inline_chain_variables(&mut body);
     let lowerer = Lowerer::new(None, hints, name(&signature.ident), signature.ident.span().into());
-    let mut lowered = lowerer.routine(&mut patterns, &types, &mut body);
+    let passes_on = signature.receiver().is_some()
+        && is_plain_iterator(&name(&signature.ident), types.len() - 1)
+        && passed_on(&mut body).is_some();
+    let mut lowered = lowerer.routine(&mut patterns, &types, &mut body, passes_on);
+    let output = match &signature.output {
+        _ if passes_on => parse_quote!(_),
+        syn::ReturnType::Type(_, ty) => (**ty).clone(),
+        syn::ReturnType::Default => parse_quote!(()),
+    };
+    if matches!(output, Type::ImplTrait(_)) {
+        lowered.report.refuse(
+            Extent::of(&output),
+            "a routine cannot give an `impl Trait`",
+            "return a slice or a value",
+        );
+    }
     lowered.body.receiver = signature.receiver().map(|this| match &*this.ty {
         Type::Reference(reference) if reference.mutability.is_some() => Receiver::Mutable,
         Type::Reference(_) => Receiver::Shared,
@@ -44,7 +61,7 @@ pub fn lower_routine(signature: &syn::Signature, body: &syn::Block, hints: &Hint
         .asyncness
         .iter()
         .for_each(|token| lowered.report.refuse(token.span, "a routine cannot be `async`", ""));
-    Routine { lowered, params: patterns.into_iter().zip(types).collect(), body }
+    Routine { lowered, params: patterns.into_iter().zip(types).collect(), output, body }
 }
 
 /// Renames the variable `self`, since the probe of a method is no method.

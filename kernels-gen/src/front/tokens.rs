@@ -243,6 +243,31 @@ pub fn free_names(expr: &Expr) -> Vec<String> {
     mentioned_names(expr).into_iter().filter(|name| !bound.contains(name)).collect()
 }
 
+/// Whether a closure compiles only where rustc tells it the types of its parameters, as it does for a call's argument
+/// but not for one that has passed through another function.
+pub fn needs_signature(closure: &syn::ExprClosure) -> bool {
+    struct Inspected(Vec<String>);
+    impl Visit<'_> for Inspected {
+        fn visit_expr(&mut self, expr: &Expr) {
+            if let Expr::MethodCall(syn::ExprMethodCall { receiver: base, .. })
+            | Expr::Field(syn::ExprField { base, .. })
+            | Expr::Index(syn::ExprIndex { expr: base, .. })
+            | Expr::Unary(syn::ExprUnary { expr: base, .. })
+            | Expr::Call(syn::ExprCall { func: base, .. }) = expr
+            {
+                self.0.extend(mentioned_names(base));
+            }
+            visit::visit_expr(self, expr);
+        }
+    }
+    let mut inspected = Inspected(Vec::new());
+    inspected.visit_expr(&closure.body);
+    closure.inputs.iter().filter(|pat| !matches!(pat, Pat::Type(_))).any(|pat| {
+        spelling(pat).contains('&')
+            || pattern_variables(pat).iter().any(|(ident, _)| inspected.0.contains(&name(ident)))
+    })
+}
+
 pub fn macro_arguments(mac: &syn::Macro) -> syn::Result<Vec<Expr>> {
     mac.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated).map(Vec::from_iter)
 }

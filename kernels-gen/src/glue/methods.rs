@@ -1,11 +1,12 @@
 //! What stands beside an `impl` block so that kernels can find the core of each method and operator.
 
-use super::routine::{describe, lenient, with_named_generics};
-use super::{Options, quiet, register};
+use super::probe::{quiet, register};
+use super::routine::{Options, describe, input_types, lenient, with_named_generics};
 use crate::builtins;
 use crate::front::clauses::{Strip, is_offload};
 use crate::front::hints::has_free_types;
 use crate::front::lower::OPERATORS;
+use crate::front::lower::chains::SUM;
 use crate::front::tokens::{hidden, last_name, mentioned_names, name, named_type, runtime, spelling};
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
@@ -28,6 +29,9 @@ pub fn routines_of_impl(mut block: syn::ItemImpl, options: &Options) -> TokenStr
             .0
             .push((parse_quote!(Output), parse_quote!(<Self as ::core::ops::Index #arguments>::Output)));
     }
+    if implemented.is_some_and(|last| last.ident == "DerefMut") {
+        associated.0.push((parse_quote!(Target), parse_quote!(<Self as ::core::ops::Deref>::Target)));
+    }
     let is_blanket = original
         .generics
         .type_params()
@@ -39,6 +43,7 @@ pub fn routines_of_impl(mut block: syn::ItemImpl, options: &Options) -> TokenStr
             associated.visit_impl_item_fn_mut(&mut routine);
             method.block.strip_clauses();
             method.attrs.push(lenient());
+            let routine = implemented.and_then(|last| summation(last, &routine)).unwrap_or(routine);
             let provided =
                 implemented.map(|last| provided(last, &routine.sig, &original)).unwrap_or_default();
             impls.extend(
@@ -69,7 +74,10 @@ fn routine_of(block: &syn::ItemImpl, method: &syn::ImplItemFn, options: &Options
     let is_value = named_type(self_ty)
         .and_then(|(name, _)| options.hints.type_item(&name))
         .is_some_and(|item| item.derives.iter().any(|it| it == "Copy"));
-    let demanded = is_value && !has_free_types(&block.generics) && !has_free_types(&signature.generics);
+    let demanded = is_value
+        && function != SUM
+        && !has_free_types(&block.generics)
+        && !has_free_types(&signature.generics);
     let (verdict, described, refusal) = match describe(&signature, &method.block, demanded, options) {
         Ok(described) => (quote!(#runtime::Found), described, quote!()),
         Err(report) => {
@@ -95,7 +103,7 @@ fn routine_of(block: &syn::ItemImpl, method: &syn::ImplItemFn, options: &Options
         .iter()
         .any(|known| Some(known.1) == implemented.as_deref().map(|it| it.trim_end_matches("Assign")));
     let is_registered = is_general
-        && implemented.is_some_and(|it| !["From", "Index", "IndexMut"].contains(&&*it))
+        && implemented.is_some_and(|it| !["From", "Index", "IndexMut", "Sum"].contains(&&*it))
         && (!is_operator || block.generics.params.is_empty());
     let registration = is_registered.then(|| {
         let mut inputs = inputs.map(|inputs| syn::parse2::<Type>(inputs).unwrap_or(parse_quote!(())));
@@ -142,7 +150,9 @@ fn keyed_by_types(
             || OPERATORS.iter().any(|known| known.1 == name.trim_end_matches("Assign"))
     };
     let is_overloaded = path.is_some_and(|last| {
-        !last.arguments.is_none() || is_operator(name(&last.ident)) && signature.ident != "partial_cmp"
+        !last.arguments.is_none()
+            || signature.ident == SUM
+            || is_operator(name(&last.ident)) && signature.ident != "partial_cmp"
     });
     let (own, mut told, mut free) = (names(&signature.generics), mentioned_names(&block.self_ty), Vec::new());
     let mut position = |ty: &Type, is_exact: bool| {
@@ -154,11 +164,7 @@ fn keyed_by_types(
         let last = &free[free.len() - 1];
         quote!(#last)
     };
-    let typed = signature
-        .inputs
-        .iter()
-        .filter_map(|input| if let FnArg::Typed(typed) = input { Some(&*typed.ty) } else { None });
-    let inputs = typed.fold(quote!(()), |before, ty| {
+    let inputs = input_types(signature).fold(quote!(()), |before, ty| {
         let ty = position(ty, is_overloaded);
         quote!(#runtime::Pair<#before, #ty>)
     });
@@ -185,9 +191,21 @@ fn may_be_hidden(path: &syn::Path, function: &str, options: &Options) -> bool {
         .hints
         .functions(function, false)
         .filter_map(|known| known.block.as_ref()?.implemented.as_ref());
-    let is_standard =
-        ["clone", "default", "fmt", "next", "hash", "deref", "deref_mut", "borrow", "not", "sum", "product"]
-            .contains(&function);
+    let is_standard = [
+        "clone",
+        "default",
+        "fmt",
+        "next",
+        "hash",
+        "deref",
+        "deref_mut",
+        "borrow",
+        "not",
+        "sum",
+        "product",
+        SUM,
+    ]
+    .contains(&function);
     path.segments.iter().all(|segment| segment.arguments.is_none())
         && others.into_iter().all(|other| *other == last_name(path))
         && !(is_standard
@@ -228,6 +246,28 @@ fn provided(
             .any(|item| matches!(item, ImplItem::Fn(written) if written.sig.ident == method.sig.ident))
     });
     methods
+}
+
+/// A `Sum` that is one `fold`, as the routine [`SUM`].
+fn summation(implemented: &syn::PathSegment, method: &syn::ImplItemFn) -> Option<syn::ImplItemFn> {
+    let [syn::Stmt::Expr(syn::Expr::MethodCall(fold), None)] = &method.block.stmts[..] else { return None };
+    let (FnArg::Typed(items), &[start, step]) = (method.sig.inputs.first()?, &Vec::from_iter(&fold.args)[..])
+    else {
+        return None;
+    };
+    (implemented.ident == "Sum" && fold.method == "fold" && spelling(&fold.receiver) == spelling(&items.pat))
+        .then_some(())?;
+    let ty = match &implemented.arguments {
+        syn::PathArguments::AngleBracketed(written) => written.args.first()?.clone(),
+        _ => parse_quote!(Self),
+    };
+    let (name, [is_first, total, item]) =
+        (format_ident!("{SUM}"), ["__is_first", "__total", "__item"].map(hidden));
+    Some(parse_quote! {
+        fn #name(#is_first: bool, #total: Self, #item: #ty) -> Self {
+            if #is_first { #start } else { (0..1).map(|_| #item).fold(#total, #step) }
+        }
+    })
 }
 
 /// Replaces `Self::Output` and its like by what the impl block says, as they mean nothing outside it.

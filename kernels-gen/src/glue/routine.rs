@@ -1,8 +1,8 @@
 //! What stands beside a free routine so that kernels can find its core: a struct of the same name.
 
-use super::{Options, answers, ask_rustc, encoded, quiet, register};
+use super::probe::{answers, ask_rustc, encoded, quiet, register};
 use crate::front::clauses::Strip;
-use crate::front::hints::has_free_types;
+use crate::front::hints::{Hints, has_free_types};
 use crate::front::report::Report;
 use crate::front::routine::{Routine, lower_routine};
 use crate::front::tokens::{hidden, runtime};
@@ -10,6 +10,13 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::visit_mut::{self, VisitMut};
 use syn::{FnArg, GenericParam, Type, parse_quote};
+
+pub struct Options<'a> {
+    pub fast_math: bool,
+    /// Whether an `impl` block only describes another crate's.
+    pub is_foreign: bool,
+    pub hints: &'a Hints,
+}
 
 pub fn free_routine(mut function: syn::ItemFn, options: &Options, report: &mut Report) -> TokenStream {
     let signature = with_named_generics(&function.sig);
@@ -29,11 +36,7 @@ pub fn free_routine(mut function: syn::ItemFn, options: &Options, report: &mut R
     let described =
         described.map_err(|refusals| report.append(refusals)).unwrap_or(quote!(#runtime::Filling::Builtin));
     let syn::Signature { ident, output, unsafety, generics, .. } = &signature;
-    let inputs: Vec<_> = signature
-        .inputs
-        .iter()
-        .filter_map(|input| if let FnArg::Typed(typed) = input { Some(&typed.ty) } else { None })
-        .collect();
+    let inputs: Vec<_> = input_types(&signature).collect();
     let (impl_generics, _, where_clause) = generics.split_for_impl();
     let types: Vec<_> = generics.type_params().map(|param| &param.ident).collect();
     let declared = |param: &GenericParam| match param {
@@ -79,6 +82,52 @@ pub fn free_routine(mut function: syn::ItemFn, options: &Options, report: &mut R
     }
 }
 
+/// `function` stands for `foreign`, a function of another crate.
+pub fn foreign_routine(
+    function: &syn::ItemFn,
+    foreign: &Type,
+    options: &Options,
+    report: &mut Report,
+) -> TokenStream {
+    let (runtime, quiet, [describer, known]) = (runtime(), quiet(), ["__describer", "known"].map(hidden));
+    if !function.sig.generics.params.is_empty() {
+        report.refuse(
+            function.sig.ident.span(),
+            "a generic function is described once for each set of types",
+            "",
+        );
+    }
+    let Ok(described) =
+        describe(&function.sig, &function.block, true, options).map_err(|refusals| report.append(refusals))
+    else {
+        return quote!();
+    };
+    let (registration, output) = (
+        register(&syn::Generics::default(), &quote!(#known.routine::<__HetdslInstance, _>(#foreign);)),
+        &function.sig.output,
+    );
+    let inputs = input_types(&function.sig);
+    quote! {
+        #quiet
+        const _: () = {
+            const _: unsafe fn(#(#inputs),*) #output = #foreign;
+            struct __HetdslInstance;
+            impl #runtime::Routine for __HetdslInstance {
+                fn describe(#describer: &mut #runtime::Describer) -> #runtime::Filling { #described }
+            }
+            #registration
+        };
+    }
+}
+
+/// Those of the parameters after the receiver.
+pub(super) fn input_types(signature: &syn::Signature) -> impl Iterator<Item = &Type> {
+    signature
+        .inputs
+        .iter()
+        .filter_map(|input| if let FnArg::Typed(typed) = input { Some(&*typed.ty) } else { None })
+}
+
 /// Allows the loops that kernels are written with.
 pub(super) fn lenient() -> syn::Attribute {
     parse_quote!(#[allow(clippy::needless_range_loop, clippy::manual_memcpy)])
@@ -110,23 +159,14 @@ pub(super) fn describe(
     demanded: bool,
     options: &Options,
 ) -> Result<TokenStream, Report> {
-    let Routine { mut lowered, params, body } = lower_routine(signature, body, options.hints);
-    if let syn::ReturnType::Type(_, ty) = &signature.output
-        && matches!(**ty, Type::ImplTrait(_))
-    {
-        lowered.report.refuse(
-            crate::front::report::Extent::of(ty),
-            "a routine cannot give an `impl Trait`",
-            "return a slice or a value",
-        );
-    }
+    let Routine { mut lowered, params, output, body } = lower_routine(signature, body, options.hints);
     if !lowered.report.is_empty() {
         return Err(lowered.report);
     }
     lowered.body.fast_math = options.fast_math;
     let (unsafety, (patterns, types)): (_, (Vec<_>, Vec<_>)) =
         (&signature.unsafety, params.into_iter().unzip());
-    let output = if let syn::ReturnType::Type(_, ty) = &signature.output { quote!(#ty) } else { quote!(()) };
+
     let copy = quote!(#(let #patterns: #types = loop {};)* (|| -> #output { loop {} #unsafety #body })(););
     let (ask, answers, core, describer) = (
         ask_rustc(&lowered.probe, &quote!(), &copy),

@@ -1,12 +1,12 @@
 //! The block that stands where a kernel's loop or chain stood.
 
-use super::{answers, ask_rustc, demand_of, encoded, quiet};
+use super::probe::{answers, ask_rustc, demand_of, encoded, quiet};
 use crate::front::host::{Kept, Root, Site, site_number};
 use crate::front::lower::captures::{HostPath, Need};
 use crate::front::lower::chains::{Yield, collected, result};
-use crate::front::tokens::{hidden, runtime};
+use crate::front::tokens::{hidden, runtime, spelling};
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{quote, quote_spanned};
+use quote::{format_ident, quote, quote_spanned};
 use syn::visit_mut::{self, VisitMut};
 
 /// Replaces each placeholder. `shown` has the text that stands beside each site for reading, if any.
@@ -69,7 +69,7 @@ fn launch(mut site: Site, number: usize, shown: Option<&str>) -> TokenStream {
     let outputs = match gives {
         Yield::Nothing => quote!(),
         Yield::Value | Yield::Total => quote!(let mut #result = #runtime::Output::new(#value);),
-        Yield::Items => {
+        Yield::Items | Yield::Pairs => {
             quote!(let #items = #runtime::Slot::new(); let mut #collected = #runtime::Collected::new(#items);)
         }
         Yield::Array => {
@@ -79,13 +79,13 @@ fn launch(mut site: Site, number: usize, shown: Option<&str>) -> TokenStream {
     let head = quote! {
         #(#quiet const __HETDSL_OPENCL: &str = #shown;)*
         static __HETDSL_SITE: #runtime::Site = #runtime::Site::new(#core, #is_demanded, #is_nested);
-        let #value = #runtime::Slot::new();
         #outputs
         #ask
     };
     let lends = quote!(use #runtime::Reborrow as _; #(#lends)*);
     if *root == Root::Closure {
         let passed = Site::passed(number);
+        tell_closures(fallback);
         let is_moved = crate::front::tokens::mentioned_names(copy).iter().any(|word| word == "move");
         return quote!({
             let #value = #runtime::Slot::new();
@@ -105,16 +105,46 @@ fn launch(mut site: Site, number: usize, shown: Option<&str>) -> TokenStream {
             quote!(if #is_left { #result.set({ #fallback }); } ::core::mem::drop(#launch); #result.take())
         }
         Yield::Items => quote!(if #is_left { #value.pin({ #fallback }) } else { #collected.finish() }),
+        Yield::Pairs => quote!(if #is_left { #value.pin({ #fallback }) } else { #collected.unzip() }),
         Yield::Array => {
             quote!(if #is_left { #value.pin({ #fallback }) } else { #value.array(#collected, #result.take()) })
         }
     };
-    quote!({
+    let mut body = quote! {
         #head
         let mut #launch = #runtime::Launch::new(&__HETDSL_SITE, #condition);
         #quiet if let ::core::option::Option::Some(#args) = #launch.args() { #lends }
         #run
-    })
+    };
+    if matches!(gives, Yield::Items | Yield::Pairs) {
+        // The type that is expected may tell the items', which is needed before the end.
+        body = quote!(if false { #value.never() } else { #body });
+    }
+    quote!({ let #value = #runtime::Slot::new(); #body })
+}
+
+/// Has each `passed.tell(closure)` among a call's arguments expect the very type of the callee's parameter, from whose
+/// bounds rustc works the closure's signature out.
+fn tell_closures(expr: &mut syn::Expr) {
+    let syn::Expr::Call(call) = expr else { return };
+    let (runtime, callee, count) = (runtime(), hidden("__callee"), call.args.len());
+    let (types, mut is_told): (Vec<_>, _) = ((0..count).map(|n| format_ident!("A{n}")).collect(), false);
+    for (arg, own) in call.args.iter_mut().zip(&types) {
+        if let syn::Expr::MethodCall(tell) = arg
+            && tell.method == "tell"
+            && spelling(&tell.receiver).starts_with("__passed")
+        {
+            tell.args.insert(0, syn::Expr::Verbatim(quote!({
+                fn parameter<#(#types,)* R>(_: &impl FnOnce(#(#types),*) -> R) -> #runtime::Exactly<#own> { #runtime::Exactly::NEW }
+                parameter(&#callee)
+            })));
+            is_told = true;
+        }
+    }
+    if is_told {
+        let function = std::mem::replace(&mut *call.func, syn::parse_quote!(#callee));
+        *expr = syn::Expr::Verbatim(quote!(match #function { #callee => #expr }));
+    }
 }
 
 /// Adds a capture to the launch's arguments. Each borrow ends with its statement. The borrow checker still sees all

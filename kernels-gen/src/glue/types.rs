@@ -1,9 +1,9 @@
 //! The trait impls that make a struct or an enum usable in kernels and in arrays.
 
-use super::{quiet, register};
+use super::probe::{quiet, register};
 use crate::front::hints::Hints;
 use crate::front::report::{Extent, Report};
-use crate::front::tokens::{hidden, member_name, mentioned_names, name, runtime};
+use crate::front::tokens::{hidden, member_name, mentioned_names, name, runtime, spelling};
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use syn::parse_quote;
@@ -16,13 +16,20 @@ fn field_type(field: &syn::Field) -> TokenStream {
     quote!(#runtime::Slot::<#ty>::new().keyed().ty().get())
 }
 
-/// The layout of `ty`, whose fields lie as those of `item` do.
-fn layout(item: &syn::ItemStruct, ty: &TokenStream) -> TokenStream {
+/// A field that another crate's type has through `Deref`, and the fields and indices that lead to it.
+pub type Alias = (Ident, syn::Expr);
+
+/// The layout of `Self`, whose fields lie as those of `item` do.
+fn layout(item: &syn::ItemStruct, aliases: &[Alias]) -> TokenStream {
     let (runtime, ident, label, (_, generics, _)) =
         (runtime(), &item.ident, name(&item.ident), item.generics.split_for_impl());
     let (members, types) = (item.fields.members(), item.fields.iter().map(field_type));
     let labels = item.fields.members().map(|member| member_name(&member));
-    quote!(#runtime::record::<#ty>(#label, [#((#labels, ::core::mem::offset_of!(#ident #generics, #members), #types)),*].into()))
+    let aliases = aliases.iter().map(|(field, path)| {
+        let (field, path) = (name(field), spelling(path).replace('[', ".").replace(']', ""));
+        quote!((#field, #path))
+    });
+    quote!(#runtime::record::<Self>(#label, &[#(#aliases),*], [#((#labels, ::core::mem::offset_of!(#ident #generics, #members), #types)),*].into()))
 }
 
 pub fn record(item: &syn::ItemStruct, hints: &Hints, report: &mut Report) -> TokenStream {
@@ -48,14 +55,14 @@ pub fn record(item: &syn::ItemStruct, hints: &Hints, report: &mut Report) -> Tok
         attrs: &item.attrs,
         fields: item.fields.iter().collect(),
     };
-    described.impls(&layout(item, &quote!(Self)), &lend, hints)
+    described.impls(&layout(item, &[]), &lend, hints)
 }
 
 /// `item` mirrors the layout of `foreign`, a type from another crate.
-pub fn foreign_record(item: &syn::ItemStruct, foreign: &syn::Type) -> TokenStream {
+pub fn foreign_record(item: &syn::ItemStruct, foreign: &syn::Type, aliases: &[Alias]) -> TokenStream {
     let (runtime, quiet, ident, known) = (runtime(), quiet(), &item.ident, hidden("known"));
     let ((impl_generics, generics, where_clause), layout) =
-        (item.generics.split_for_impl(), layout(item, &quote!(Self)));
+        (item.generics.split_for_impl(), layout(item, aliases));
     let registration = register(&item.generics, &quote!(#known.foreign::<#foreign, _>();));
     quote! {
         #quiet

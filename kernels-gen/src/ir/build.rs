@@ -47,10 +47,6 @@ impl Expr {
         Op::Option.of([])
     }
 
-    pub fn some(self) -> Expr {
-        Op::Option.of([self])
-    }
-
     pub fn leave(label: Label, value: Expr) -> Expr {
         Op::Break(label).of([value])
     }
@@ -100,7 +96,7 @@ impl Expr {
     }
 
     pub fn dereferenced(self) -> Expr {
-        Op::Deref.of([self])
+        Op::Deref(None).of([self])
     }
 
     /// A built-in method.

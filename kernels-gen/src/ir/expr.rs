@@ -47,7 +47,8 @@ pub enum Op {
     Field(String),
     /// `base[index]`. The hole holds the routine that it calls, if any.
     Index(Option<Hole>),
-    Deref,
+    /// The hole says whether that goes through a `Deref` of the user's.
+    Deref(Option<Hole>),
     Ref {
         mutable: bool,
     },
@@ -206,7 +207,7 @@ impl Expr {
     /// Whether it names a place, which is read only if its value is needed.
     pub fn is_place(&self) -> bool {
         use Op::*;
-        matches!(self.op, Var(_) | Capture(_) | Field(_) | Index(_) | Deref | Payload(_) | Element)
+        matches!(self.op, Var(_) | Capture(_) | Field(_) | Index(_) | Deref(_) | Payload(_) | Element)
     }
 
     /// What a place is a part of.

@@ -46,7 +46,7 @@ impl Body {
             (Op::Capture(capture), _) => self.captures[capture.index()].clone(),
             (Op::Field(name), [base]) => format!("{base}.{name}"),
             (Op::Index(_), [base, index]) => format!("{base}[{index}]"),
-            (Op::Deref, [pointer]) => format!("(*{pointer})"),
+            (Op::Deref(_), [pointer]) => format!("(*{pointer})"),
             (Op::Ref { mutable }, [place]) => format!("&{}{place}", if *mutable { "mut " } else { "" }),
             (Op::Unary(op, _), [operand]) => {
                 format!("{}{operand}", if *op == UnaryOp::Neg { '-' } else { '!' })

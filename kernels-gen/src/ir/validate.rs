@@ -46,7 +46,7 @@ fn operands(op: &Op) -> std::ops::RangeInclusive<usize> {
     match op {
         Bool(_) | Int(..) | Float(..) | Const(_) | Var(_) | Capture(_) => 0..=0,
         Option | Let { .. } => 0..=1,
-        Repeat(_) | Closure(_) | Field(_) | Deref | Ref { .. } | Unary(..) | Cast(_) | Alias(_) => 1..=1,
+        Repeat(_) | Closure(_) | Field(_) | Deref(_) | Ref { .. } | Unary(..) | Cast(_) | Alias(_) => 1..=1,
         Break(_) | Is(_) | Payload(_) | Count { .. } | GiveUp => 1..=1,
         Range { .. } | Index(_) | Binary(..) | Compound(..) | Assign | While | For(_) | Matches(_) => 2..=2,
         Offset(_) | Steps | Item | Element | Seed => 2..=2,

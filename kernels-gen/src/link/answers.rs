@@ -29,6 +29,8 @@ pub enum Filling {
     Function(Arc<Instance>),
     /// A callee that is the language's own, or a type that the linker need not know.
     Builtin,
+    /// The same, of what the operand dereferences to. These are its `deref` and its `deref_mut`.
+    Dereferenced(Box<[Filling; 2]>),
     /// A constant of this type, or a callee that gives it, which is defined where the macro cannot see.
     Unseen(Ty),
     /// Something that kernels cannot use. The text completes "a kernel cannot".

@@ -2,7 +2,7 @@
 
 use super::answers::{Filling, Instance};
 use super::ty::Ty;
-use super::value::Value;
+use super::value::{Kind, Value};
 use super::{Flow, Frame, Linker};
 use crate::ir::{self, Expr, Hole, Op, Receiver};
 use crate::types::Scalar;
@@ -32,7 +32,9 @@ impl<'a> Linker<'a> {
                 self.call_routine(routine, args)
             }
             (Some(routine), args) => self.eval_all(args).and_then(|args| self.call_routine(routine, args)),
-            (None, [receiver, args @ ..]) if *is_method => self.method_call(receiver, name, args, *ty),
+            (None, [receiver, args @ ..]) if *is_method => {
+                self.method_call(receiver, name, args, [*callee, *ty])
+            }
             (None, [Expr { op: Op::Cast(_), args, .. }])
                 if name == "of" && self.frame().ty(*ty) == Some(&Ty::Scalar(Scalar::F32)) =>
             {
@@ -48,6 +50,28 @@ impl<'a> Linker<'a> {
             Some(Filling::Routine(routine)) => Ok(Some(routine)),
             Some(Filling::Unusable(what)) => self.refuse_callee(what),
             _ => Ok(None),
+        }
+    }
+
+    /// What a built-in operation acts on, if that is behind a `Deref` of the user's. A launch has already followed that
+    /// of a variable which is not `#[offload]`.
+    pub(super) fn behind_deref(
+        &mut self,
+        place: Value<'a>,
+        callee: Option<Hole>,
+        mutable: bool,
+    ) -> Flow<Value<'a>> {
+        let Some(Filling::Dereferenced(routines)) = callee.map(|hole| self.frame().filling(hole)) else {
+            return Ok(place);
+        };
+        match (self.kind(&place), &routines[usize::from(mutable)]) {
+            (Some(Kind::Array(..) | Kind::Growing), _) => Ok(place),
+            (Some(Kind::Struct(_) | Kind::Owner(_) | Kind::Enum(_)), Filling::Routine(routine)) => {
+                let pointer = self.call_routine(routine, vec![place.borrowed()])?;
+                Ok(self.target(&pointer).unwrap_or(pointer))
+            }
+            (_, Filling::Unusable(what)) => self.cannot(&place, what),
+            _ => self.cannot(&place, "dereference this value"),
         }
     }
 

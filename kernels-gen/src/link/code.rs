@@ -4,10 +4,16 @@
 //! operators.
 
 use crate::low::tidy::Draft;
-use crate::low::{self, Expr, Label, Stmt, VarId, Variable};
+use crate::low::{self, ArrayId, Expr, Label, Stmt, VarId, Variable};
 use crate::types::Scalar;
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Mutable {
+    Scalar(VarId),
+    Array(ArrayId),
+}
 
 #[derive(Default)]
 pub struct Code {
@@ -18,12 +24,30 @@ pub struct Code {
     late: RefCell<HashMap<VarId, Vec<Stmt>>>,
     labels: Cell<usize>,
     size: Cell<usize>,
+    /// The size at which each was last changed.
+    changed: RefCell<HashMap<Mutable, usize>>,
 }
 
 impl Code {
     pub fn emit(&self, stmt: Stmt) {
         self.size.set(self.size.get() + 1);
+        let changed = match &stmt {
+            Stmt::Assign(var, _) => Some(Mutable::Scalar(*var)),
+            Stmt::Store(place, _) => Some(Mutable::Array(place.array)),
+            _ => None,
+        };
+        self.changed.borrow_mut().extend(changed.map(|changed| (changed, self.size())));
         self.block.borrow_mut().push(stmt);
+    }
+
+    /// Whether any statement has changed it since the code had this size.
+    pub fn has_changed(&self, mutable: Mutable, size: usize) -> bool {
+        self.changed.borrow().get(&mutable).is_some_and(|last| *last > size)
+    }
+
+    /// Takes the last statement back, if it has this label.
+    pub fn retract(&self, label: Label) {
+        self.block.borrow_mut().pop_if(|last| last.label() == Some(label));
     }
 
     /// Appends statements that were emitted between [`Self::open`] and [`Self::close`].

@@ -3,7 +3,7 @@
 //! A device sees an enum in an array as some unsigned words, out of which its tag and fields are cut.
 
 use super::term::Term;
-use super::ty::{self, Enum, Struct, Tag, Ty};
+use super::ty::{self, Enum, Struct, Tag, Ty, of};
 use super::value::{Kind, Step, Value};
 use super::{Flow, Linker};
 use crate::ir::{Expr, Hole, Op};
@@ -167,12 +167,4 @@ fn packed<'a>(place: &Value<'a>, choice: &Enum, offset: usize, part: &'a Ty) -> 
         (*ty, *packed) = (part, Some((word, start + offset)));
     }
     place
-}
-
-/// A scalar's type, to be borrowed for any time.
-pub fn of(scalar: Scalar) -> &'static Ty {
-    macro_rules! each {
-        ($($name:ident)*) => { match scalar { $(Scalar::$name => const { &Ty::Scalar(Scalar::$name) },)* } };
-    }
-    each!(Bool U8 U16 U32 U64 I8 I16 I32 I64 F32 F64)
 }

@@ -69,7 +69,7 @@ impl<'a> Linker<'a> {
             Const(hole) => self.constant(hole),
             Bool(_) | Int(..) | Float(..) | Cast(_) => self.number(expr),
             Tuple | Array | Repeat(_) | Construct { .. } | Option | Range { .. } | Closure(_) => self.aggregate(expr),
-            Field(_) | Index(_) | Deref | Ref { .. } | Bind => self.projection(expr),
+            Field(_) | Index(_) | Deref(_) | Ref { .. } | Bind => self.projection(expr),
             Unary(..) | Binary(..) | Compound(..) | Assign | Matches(_) | Offset(_) => self.operation(expr),
             Call { .. } | Apply => self.call(expr),
             Let { .. } | Alias(_) | Seed => self.binding(expr).map(|()| Value::unit()),
@@ -91,10 +91,19 @@ impl<'a> Linker<'a> {
                         let part = self.call_routine(routine, vec![base.borrowed(), index])?;
                         Ok(self.target(&part).unwrap_or(part))
                     }
-                    None => self.index(&base, &index),
+                    None => {
+                        let mutable =
+                            callee.is_some_and(|hole| self.frame().spelling(hole).ends_with("_mut"));
+                        self.behind_deref(base, *callee, mutable).and_then(|array| self.index(&array, &index))
+                    }
                 }
             }
-            (Op::Deref, [pointer]) => self.place(pointer).map(|place| self.target(&place).unwrap_or(place)),
+            (Op::Deref(callee), [pointer]) => {
+                let (pointer, _) = (self.place(pointer)?, self.callee(*callee)?);
+                let mutable = callee.is_some_and(|hole| self.frame().spelling(hole).ends_with("_mut"));
+                let place = self.target(&pointer).unwrap_or(pointer);
+                self.behind_deref(place, *callee, mutable)
+            }
             (Op::Ref { mutable: true }, [place]) => self.mutable_place(place).map(Value::borrowed),
             (Op::Ref { .. }, [place]) => self.place(place).map(Value::borrowed),
             (Op::Bind, [place, enclosing @ ..]) => {
@@ -210,6 +219,9 @@ impl<'a> Linker<'a> {
                     return self.call_routine(routine, args);
                 }
                 let (value, place) = (self.eval(value)?, self.peeled(place)?);
+                if matches!(place, Value::Strided { .. }) {
+                    return self.update(&place, Some(*op), &value).map(|()| Value::unit());
+                }
                 let result = self.binary(*op, &place, &value)?;
                 self.write(&place, &result).map(|()| Value::unit())
             }

@@ -16,8 +16,9 @@ impl<'a> Linker<'a> {
         let file = self.frame().instance.file;
         let faults = &mut self.out.faults;
         let same = |known: &Fault| {
-            (known.line, known.column, known.file, &*known.format, &known.values)
-                == (line, column, file, format, &types)
+            known.format == format
+                && (known.is_assumption()
+                    || (known.line, known.column, known.file, &known.values) == (line, column, file, &types))
         };
         let fault = FaultId(faults.iter().position(same).unwrap_or(faults.len()));
         if fault.0 == faults.len() {
@@ -26,6 +27,11 @@ impl<'a> Linker<'a> {
         let values = values.iter().map(|value| value.expr()).collect();
         self.code.emit(Stmt::Check { holds: holds.expr(), fault, values });
         if holds.is(0) { Err(Stop::Diverged) } else { Ok(()) }
+    }
+
+    /// The kernel runs only at launches where this is proved.
+    pub(super) fn assume(&mut self, holds: Term<'a>) -> Flow<()> {
+        self.check(holds, Fault::ASSUMPTION, &[])
     }
 
     /// Panics if `overflows()`, where this body has overflow checks.

@@ -91,6 +91,7 @@ impl<'a> Linker<'a> {
     ) -> Flow<Value<'a>> {
         let (label, target) = (self.code.label(), Target(self.paths.open.len()));
         let (mark, first_inside) = (self.paths.assigned.len(), self.code.next_var());
+        let (first_lazy, _) = self.lazies.counts();
         self.paths.open.push((label, Vec::new()));
         let enclosing = self.code.open();
         reached(body(self, target).and_then(|value| self.leave::<()>(target, value)))?;
@@ -102,6 +103,9 @@ impl<'a> Linker<'a> {
             stmts.truncate(stmts.len() - exits.len());
             self.code.splice(stmts);
             return exits.pop().ok_or(Stop::Diverged);
+        }
+        if exits.iter().any(|exit| exit.newest_lazy() >= Some(first_lazy)) {
+            return self.refuse("choose among arrays that it makes: it has no heap");
         }
         self.paths.forget_since(mark);
         Ok(self.join(label, stmts, &exits, first_inside))
@@ -175,7 +179,7 @@ impl<'a> Linker<'a> {
     pub(super) fn repeated(&mut self, mut body: impl FnMut(&mut Self) -> Flow<()>) -> Flow<Vec<Stmt>> {
         let (mark, known) = (self.paths.assigned.len(), std::mem::take(&mut self.paths.known));
         let exits: Vec<_> = self.paths.open.iter().map(|(_, exits)| exits.len()).collect();
-        let slots = self.slots.len();
+        let (slots, size, (_, first_use)) = (self.slots.len(), self.code.size(), self.lazies.counts());
         let stmts = loop {
             let shapes = self.shapes(slots);
             let (stmts, _) = self.guarded(&mut body)?;
@@ -185,6 +189,7 @@ impl<'a> Linker<'a> {
             self.paths.known.clear();
             self.paths.open.iter_mut().zip(&exits).for_each(|((_, exits), len)| exits.truncate(*len));
         };
+        self.check_sources(first_use, size)?;
         self.paths.known = known;
         self.paths.forget_since(mark);
         Ok(stmts)

@@ -3,7 +3,7 @@
 //! Inlining lets constants fold and arrays stay in registers, but can grow a kernel exponentially in the depth of its
 //! calls. So once a routine has added much to a kernel, further calls share one copy.
 
-use super::answers::Instance;
+use super::answers::{Filling, Instance};
 use super::term::{Atom, Term};
 use super::value::{Kind, Value};
 use super::{Flow, Linker, RetryReason, Stop};
@@ -178,9 +178,7 @@ impl<'a> Linker<'a> {
         is_method: bool,
         callee: ir::Hole,
     ) -> Flow<Value<'a>> {
-        let super::Filling::Unseen(result) = self.frame().filling(callee) else {
-            unreachable!("it can be seen")
-        };
+        let Filling::Unseen(result) = self.frame().filling(callee) else { unreachable!("it can be seen") };
         let is_for_effect = is_method && result.leaves() == 0;
         let (mut values, mut lent) = (Vec::new(), Vec::new());
         for (n, arg) in args.iter().enumerate() {

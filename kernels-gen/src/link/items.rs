@@ -51,7 +51,9 @@ impl<'a> Linker<'a> {
                             .first()
                             .map_or_else(|| self.scalar(&position), |only| Ok(*only))?;
                         match (position.leaf(), self.kind(&whole)) {
-                            (Some(n), Some(Kind::Tuple | Kind::Struct(_))) => self.part(&whole, n as usize),
+                            (Some(n), Some(Kind::Tuple | Kind::Struct(_) | Kind::Owner(_))) => {
+                                self.part(&whole, n as usize)
+                            }
                             _ => self.element(&whole, position),
                         }
                     }

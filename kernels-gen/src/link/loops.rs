@@ -3,6 +3,7 @@
 //! Unrolling pays where it makes the index of a fixed array constant, for then the array lives in registers
 //! and a table's entries fold. Such a loop may grow large; any other is unrolled only while it stays small.
 
+use super::answers::Filling;
 use super::flow::reached;
 use super::term::{Atom, Term};
 use super::value::{Kind, Value};
@@ -104,10 +105,8 @@ impl<'a> Linker<'a> {
     fn clauses(&mut self, source: &'a ir::Clauses) -> Flow<Clauses> {
         let cache = source.cache.iter().map(|array| self.peeled(array)).collect::<Flow<Vec<_>>>()?;
         let size = |hole: &ir::Hole| match self.frame().filling(*hole) {
-            super::Filling::Value(_, leaves) if leaves[0] == 0 => {
-                self.refuse("have a clause whose size is zero")
-            }
-            super::Filling::Value(_, leaves) => Ok(leaves[0] as usize),
+            Filling::Value(_, leaves) if leaves[0] == 0 => self.refuse("have a clause whose size is zero"),
+            Filling::Value(_, leaves) => Ok(leaves[0] as usize),
             _ => Ok(UNSEEN_SIZE),
         };
         Ok(Clauses {
@@ -169,7 +168,13 @@ impl<'a> Linker<'a> {
         if fits { more.map(drop).ok_or(Stop::Diverged) } else { Err(Stop::Retry(lesson)) }
     }
 
-    fn rolled(&mut self, count: Term<'a>, clauses: Clauses, parallel: bool, body: Body<'_, 'a>) -> Flow<()> {
+    pub(super) fn rolled(
+        &mut self,
+        count: Term<'a>,
+        clauses: Clauses,
+        parallel: bool,
+        body: Body<'_, 'a>,
+    ) -> Flow<()> {
         let counter = self.code.var(Scalar::U64);
         let body = self.repeated(|this| body(this, this.code.term(Scalar::U64, Atom::Var(counter))))?;
         self.code.hint(counter, "index");

@@ -15,6 +15,7 @@ mod flow;
 mod function;
 mod items;
 mod join;
+mod lazy;
 mod loops;
 mod methods;
 mod operator;
@@ -36,7 +37,7 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use term::Term;
 use ty::Ty;
-use value::Value;
+use value::{Site, Value};
 
 /// The most operations that linking may evaluate, with routines inlined and short loops unrolled.
 pub const MOST_OPERATIONS: usize = 4_000_000;
@@ -66,12 +67,15 @@ pub fn link(kernel: &Instance, captures: &[Shape], known: &[Known]) -> Result<Dr
     let mut lessons = HashSet::new();
     loop {
         let code = Code::default();
-        let mut linker = Linker::new(&code, kernel, known, &lessons);
-        match linker.kernel(captures) {
-            Ok(()) | Err(Stop::Diverged) => return Ok(linker.finish()),
-            Err(Stop::Refused(refusal)) => return Err(*refusal),
-            Err(Stop::Retry(lesson)) => assert!(lessons.insert(lesson), "{lesson:?} was ignored"),
-        }
+        let lesson = {
+            let mut linker = Linker::new(&code, kernel, known, &lessons);
+            match linker.kernel(captures) {
+                Ok(()) | Err(Stop::Diverged) => return Ok(linker.finish()),
+                Err(Stop::Refused(refusal)) => return Err(*refusal),
+                Err(Stop::Retry(lesson)) => lesson,
+            }
+        };
+        assert!(lessons.insert(lesson), "{lesson:?} was ignored");
     }
 }
 
@@ -98,11 +102,8 @@ enum RetryReason {
     Inlined(usize),
 }
 
-/// Names a piece of the source in the same way in each attempt: a body's address, and an index in it. A capture's
-/// address is zero.
-type Site = (usize, u32);
-
 /// One call of a routine, or the kernel itself.
+#[derive(Clone)]
 struct Frame<'a> {
     instance: &'a Instance,
     captures: Rc<[Value<'a>]>,
@@ -125,6 +126,7 @@ struct Linker<'a> {
     inputs: capture::Inputs<'a>,
     paths: flow::Paths<'a>,
     loops: loops::Nesting,
+    lazies: lazy::Lazies<'a>,
     slots: Vec<slot::Slot<'a>>,
     functions: function::Functions<'a>,
 }
@@ -175,6 +177,7 @@ impl<'a> Linker<'a> {
             inputs: Default::default(),
             paths: Default::default(),
             loops: Default::default(),
+            lazies: Default::default(),
             slots: Vec::new(),
             functions: Default::default(),
         }

@@ -8,10 +8,20 @@ use crate::types::Scalar;
 
 impl<'a> Linker<'a> {
     pub(super) fn unary(&mut self, op: UnaryOp, operand: &Value<'a>) -> Flow<Value<'a>> {
-        if let Value::Parts(Kind::Complex, parts) = self.plain(operand)? {
-            return Ok(Value::parts(Kind::Complex, [self.unary(op, &parts[0])?, self.unary(op, &parts[1])?]));
-        }
-        let operand = self.scalar(operand)?;
+        let operand = match self.plain(operand)? {
+            Value::Parts(Kind::Complex, parts) => {
+                return Ok(Value::parts(
+                    Kind::Complex,
+                    [self.unary(op, &parts[0])?, self.unary(op, &parts[1])?],
+                ));
+            }
+            array @ Value::Strided { .. } => {
+                return self.elementwise(vec![array], move |this, items| {
+                    this.number_in_array(&items[0]).and_then(|number| this.unary(op, &number))
+                });
+            }
+            number => self.scalar(&number)?,
+        };
         if op == UnaryOp::Neg && operand.ty.is_signed() {
             self.check_overflow("negate", || operand.eq(operand.ty.limits().0))?;
         }
@@ -25,6 +35,9 @@ impl<'a> Linker<'a> {
         match (self.plain(left)?, self.plain(right)?) {
             (Value::Scalar(left), Value::Scalar(right)) => self.arithmetic(op, left, right).map(Value::from),
             (Value::Undefined, _) | (_, Value::Undefined) => Err(Stop::Diverged),
+            (left @ Value::Strided { .. }, right) | (left, right @ Value::Strided { .. }) => {
+                self.elementwise(vec![left, right], move |this, items| this.binary(op, &items[0], &items[1]))
+            }
             (left, right) => self.complex_arithmetic(op, &left, &right),
         }
     }

@@ -131,9 +131,7 @@ impl<'a> Linker<'a> {
             Value::Memory { ty: Ty::Struct(record), .. } => {
                 Ok(below(place, Some(Step::Field(n)), record.fields[n].offset, &record.fields[n].ty))
             }
-            Value::Memory { ty: Ty::Code(code), .. } => {
-                Ok(below(place, None, 0, super::enums::of(code.scalar)))
-            }
+            Value::Memory { ty: Ty::Code(code), .. } => Ok(below(place, None, 0, super::ty::of(code.scalar))),
             Value::Memory { ty: Ty::Enum(choice), .. } => self.variant_in_memory(place, choice, n),
             Value::Slot(slot) => self.part(&self.read_slot(*slot), n),
             Value::Choice(selector, options) => {
@@ -148,8 +146,16 @@ impl<'a> Linker<'a> {
         match self.kind(&place).and_then(|kind| kind.position(name)) {
             Some(n) => self.part(&place, n),
             None if matches!(place, Value::Undefined) => Ok(place),
-            None => self.cannot(&place, format_args!("reach the field `{name}` of this value")),
+            None => match self.alias(&place, name) {
+                Some(path) => path.split('.').try_fold(place, |whole, step| self.field(&whole, step)),
+                None => self.cannot(&place, format_args!("reach the field `{name}` of this value")),
+            },
         }
+    }
+
+    fn alias(&self, place: &Value<'a>, field: &str) -> Option<&'static str> {
+        let Kind::Struct(record) = self.kind(place)? else { return None };
+        record.aliases.iter().find(|alias| alias.0 == field).map(|alias| alias.1)
     }
 
     fn each_option(
@@ -173,6 +179,7 @@ impl<'a> Linker<'a> {
                 None => self.any_element(array, *kind, parts, index),
             },
             Value::Repeat(element, _) => Ok(Value::clone(element)),
+            Value::Lazy(id) => self.lazy_element(*id, index),
             Value::Whole(array, ty) => {
                 Ok(Value::Memory { array: *array, index, path: Vec::new(), ty, packed: None })
             }

@@ -2,8 +2,8 @@
 
 use super::term::Term;
 use super::ty::Ty;
-use super::value::{Kind, Step, Value};
-use super::{Flow, Linker, RetryReason, Site};
+use super::value::{Kind, Site, Step, Value};
+use super::{Flow, Linker, RetryReason};
 use crate::low::{self, ArrayId, Expr, Space, Stmt};
 use crate::types::{Scalar, Type};
 
@@ -36,10 +36,8 @@ impl<'a> Linker<'a> {
         let (kind, parts) = match value {
             Value::Scalar(term) if mutable => return Ok(Value::Cell(self.cell(*term, name))),
             Value::Parts(kind, parts) => (if is_array { array } else { *kind }, parts.to_vec()),
-            Value::Closure(..) | Value::Function(..) | Value::Opaque(_) | Value::Strided { .. } => {
-                return Ok(value.clone());
-            }
-            _ if !mutable => return Ok(value.clone()),
+            Value::Closure(..) | Value::Function(..) | Value::Opaque(_) => return Ok(value.clone()),
+            _ if !mutable || value.is_whole() => return Ok(value.clone()),
             _ if is_array => (array, self.split(value)?),
             _ => return self.slot(value, name, array),
         };
@@ -181,12 +179,13 @@ impl<'a> Linker<'a> {
             return Ok(term.into());
         }
         let kind = match (place, self.kind(place)) {
+            _ if place.is_whole() => return Ok(place.clone()),
             (Value::Cell(cell), _) => return Ok(self.get(*cell).into()),
             (Value::Slot(slot), _) => return self.read(&self.read_slot(*slot)),
             (Value::Slice { len, .. }, _) if len.leaf().is_none() => return Ok(place.clone()),
             (Value::Parts(Kind::Owner(_) | Kind::Growing, _), _) => return Ok(place.clone()),
             (Value::Choice(selector, options), _) => return self.branch(*selector, options, &mut Self::read),
-            (Value::Repeat(..) | Value::Strided { .. }, _) | (_, None) => return Ok(place.clone()),
+            (Value::Repeat(..), _) | (_, None) => return Ok(place.clone()),
             (_, Some(Kind::Array(..))) if self.is_frozen(place) && self.is_large(place)? => {
                 return Ok(place.clone());
             }
@@ -200,6 +199,9 @@ impl<'a> Linker<'a> {
     pub(super) fn write(&mut self, place: &Value<'a>, source: &Value<'a>) -> Flow<()> {
         if self.is_frozen(place) {
             return self.refuse(CHANGES_SHARED);
+        }
+        if place.is_whole() || source.is_whole() {
+            return self.refuse("replace or change a whole array in this way: it has no heap");
         }
         if matches!(source, Value::Undefined) || self.write_packed(place, source)? {
             return Ok(());

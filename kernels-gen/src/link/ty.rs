@@ -39,6 +39,8 @@ pub struct Struct {
     pub align: usize,
     /// In declaration order, which need not be the order of their offsets.
     pub fields: Vec<Field>,
+    /// The fields that another crate's type has through `Deref`, each with the path at which it lies.
+    pub aliases: &'static [(&'static str, &'static str)],
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -71,10 +73,6 @@ pub struct Tag {
 }
 
 impl Struct {
-    pub fn is_complex(&self) -> bool {
-        self.name == "num_complex::Complex"
-    }
-
     pub fn position(&self, field: &str) -> Option<usize> {
         self.fields.iter().position(|known| known.name == field)
     }
@@ -98,6 +96,14 @@ impl Enum {
     pub fn word(&self) -> Scalar {
         unsigned(self.align.min(8))
     }
+}
+
+/// A scalar's type, to be borrowed for any time.
+pub fn of(scalar: Scalar) -> &'static Ty {
+    macro_rules! each {
+        ($($name:ident)*) => { match scalar { $(Scalar::$name => const { &Ty::Scalar(Scalar::$name) },)* } };
+    }
+    each!(Bool U8 U16 U32 U64 I8 I16 I32 I64 F32 F64)
 }
 
 /// The unsigned integer of so many bytes.

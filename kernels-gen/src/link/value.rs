@@ -4,7 +4,6 @@
 //! leaves are storage, and [reading](super::Linker::read) it replaces those by what they hold now. A large
 //! array that cannot change stays a place even when read.
 
-use super::Site;
 use super::answers::{Instance, Shape};
 use super::code::Code;
 use super::term::{Atom, Term};
@@ -13,6 +12,10 @@ use crate::ir::{self, CaptureId};
 use crate::low::{ArrayId, VarId};
 use crate::types::Scalar;
 use std::rc::Rc;
+
+/// Names a piece of the source in the same way in each attempt: a body's address, and an index in it. A capture's
+/// address is zero.
+pub type Site = (usize, u32);
 
 #[derive(Clone)]
 pub enum Value<'a> {
@@ -48,6 +51,8 @@ pub enum Value<'a> {
     },
     /// All elements of a captured array; only ever the base of a `Slice` or a `Strided`.
     Whole(ArrayId, &'a Ty),
+    /// Likewise those of an array that the kernel [makes](super::lazy), by its number.
+    Lazy(usize),
     /// The `Vec`s of a slice of them, which start `width` apart. They are that long unless there are `lens`.
     Rows {
         base: Rc<Value<'a>>,
@@ -117,7 +122,8 @@ impl<'a> Kind<'a> {
     pub fn of(record: &'a ty::Struct) -> Self {
         match record.name.as_str() {
             "" => Kind::Tuple,
-            _ if record.is_complex() => Kind::Complex,
+            "num_complex::Complex" => Kind::Complex,
+            "core::ops::Range" => Kind::Range(false),
             _ => Kind::Struct(record),
         }
     }
@@ -180,7 +186,7 @@ impl<'a> Value<'a> {
 
     /// A value of this type, from `leaf(type, name)` for each of its leaves in order.
     pub fn build(ty: &'a Ty, name: &str, leaf: &mut dyn FnMut(Scalar, &str) -> Self) -> Self {
-        let scalar = super::enums::of;
+        let scalar = ty::of;
         let (kind, types): (_, Vec<&Ty>) = match ty {
             Ty::Scalar(scalar) => return leaf(*scalar, name),
             Ty::Opaque(_) => return Value::Undefined,
@@ -224,8 +230,29 @@ impl<'a> Value<'a> {
             Value::Repeat(element, _) => element.is_plain(test),
             Value::Undefined | Value::Ref(_) | Value::Closure(..) | Value::Function(..) => false,
             Value::Slot(_) | Value::Opaque(_) | Value::Output(_) => false,
-            _ => test(self),
+            _ => self.newest_lazy().is_none() && test(self),
         }
+    }
+
+    /// The last made of the arrays that the kernel makes, and that this holds or points into.
+    pub fn newest_lazy(&self) -> Option<usize> {
+        match self {
+            Value::Lazy(id) => Some(*id),
+            Value::Parts(_, parts) | Value::Choice(_, parts) => {
+                parts.iter().filter_map(Value::newest_lazy).max()
+            }
+            Value::Ref(one)
+            | Value::Repeat(one, _)
+            | Value::Slice { base: one, .. }
+            | Value::Strided { base: one, .. } => one.newest_lazy(),
+            _ => None,
+        }
+    }
+
+    /// Whether it is an ndarray or a `Vec` that the kernel makes, which cannot be copied element by element.
+    pub fn is_whole(&self) -> bool {
+        matches!(self, Value::Strided { .. })
+            || matches!(self, Value::Slice { .. }) && self.newest_lazy().is_some()
     }
 
     /// The same shape, with `change` applied to each term in order.
@@ -294,7 +321,7 @@ impl<'a> Value<'a> {
             (Rows { base: a, .. }, Rows { base: b, .. }) => a.same_shape(b),
             (Closure(a, _), Closure(b, _)) => std::ptr::eq(*a, *b),
             (Cell(a), Cell(b)) => a == b,
-            (Slot(a), Slot(b)) => a == b,
+            (Slot(a), Slot(b)) | (Lazy(a), Lazy(b)) => a == b,
             (Whole(a, _), Whole(b, _)) | (Entry(a, _), Entry(b, _)) => a == b,
             (Memory { array: a, path: p, packed: x, .. }, Memory { array: b, path: q, packed: y, .. }) => {
                 a == b && route(p) == route(q) && x == y

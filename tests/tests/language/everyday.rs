@@ -5,15 +5,16 @@ use hetdsl::{inspect, offload};
 use hetdsl_tests::agree;
 use ndarray::{Array2, Axis, Zip};
 use rayon::prelude::*;
-use std::ops::{Index, IndexMut};
+use std::ops::{Deref, DerefMut, Index, IndexMut, Range};
 
-/// Like [`agree`], where each of so many loops is one kernel.
+/// Like [`agree`], where the loops make so many kernels.
 #[track_caller]
-fn offloads<R: std::fmt::Debug>(loops: usize, body: impl Fn() -> R) {
+pub fn offloads<R: std::fmt::Debug>(loops: usize, body: impl Fn() -> R) {
     let kernels = inspect(&body);
     assert!(
-        kernels.len() == loops && kernels.iter().all(|kernel| kernel.opencl.contains("kernel")),
-        "{kernels:#?}"
+        kernels.len() == loops && kernels.iter().all(|kernel| !kernel.opencl.contains("No OpenCL C")),
+        "{:#?}",
+        Vec::from_iter(kernels.iter().map(|kernel| (&kernel.name, &kernel.explanation)))
     );
     agree(body);
 }
@@ -30,6 +31,15 @@ struct Grid {
 impl Grid {
     fn new(width: usize) -> Self {
         Grid { name: format!("{width} wide"), width, cells: scattered(width * width, 99) }
+    }
+
+    fn iter_mut(&mut self) -> impl Iterator<Item = &mut i32> {
+        self.cells.iter_mut()
+    }
+
+    /// This is not what `iter_mut` runs over.
+    fn elements(&self) -> &[i32] {
+        self.row(0)
     }
 
     fn row(&self, j: usize) -> &[i32] {
@@ -158,4 +168,102 @@ fn a_loop_that_only_builds_a_vec_may_stay_on_the_host() {
         table
     }
     assert_eq!(agree(|| table(2)), [[0, 0], [0, 1]]);
+}
+
+#[offload]
+#[derive(Clone, Copy, Debug)]
+struct Triple([i32; 3]);
+
+#[offload]
+impl Deref for Triple {
+    type Target = [i32; 3];
+
+    fn deref(&self) -> &[i32; 3] {
+        &self.0
+    }
+}
+
+#[offload]
+impl DerefMut for Triple {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.0
+    }
+}
+
+#[offload]
+impl<'a> std::iter::Sum<&'a Triple> for Triple {
+    fn sum<I: Iterator<Item = &'a Triple>>(items: I) -> Triple {
+        items.fold(Triple([0, 0, 5]), |a, b| Triple([a[0] + b[0], a[1] - b[1], a[2].max(b[2])]))
+    }
+}
+
+#[test]
+fn a_users_own_deref_sum_and_iterator() {
+    #[offload]
+    fn mix(triples: &mut [Triple], grid: &mut Grid) -> Triple {
+        for triple in triples.iter_mut() {
+            triple[1] += triple.iter().sum::<i32>() + (**triple)[2] + grid.elements()[1];
+            triple.swap(0, 2);
+        }
+        for (cell, triple) in grid.iter_mut().zip(triples.iter().cycle()) {
+            *cell += triple[1];
+        }
+        triples.iter().sum()
+    }
+    offloads(3, || {
+        let mut triples: Vec<_> = scattered(30, 9).into_iter().map(|k| Triple([k, 2, -k])).collect();
+        let mut grid = Grid::new(9);
+        (mix(&mut triples, &mut grid), triples, grid.cells)
+    });
+}
+
+#[test]
+fn vecs_in_a_tuple_and_ranges_in_a_vec() {
+    #[offload(routine)]
+    fn dot((a, b, bias): &(Vec<i32>, Vec<i32>, i32), span: Range<usize>) -> i32 {
+        span.map(|n| a[n] * b[n] + bias).sum()
+    }
+    #[offload]
+    fn parts(both: &(Vec<i32>, Vec<i32>, i32), spans: &[Range<usize>]) -> (Vec<i32>, Vec<usize>) {
+        spans.iter().map(|span| (dot(both, span.clone()), span.len())).unzip()
+    }
+    offloads(1, || parts(&(scattered(50, 9), scattered(50, 5), 2), &[0..9, 4..4, 20..50]));
+}
+
+#[test]
+fn closures_whose_types_only_the_callee_tells() {
+    #[offload(routine)]
+    fn twice(change: impl Fn(&[i32]) -> i32, of: &[i32]) -> i32 {
+        2 * change(of)
+    }
+    #[offload]
+    fn each(a: &mut [i32], change: impl Fn(&i32) -> i32) {
+        a.iter_mut().for_each(|x| *x = change(x) + twice(|pair| pair[1].abs(), &[0, *x]));
+    }
+    #[offload]
+    fn run(a: &mut [i32], sorted: &[i32]) -> usize {
+        each(a, |x| x.pow(2) - 9);
+        a.iter().filter(|x| sorted.binary_search_by(|other| other.cmp(x)).is_ok()).count()
+    }
+    agree(|| {
+        let mut a = scattered(50, 9);
+        (run(&mut a, &[-9, -1, 15]), a)
+    });
+}
+
+#[test]
+fn memory_that_is_not_initialised() {
+    #[offload]
+    fn squares(out: &mut [std::mem::MaybeUninit<f32>]) {
+        for n in 0..out.len() {
+            out[n].write((n * n) as f32);
+        }
+    }
+    offloads(1, || {
+        let mut all = Vec::with_capacity(40);
+        squares(&mut all.spare_capacity_mut()[..40]);
+        // SAFETY: all have been written.
+        unsafe { all.set_len(40) };
+        all
+    });
 }

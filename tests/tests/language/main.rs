@@ -38,6 +38,7 @@ mod picks;
 mod ranges;
 mod reductions;
 mod references;
+mod rows;
 mod scans;
 mod traits;
 

@@ -1,10 +1,11 @@
 //! A launch's captures, and what the linker is told of them.
 
-use super::loan::{Loan, Terms};
+use super::loan::{Append, Loan, Terms};
+use super::new_rows::NewRows;
 use crate::launch::arg::{Arg, Home};
 use crate::launch::borrowed::Rows;
 use crate::launch::layout::Layout;
-use crate::memory::{Access, Fresh};
+use crate::memory::Access;
 use crate::probe::{self, Describe, Describer, Element, Filling, Ty};
 use kernels_gen::ir::CaptureId;
 use kernels_gen::link::answers::{Argument, Shape};
@@ -18,6 +19,7 @@ pub struct Args {
     pub(crate) all: Vec<Arg>,
     /// The memory of values that were made for the launch.
     pub(super) copies: Vec<Rc<[u128]>>,
+    pub(super) new_rows: Vec<Rc<NewRows>>,
 }
 
 #[derive(Clone)]
@@ -35,7 +37,7 @@ pub(crate) enum Form {
     /// If they differ in length, a slice of those follows.
     Rows(Rows),
     /// A `Vec` that may be pushed to, with its address and the means to append. Its length follows.
-    Growing(*mut (), unsafe fn(*mut (), Fresh)),
+    Growing(*mut (), Append),
     /// With the address of the flag that says that it has been written.
     Output(*mut bool),
     Struct(&'static [&'static str]),
@@ -65,6 +67,7 @@ impl Args {
         self.nodes.clear();
         self.all.clear();
         self.copies.clear();
+        self.new_rows.clear();
     }
 
     #[inline]
@@ -200,8 +203,13 @@ impl Args {
         });
         let children: Vec<_> =
             positions.take(form.children()).map(|child| self.shape(child, describer)).collect();
-        let opaque =
-            || Shape::Opaque(if let Ty::Opaque(name) = element.ty() { name } else { "value of this type" });
+        let opaque = || {
+            Shape::Opaque(match element.ty() {
+                Ty::Opaque(name) => name,
+                _ if !terms.rows.is_empty() => "Vec of Vecs whose lengths differ so much",
+                _ => "value of this type",
+            })
+        };
         let shape = match *form {
             Form::Value => Shape::Value(argument()),
             Form::Slice(len) => Shape::Slice(argument(), len),

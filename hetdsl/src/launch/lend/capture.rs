@@ -1,16 +1,21 @@
 //! The types that a launch takes as they are.
 
-use super::loan::{Loan, Row, Terms};
-use super::{Args, Form, passed};
+use super::args::{Args, Form};
+use super::loan::{Append, Loan, Row, Terms};
+use super::new_rows::NewRows;
+use super::passed;
 use crate::launch::arg::Home;
 use crate::launch::borrowed::Rows;
 use crate::launch::layout::Layout;
-use crate::memory::{Access, Buffer, Fresh, Local, Slice};
-use crate::probe::{self, Answer, Composite, Element, Number, Registry, Slot, by_tier, for_tuples};
+use crate::memory::{Access, Buffer, Local, Slice};
+use crate::probe::{
+    self, Answer, Composite, DeviceType, Element, Number, Registry, Slot, by_tier, for_tuples,
+};
 use kernels_gen::builtins::Family;
 use ndarray::{ArrayRef, Dimension};
 use num_complex::Complex;
 use std::ops::{Range, RangeInclusive};
+use std::rc::Rc;
 
 pub trait Capture {
     /// The type of an array's elements, and otherwise the type itself.
@@ -55,9 +60,25 @@ by_tier! {
 
 by_tier! {
     lend:
-    0 [T: Capture + ?Sized] T => (loan: Loan<T>, element: Element, args: &mut Args) -> () { T::lend(loan, element, args) }
-    1 [T: ?Sized] T => (loan: Loan<T>, element: Element, args: &mut Args) -> () { lend_unknown(loan.cast(), element, args) }
+    1 [T: Capture + ?Sized] T => (loan: Loan<T>, element: Element, args: &mut Args) -> () { T::lend(loan, element, args) }
+    2 [T: ?Sized] T => (loan: Loan<T>, element: Element, args: &mut Args) -> () { lend_unknown(loan.cast(), element, args) }
 }
+
+/// A tuple is taken apart like a struct, if it has arrays in it.
+macro_rules! owners {
+    ($(($($field:tt: $ty:ident),*))*) => {
+        by_tier! {
+            lend:
+            $(0 [$($ty: Capture<Item: DeviceType>),*] ($($ty,)*) => (loan: Loan<($($ty,)*)>, element: Element, args: &mut Args) -> () {
+                if args.is_taken_apart(loan, element, &[$(stringify!($field)),*]) {
+                    // SAFETY: these are fields of what is borrowed.
+                    $($ty::lend(loan.field(unsafe { &raw mut (*loan.pointer()).$field }), Element::new::<$ty::Item>($ty::Item::ty), args);)*
+                }
+            })*
+        }
+    };
+}
+owners!((0: A, 1: B) (0: A, 1: B, 2: C) (0: A, 1: B, 2: C, 3: D));
 
 /// Lends another crate's type, or whatever a type parameter stands for.
 fn lend_unknown(loan: Loan<()>, element: Element, args: &mut Args) {
@@ -86,12 +107,13 @@ pub trait Nested {
 }
 
 macro_rules! rows {
-    ($($ty:ty: $is_mutable:literal, |$row:ident| $mutable:expr;)*) => {$(
+    ($($ty:ty: $is_mutable:literal, $append:expr, |$row:ident| $mutable:expr;)*) => {$(
         impl<T> Nested for $ty {
             type Item = T;
             const ROW: Row = Row {
                 size: size_of::<Self>(),
                 is_mutable: $is_mutable,
+                append: $append,
                 // SAFETY: the caller has borrowed a row at this address, as it says.
                 open: |address, is_mutable| unsafe {
                     let $row = address.cast::<Self>();
@@ -104,19 +126,21 @@ macro_rules! rows {
 }
 
 rows! {
-    Vec<T>: true, |row| (*row).as_mut_ptr();
-    Box<[T]>: true, |row| (*row).as_mut_ptr();
-    &mut [T]: true, |row| (*row).as_mut_ptr();
-    &[T]: false, |row| (*row).as_ptr().cast_mut();
+    Vec<T>: true, Some(NewRows::appenders::<T>()), |row| (*row).as_mut_ptr();
+    Box<[T]>: true, None, |row| (*row).as_mut_ptr();
+    &mut [T]: true, None, |row| (*row).as_mut_ptr();
+    &[T]: false, None, |row| (*row).as_ptr().cast_mut();
 }
 
 by_tier! {
-    /// What is inside all levels of rows, and the levels.
+    /// What is inside all levels of rows, and the levels. A type that rustc has yet to infer takes the first tier that it may.
     leaves:
-    0 [A: Nested<Item = Vec<Vec<T>>>, T] A => () -> (Slot<T>, &'static [Row]) { (Slot::new(), &const { [A::ROW, <Vec<Vec<T>>>::ROW, <Vec<T>>::ROW] }) }
-    1 [A: Nested<Item = Vec<T>>, T] A => () -> (Slot<T>, &'static [Row]) { (Slot::new(), &const { [A::ROW, <Vec<T>>::ROW] }) }
-    2 [A: Nested] A => () -> (Slot<A::Item>, &'static [Row]) { (Slot::new(), &const { [A::ROW] }) }
-    3 [T: ?Sized] T => () -> (Slot<T>, &'static [Row]) { (Slot::new(), &[]) }
+    0 [T: DeviceType] T => () -> (Slot<T>, &'static [Row]) { (Slot::new(), &[]) }
+    1 [A: Nested<Item: DeviceType>] A => () -> (Slot<A::Item>, &'static [Row]) { (Slot::new(), &const { [A::ROW] }) }
+    2 [A: Nested<Item = Vec<Vec<T>>>, T] A => () -> (Slot<T>, &'static [Row]) { (Slot::new(), &const { [A::ROW, <Vec<Vec<T>>>::ROW, <Vec<T>>::ROW] }) }
+    3 [A: Nested<Item = Vec<T>>, T] A => () -> (Slot<T>, &'static [Row]) { (Slot::new(), &const { [A::ROW, <Vec<T>>::ROW] }) }
+    4 [A: Nested] A => () -> (Slot<A::Item>, &'static [Row]) { (Slot::new(), &const { [A::ROW] }) }
+    5 [T: ?Sized] T => () -> (Slot<T>, &'static [Row]) { (Slot::new(), &[]) }
 }
 
 impl Args {
@@ -176,16 +200,34 @@ impl Args {
         self.all.last_mut().into_iter().for_each(|arg| arg.home = Home::Store(slice.section()));
     }
 
-    fn growing<V>(&mut self, loan: Loan<V>, element: Element, len: usize, append: unsafe fn(*mut (), Fresh)) {
-        let form = if loan.terms.rows.is_empty() && loan.terms.is_mutable {
-            Form::Growing(loan.pointer().cast(), append)
-        } else {
-            Form::Opaque
-        };
-        let has_count = form.children() > 0;
-        self.push(form, loan.terms, element, std::ptr::null_mut(), Layout::Row(0));
-        if has_count {
-            self.numbers(Form::Value, Terms::default(), &[len]);
+    fn growing<V>(&mut self, loan: Loan<V>, element: Element, len: usize, append: Append) {
+        let terms = Terms { rows: &[], ..loan.terms };
+        match loan.terms.rows {
+            [] if terms.is_mutable => {
+                self.push(
+                    Form::Growing(loan.pointer().cast(), append),
+                    terms,
+                    element,
+                    std::ptr::null_mut(),
+                    Layout::Row(0),
+                );
+                self.numbers(Form::Value, Terms::default(), &[len]);
+            }
+            [Row { append: Some([items, lens]), .. }] if terms.is_mutable => {
+                self.push(
+                    Form::Struct(&["items", "lens"]),
+                    terms,
+                    element,
+                    std::ptr::null_mut(),
+                    Layout::Row(0),
+                );
+                let new = Rc::new(NewRows::of(loan.pointer().cast()));
+                let part = loan.field(Rc::as_ptr(&new).cast_mut()).in_rows(&[]);
+                self.new_rows.push(new);
+                self.growing(part, element, 0, *items);
+                self.growing(part, Element::new::<usize>(usize::ty), len, *lens);
+            }
+            _ => self.push(Form::Opaque, terms, element, std::ptr::null_mut(), Layout::Row(0)),
         }
     }
 
@@ -217,7 +259,7 @@ macro_rules! tuple {
     ($($field:tt: $ty:ident),*) => { captures!([$($ty),*] ($($ty,)*)); };
 }
 
-captures!(bool, char, u8, u16, u32, u64, usize, i8, i16, i32, i64, isize, f32, f64);
+captures!(bool, char, u8, u16, u32, u64, usize, i8, i16, i32, i64, isize, f32, f64, ndarray::Axis);
 captures!([T] Option<T>, [T] Complex<T>);
 for_tuples!(tuple);
 captures! {
@@ -232,6 +274,8 @@ captures! {
         false => args.slice(loan.terms, element, (vec.as_ptr().cast_mut().cast(), vec.len()), None),
     };
     [T] Local<T> => T, |local, loan, element, args| match loan.terms.is_growing {
+        // SAFETY: it is borrowed mutably.
+        true if loan.terms.is_mutable && !loan.terms.rows.is_empty() => Vec::lend(Loan { pointer: unsafe { &mut **loan.pointer() }, terms: loan.terms }, element, args),
         // SAFETY: as for a `Vec`.
         true => args.growing(loan, element, local.len(), |local, fresh| unsafe { (*local.cast::<Self>()).append_fresh(fresh) }),
         false => args.stored(loan.terms, element, local.whole()),

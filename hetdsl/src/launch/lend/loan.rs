@@ -1,6 +1,7 @@
 //! A borrow of a host variable for one launch.
 
 use crate::launch::keep::Keeping;
+use crate::memory::Fresh;
 use crate::probe::Slot;
 
 /// It has no lifetime, so that the launch can give the variable back to the user's own loop. Generated code runs
@@ -32,7 +33,12 @@ pub struct Row {
     pub(crate) is_mutable: bool,
     /// Gives the elements of the row at an address. It is borrowed mutably if so asked.
     pub(crate) open: unsafe fn(*mut u8, bool) -> (*mut u8, usize),
+    /// How a `Vec` of such rows takes the elements of new ones, and their lengths.
+    pub(crate) append: Option<[Append; 2]>,
 }
+
+/// Gives the `Vec` at an address the elements that kernels have pushed.
+pub(crate) type Append = unsafe fn(*mut (), Fresh);
 
 impl<T: ?Sized> Clone for Loan<T> {
     fn clone(&self) -> Self {

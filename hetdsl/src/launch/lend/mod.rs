@@ -6,6 +6,7 @@
 mod args;
 mod capture;
 mod loan;
+mod new_rows;
 mod output;
 mod passed;
 mod peel;
@@ -15,7 +16,7 @@ pub(crate) use args::Form;
 pub use capture::Capture;
 pub use loan::{GivenMutably, GivenShared, Loan, Reborrow};
 pub use output::{Collected, Output};
-pub use passed::{Passed, pass, pass_named};
+pub use passed::{Exactly, Passed};
 
 /// Adds a [`Loan`] to some [`Args`]. Gives the slot of its elements' type, and the answer about that.
 #[doc(hidden)]

@@ -1,7 +1,7 @@
 //! Where a chain that is a kernel puts its value, or its items.
 
+use super::args::{Args, Form};
 use super::loan::Terms;
-use super::{Args, Form};
 use crate::launch::layout::Layout;
 use crate::memory::{Buffer, Local};
 use crate::probe::{Answer, Element, Slot, by_tier};
@@ -102,7 +102,18 @@ impl<T> Collected<T> {
     }
 }
 
+impl<A, B> Collected<(A, B)> {
+    #[track_caller]
+    pub fn unzip<R: Default + Extend<A>, S: Default + Extend<B>>(self) -> (R, S) {
+        self.0.into_iter().unzip()
+    }
+}
+
 impl<T> Slot<T> {
+    pub fn in_vec(self) -> Slot<Vec<T>> {
+        Slot::new()
+    }
+
     pub fn collects_into<R>(self, _: Slot<R>) -> bool {
         is::<R, Vec<T>>() || is::<R, Buffer<T>>() || is::<R, Box<[T]>>() || is::<R, ndarray::Array1<T>>()
     }

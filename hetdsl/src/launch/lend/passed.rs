@@ -1,14 +1,15 @@
 //! Closures that one `#[offload]` function passes to another, whose kernels know only the closure's type.
 
+use super::args::{Args, Form};
 use super::loan::Loan;
-use super::{Args, Form};
 use crate::launch::layout::Layout;
 use crate::probe::{Describer, Slot, bytes_of, filler};
 use std::any::TypeId;
 use std::cell::{Cell, RefCell};
+use std::marker::PhantomData;
 use std::rc::Rc;
 
-/// While this lives, kernels on its thread can call the closure that went through [`pass`].
+/// While this lives, kernels on its thread can call the closure that went through [`Self::pass`].
 pub struct Passed {
     /// A node for the closure, and then its captures.
     args: Option<Rc<Args>>,
@@ -74,17 +75,30 @@ impl Drop for Passed {
     }
 }
 
-pub fn pass<F>(closure: F, passed: &Passed) -> F {
-    pass_named(&closure, passed);
-    closure
+/// Stands for a type, and is invariant so that rustc takes the two for one before it knows either.
+pub struct Exactly<F>(PhantomData<fn(F) -> F>);
+
+impl<F> Exactly<F> {
+    pub const NEW: Self = Exactly(PhantomData);
 }
 
-pub fn pass_named<'f, F>(closure: &'f F, passed: &Passed) -> &'f F {
-    if let Some(args) = passed.args.clone() {
-        let listed = Listed { id: typeid::of::<F>(), bytes: bytes_of(closure), args };
-        passed.is_listed.set(LISTED.try_with(|all| all.borrow_mut().push(listed)).is_ok());
+impl Passed {
+    pub fn tell<F>(&self, _: Exactly<F>, closure: F) -> F {
+        self.pass(closure)
     }
-    closure
+
+    pub fn pass<F>(&self, closure: F) -> F {
+        self.pass_named(&closure);
+        closure
+    }
+
+    pub fn pass_named<'f, F>(&self, closure: &'f F) -> &'f F {
+        if let Some(args) = self.args.clone() {
+            let listed = Listed { id: typeid::of::<F>(), bytes: bytes_of(closure), args };
+            self.is_listed.set(LISTED.try_with(|all| all.borrow_mut().push(listed)).is_ok());
+        }
+        closure
+    }
 }
 
 /// Says whether the value is such a closure.

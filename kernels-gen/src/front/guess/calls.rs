@@ -9,7 +9,9 @@ use crate::types::Scalar;
 
 impl Inference<'_, '_> {
     pub fn call(&mut self, name: &str, is_method: bool, callee: Option<Hole>, args: &[Id]) -> Id {
-        let Some(hole) = callee.filter(|_| name != "elements") else { return self.builtin(name, args) };
+        let Some(hole) = callee.filter(|_| name != "elements" && name != "::sum") else {
+            return self.builtin(name, args);
+        };
         let (hints, path) = (self.types.hints, self.spelling(hole));
         let owner = match path.rsplit_once("::").map(|(owner, _)| owner.trim_end_matches("::")) {
             _ if is_method => Some(args[0]),
@@ -86,7 +88,12 @@ impl Inference<'_, '_> {
                 | "copied" | "cloned",
                 _,
             ) => this,
-            ("into" | "as_", _) => self.types.free(),
+            ("into" | "as_" | "::transmute_copy", _) => self.types.free(),
+            ("::sum", _) => rest[1],
+            ("collected", _) => {
+                let element = self.apply(rest[0], &[usize]);
+                self.types.add(Guess::Array(element, Extent::Slice))
+            }
             ("::Axis", _) => (self.make_indices(this), self.types.add(Guess::Tuple(vec![usize]))).1,
             ("::from_fn", _) => {
                 let element = self.apply(this, &[usize]);
@@ -176,12 +183,18 @@ impl Inference<'_, '_> {
 
     fn of_array(&mut self, name: &str, this: Id, args: &[Id]) -> Id {
         let name = name.trim_end_matches("_mut");
-        let fallback = if builtins::is_ndarray_method(name) { Extent::Axes(2) } else { Extent::Slice };
+        let fallback = if builtins::is_ndarray_method(name) || name.starts_with("mapv") {
+            Extent::Axes(2)
+        } else {
+            Extent::Slice
+        };
         let element = self.types.inner(this, |element| Guess::Array(element, fallback));
         let rank = if let Guess::Array(_, Extent::Axes(rank)) = self.types.get(this) { rank } else { 1 };
         let (usize, slice) =
             (self.types.scalar(Scalar::U64), self.types.add(Guess::Array(element, Extent::Slice)));
-        if !matches!(name, "fill" | "push" | "map" | "copy_from_slice" | "dot" | "slice") {
+        if !matches!(name, "fill" | "push" | "copy_from_slice" | "dot" | "slice" | "assign" | "powf" | "powi")
+            && !name.starts_with("map")
+        {
             args.iter().for_each(|&index| self.make_indices(index));
         }
         let guess = match name {
@@ -216,7 +229,8 @@ impl Inference<'_, '_> {
                     ),
                 )
             }
-            "map" => Guess::Array(
+            "mean" => Guess::Named("Option".into(), vec![element]),
+            "map" | "mapv" | "mapv_into" => Guess::Array(
                 self.apply(args[0], &[element]),
                 if let Guess::Array(_, extent) = self.types.get(this) { extent } else { fallback },
             ),
@@ -266,13 +280,24 @@ impl Inference<'_, '_> {
 
 fn is_of_arrays(method: &str) -> bool {
     "elements len is_empty get first last split_at fill swap push copy_from_slice reverse get_unchecked lane lane_count window window_count \
-        is_row_major as_slice".split_whitespace().any(|known| known == method)
+        is_row_major as_slice mapv".split_whitespace().any(|known| known == method)
 }
 
 /// Whether other crates' types commonly have a method of this built-in one's name.
 fn is_vague(method: &str) -> bool {
     matches!(
         method,
-        "dot" | "norm" | "norm_sqr" | "scale" | "conj" | "inv" | "sum" | "take" | "replace" | "map"
+        "dot"
+            | "norm"
+            | "norm_sqr"
+            | "scale"
+            | "conj"
+            | "inv"
+            | "sum"
+            | "take"
+            | "replace"
+            | "map"
+            | "mean"
+            | "to_owned"
     )
 }

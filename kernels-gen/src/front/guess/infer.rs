@@ -133,7 +133,7 @@ impl<'i, 'a> Inference<'i, 'a> {
             Op::Var(var) => self.vars[var.index()],
             Op::Capture(capture) => self.captures[capture.index()],
             Op::Field(name) => types.field(args[0], name),
-            Op::Deref | Op::Ref { .. } | Op::Bind => args[0],
+            Op::Deref(_) | Op::Ref { .. } | Op::Bind => args[0],
             Op::Index(callee) => self.index(*callee, args[0], args[1]),
             Op::Unary(_, callee) => self.overloaded(*callee, &args).unwrap_or(args[0]),
             Op::Binary(op, callee) => self.operator(*op, *callee, &args),
@@ -294,6 +294,12 @@ impl<'i, 'a> Inference<'i, 'a> {
         let (left, right) = (operands[0], operands[1]);
         match (part(self, left), part(self, right)) {
             _ if op.is_comparison() => (self.types.unify(left, right), bool).1,
+            _ if operands.iter().any(|&id| self.is_ndarray(id)) => {
+                let [first, second] =
+                    [left, right].map(|id| if self.is_ndarray(id) { self.types.element(id) } else { id });
+                self.operator(op, None, &[first, second]);
+                if self.is_ndarray(left) { left } else { right }
+            }
             _ if matches!(op, BinaryOp::Shl | BinaryOp::Shr) => {
                 operands.iter().for_each(|&id| {
                     _ = {
@@ -339,6 +345,10 @@ impl<'i, 'a> Inference<'i, 'a> {
                 result
             })
         })
+    }
+
+    fn is_ndarray(&self, id: Id) -> bool {
+        matches!(self.types.get(id), Guess::Array(_, Extent::Axes(_)))
     }
 
     pub fn is_custom(&self, id: Id) -> bool {

@@ -191,7 +191,7 @@ impl<'a> Guesser<'a> {
         };
         let lowered =
             Lowerer::new(None, self.types.hints, String::new(), proc_macro2::Span::call_site().into())
-                .routine(&mut [], &[], &mut syn::parse_quote!({ #value }));
+                .routine(&mut [], &[], &mut syn::parse_quote!({ #value }), false);
         let is_plain =
             !lowered.body.value.any(&|part| matches!(part.op, Op::Call { .. } | Op::While | Op::For(_)));
         (is_plain && lowered.report.is_empty()).then(|| {
@@ -211,6 +211,14 @@ impl<'a> Guesser<'a> {
         let array = match self.types.get(id) {
             _ if need == Need::Output => return Shape::Output(self.argument(ty, need, owner).id),
             Guess::Array(element, Extent::Slice) if need == Need::Push => {
+                if let Guess::Array(_, Extent::Slice) = self.types.get(element) {
+                    let usize = self.types.scalar(Scalar::U64);
+                    let fields =
+                        [("items", element), ("lens", self.types.add(Guess::Array(usize, Extent::Slice)))];
+                    return Shape::Struct(
+                        fields.map(|(field, id)| (field, self.shape(id, need, name, owner))).into(),
+                    );
+                }
                 let (ty, count) = (self.types.linked(element), self.argument(ty, need, owner).id);
                 let array = self.argument(ty, need, owner);
                 self.growing.push(array.id);

@@ -184,6 +184,9 @@ impl<'a> Types<'a> {
             Guess::Named(name, args) if name == "Complex" => {
                 return vec![("re".into(), args[0]), ("im".into(), args[0])];
             }
+            Guess::Named(name, args) if name == "Range" => {
+                return vec![("start".into(), args[0]), ("end".into(), args[0])];
+            }
             Guess::Named(name, args) => (name, args),
             _ => return Vec::new(),
         };
@@ -291,6 +294,7 @@ impl<'a> Types<'a> {
                 "Complex".into(),
                 vec![self.scalar(if name == "Complex32" { Scalar::F32 } else { Scalar::F64 })],
             ),
+            (_, "Axis") => Guess::Tuple(vec![self.scalar(Scalar::U64)]),
             (_, "char" | "Ordering") => Guess::Named(name, Vec::new()),
             _ => match (scalar_named(&name), rank_of(&name)) {
                 (Some(scalar), _) => Guess::Scalar(scalar),
@@ -353,6 +357,7 @@ impl<'a> Types<'a> {
             Guess::Named(name, _) => match (&*name, self.item(&name)) {
                 ("char", _) => code("char", Scalar::U32, Vec::new()),
                 ("Ordering", None) => Ty::Code(ty::ORDERING.clone().into()),
+                ("Range", None) => self.record(id, "core::ops::Range", "", 0),
                 ("Complex", None) => self.record(id, "num_complex::Complex", "", 0),
                 ("Option", None) => {
                     self.enumeration(id, "core::option::Option", &["None".into(), "Some".into()])
@@ -390,7 +395,10 @@ impl<'a> Types<'a> {
             (size, align) = (offset + ty.size(), align.max(own));
             fields.push(ty::Field { name, offset, ty });
         }
-        Ty::Struct(ty::Struct { name: name.into(), size: size.next_multiple_of(align), align, fields }.into())
+        Ty::Struct(
+            ty::Struct { name: name.into(), size: size.next_multiple_of(align), align, fields, aliases: &[] }
+                .into(),
+        )
     }
 
     fn enumeration(&mut self, id: Id, name: &str, variants: &[String]) -> Ty {

@@ -176,7 +176,9 @@ impl Hoister<'_> {
             Expr::Tuple(syn::ExprTuple { elems, .. }) | Expr::Array(syn::ExprArray { elems, .. }) => {
                 elems.iter_mut().for_each(|part| self.value(part))
             }
-            Expr::Call(call) if spelling(&call.func).ends_with("Axis") => {}
+            Expr::Call(call) if spelling(&call.func).ends_with("Axis") => {
+                call.args.iter_mut().for_each(|number| self.value(number))
+            }
             Expr::Macro(call) if call.mac.path.is_ident("s") => {}
             reference @ Expr::Reference(_) => self.array(reference, None),
             Expr::MethodCall(call)

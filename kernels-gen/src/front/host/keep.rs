@@ -5,7 +5,7 @@
 //! them: naming that variable, or, if the variable borrows, naming one that was declared before it. So before each
 //! statement that does either, the guard lets go of what the statement may reach. A macro may name any variable.
 
-use super::site::{Kept, Site, site_number};
+use super::site::{Kept, PLACEHOLDER, Root as SiteRoot, Site, site_number};
 use super::walk::Walk;
 use crate::front::hints::Hints;
 use crate::front::lower::captures::Need;
@@ -199,11 +199,8 @@ impl Keeper<'_> {
             self.expr(&mut site.fallback);
         }
         let kept = |path: &crate::front::lower::captures::HostPath| {
-            let id = &path
-                .binding
-                .as_ref()
-                .filter(|_| self.closures == 0 && site.root != super::Root::Closure)?
-                .id;
+            let id =
+                &path.binding.as_ref().filter(|_| self.closures == 0 && site.root != SiteRoot::Closure)?.id;
             let keeper = self.keeper_of(id)?;
             let may_borrow = self.position(&keeper) <= self.parameters
                 || !(self.roots[id].may_be_repointed || self.roots[&keeper].may_be_repointed);
@@ -430,7 +427,7 @@ impl Walk for Keeper<'_> {
                 self.closures -= 1;
                 // A `move` closure takes all of what it names.
                 if matches!(expr, Expr::Closure(syn::ExprClosure { capture: Some(_), .. }) | Expr::Async(_))
-                    || spelling(expr).contains(super::PLACEHOLDER)
+                    || spelling(expr).contains(PLACEHOLDER)
                 {
                     let paths = self
                         .statement

@@ -6,26 +6,19 @@ mod head;
 mod keep;
 mod kinds;
 mod lifetimes;
+mod passed;
 mod place;
 mod regions;
 mod signature;
 mod site;
 mod survey;
 mod walk;
+mod worth;
 
-pub use place::Decision;
-pub use site::{Kept, PLACEHOLDER, Root, Site, site_number};
+pub use site::{Decision, Kept, Outcome, Root, Site, site_number};
 
 use super::hints::Hints;
 use super::lower::chains::inline_chain_variables;
-use super::report::Report;
-
-pub struct Outcome {
-    /// A placeholder stands for each, in the body or in another's fallback.
-    pub sites: Vec<Site>,
-    pub decisions: Vec<Decision>,
-    pub report: Report,
-}
 
 /// Rewrites `function` in place, unless the outcome has refusals.
 pub fn offload(function: &mut syn::ItemFn, fast_math: bool, hints: &Hints) -> Outcome {

@@ -1,20 +1,21 @@
 //! Decides for each loop and chain whether it is a kernel, stays on the host, or is refused.
 
-use super::Outcome;
 use super::closures::adopt_closures;
 use super::head::{self, Hoisted};
 use super::kinds::Kinds;
 use super::lifetimes::{Owners, Readers};
+use super::passed::pass_closures;
 use super::regions::Joiner;
-use super::site::{Root, Site, placeholder};
+use super::site::{Decision, Outcome, Root, Site, placeholder};
 use super::survey::Survey;
 use super::walk::Walk;
+use super::worth::{is_short, is_worth_launching, spares_atomics, uses_item};
 use crate::front::attempt::{Attempt, Candidate, Context, anchor, attempt};
 use crate::front::clauses::{Clauses, Strip, is_offload};
-use crate::front::hints::{Callee, Hints, has_free_types};
+use crate::front::hints::{Hints, has_free_types};
 use crate::front::lower::captures::Need;
-use crate::front::lower::chains::{self, Source};
-use crate::front::lower::{Lowerer, is_standard_macro};
+use crate::front::lower::chains;
+use crate::front::lower::is_standard_macro;
 use crate::front::report::Report;
 use crate::front::scope::{Binding, Kind, Scope};
 use crate::front::tokens::*;
@@ -23,16 +24,6 @@ use proc_macro2::Span;
 use quote::quote_spanned;
 use std::collections::HashSet;
 use syn::{Expr, parse_quote};
-
-/// A loop or a chain with a literal count of at most this is not worth a launch of its own inside another loop.
-const SHORT: u64 = 32;
-
-/// What became of a loop or a chain, and why.
-#[derive(Clone)]
-pub struct Decision {
-    pub line: usize,
-    pub text: String,
-}
 
 /// Replaces kernels by placeholders. Also returns the names of the variables that a device may be given.
 pub fn place_kernels(
@@ -56,6 +47,7 @@ pub fn place_kernels(
         signature,
         fast_math,
         is_generic,
+        has_unsafe: signature.unsafety.is_some() || mentioned_names(body).iter().any(|word| word == "unsafe"),
         readers,
         scope: Scope::default(),
         state: State::default(),
@@ -106,6 +98,7 @@ struct Placer<'a> {
     fast_math: bool,
     /// Whether a type may be one that rustc cannot show to be fit for kernels.
     is_generic: bool,
+    has_unsafe: bool,
     readers: &'a Readers,
     scope: Scope,
     state: State,
@@ -171,10 +164,11 @@ impl Placer<'_> {
         let Trial { hoisted, root, outcome } = self.try_kernel(expr, &clauses, is_due);
         let obstacles = match outcome {
             Attempt::Refused(report) if demanded => return self.state.report.append(report),
-            Attempt::Kernel(candidate) if demanded || self.is_worth_launching(&candidate, expr, &survey) => {
+            Attempt::Kernel(candidate) if demanded || is_worth_launching(&candidate, expr, &survey) => {
                 let is_demanded = is_due
                     && !self.is_generic
                     && !hoisted.may_be_iterator
+                    && !candidate.lowered.makes_arrays
                     && !self.may_call_other_crate(&candidate);
                 let site = Site {
                     is_demanded,
@@ -215,25 +209,6 @@ impl Placer<'_> {
         })
     }
 
-    /// A loop whose only work is in other files' functions is a time loop, unless it gives them its variable. One
-    /// that only keeps count is not worth a launch either.
-    fn is_worth_launching(&self, candidate: &Candidate, expr: &Expr, survey: &Survey) -> bool {
-        let Expr::ForLoop(repeat) = expr else { return true };
-        let uses_item = uses_item(repeat);
-        match candidate.plan {
-            _ if !candidate.unseen.is_empty() && (survey.called_for_effect || !candidate.acts()) => uses_item,
-            Ok(_) => {
-                survey.has_work()
-                    || survey.reads_array
-                    || candidate.lowered.paths.iter().any(|path| path.need > Need::Given)
-            }
-            Err(_) => {
-                survey.has_work()
-                    || uses_item && candidate.lowered.paths.iter().any(|path| path.need > Need::Shared)
-            }
-        }
-    }
-
     /// Whether it calls a function that may launch kernels of its own, for all that this crate shows.
     fn may_call_other_crate(&self, candidate: &Candidate) -> bool {
         let mut is_so = false;
@@ -250,9 +225,11 @@ impl Placer<'_> {
     /// atomics gives way to them if they do not.
     fn place_loop(&mut self, expr: &mut Expr, hoisted: Hoisted, mut site: Site, demanded: bool) {
         let traits = site.candidate.region().map(|region| region.traits.clone());
-        let is_doubtful = traits
-            .as_ref()
-            .is_none_or(|traits| traits.is_transformed || traits.is_unsure || !traits.contended.is_empty());
+        let makes_arrays = site.candidate.lowered.makes_arrays;
+        let is_doubtful = makes_arrays
+            || traits.as_ref().is_none_or(|traits| {
+                traits.is_transformed || traits.is_unsure || !traits.contended.is_empty()
+            });
         if !demanded && (is_doubtful || !site.is_demanded && !self.is_generic) {
             let (before, mut hosted) = (self.state.clone(), site.fallback.clone());
             self.scoped(|this| {
@@ -271,7 +248,9 @@ impl Placer<'_> {
                 return *expr = self.hoisted(hoisted, hosted);
             }
             site.is_nested = !is_refused
-                && inner.iter().any(|inner| inner.root == Root::Loop && !is_short(&inner.fallback));
+                && inner
+                    .iter()
+                    .any(|inner| (inner.root == Root::Loop || makes_arrays) && !is_short(&inner.fallback));
             if site.is_nested {
                 // One that the macro could not even link is most likely a time loop.
                 site.is_demanded &= site.candidate.plan.is_ok();
@@ -380,70 +359,12 @@ impl Placer<'_> {
         let (span, is_parallel) =
             (anchor(expr), mentioned_names(expr).is_empty() || spelling(expr).contains("par_"));
         self.decide(span, format!("on the host: {why}"));
-        self.watched(|this| {
-            if matches!(expr, Expr::Macro(_)) {
-            } else {
-                this.children(expr)
-            }
-        });
+        self.watched(|this| this.children(expr));
         // What rayon runs is not serial.
         if let Some(watch) =
             self.watch(span, why).filter(|_| !is_parallel && !spelling(expr).contains(".await"))
         {
             pass_through(expr, parse_quote!(#watch.over()));
-        }
-    }
-
-    /// Readies the closures that a call gives to what may be an `#[offload]` function.
-    fn pass_closures(&mut self, expr: &mut Expr) {
-        let (callee, free, count) = match bare(expr) {
-            Expr::Call(call) => match bare(&call.func) {
-                Expr::Path(path)
-                    if !["std", "core", "rayon", "thread"]
-                        .iter()
-                        .any(|root| path.path.segments[0].ident == root) =>
-                {
-                    (last_name(&path.path), !is_associated(path), call.args.len())
-                }
-                _ => return,
-            },
-            Expr::MethodCall(call) => (name(&call.method), false, call.args.len()),
-            _ => return,
-        };
-        let hints = self.kinds.hints;
-        let may_launch = hints
-            .may_launch(&callee)
-            .unwrap_or(free && !is_capitalised(&callee) && self.scope.spelled(&callee).is_none());
-        let (original, mut wrapped) = (bare(expr).clone(), Vec::new());
-        for n in (0..count).filter(|_| may_launch || hints.callee(&callee, free) == Some(Callee::Offloaded)) {
-            let mut copy = original.clone();
-            let argument = argument(&mut copy, n);
-            adopt_closures(argument, &self.scope, false);
-            let Expr::Closure(closure) = argument else { continue };
-            let lowered =
-                Lowerer::new(Some(&self.scope), hints, callee.clone(), closure.or1_token.span.into())
-                    .passed_closure(closure);
-            if lowered.report.is_empty() && lowered.paths.iter().all(|path| path.need <= Need::Given) {
-                self.state.wanted.extend(lowered.paths.iter().map(|path| name(&path.root)));
-                wrapped.push((n, Candidate { lowered, copy, plan: Err(String::new()), unseen: Vec::new() }));
-            }
-        }
-        for (offset, (n, _)) in wrapped.iter().enumerate() {
-            let (passed, argument) = (Site::passed(self.state.sites.len() + offset), argument(expr, *n));
-            let is_literal = matches!(argument, Expr::Closure(_));
-            *argument = if is_literal { take(argument) } else { reference(take(argument), false) };
-            let (runtime, value) = (runtime(), take(argument));
-            *argument = if is_literal {
-                parse_quote!(#runtime::pass(#value, &#passed))
-            } else {
-                parse_quote!(*#runtime::pass_named(#value, &#passed))
-            };
-        }
-        for (_, candidate) in wrapped {
-            self.state
-                .sites
-                .push(Site { is_nested: true, ..Site::new(candidate, Root::Closure, take(expr)) });
-            *expr = parenthesise(placeholder(self.state.sites.len() - 1));
         }
     }
 
@@ -470,7 +391,9 @@ impl Placer<'_> {
         let sites = self.state.sites.len();
         self.expr(expr);
         if self.state.sites.len() == sites {
-            self.pass_closures(expr);
+            pass_closures(expr, &self.scope, self.kinds.hints, self.has_unsafe, &mut self.state.sites);
+            let paths = self.state.sites[sites..].iter().flat_map(|site| &site.candidate.lowered.paths);
+            self.state.wanted.extend(paths.map(|path| name(&path.root)));
         }
     }
 }
@@ -516,6 +439,15 @@ impl Walk for Placer<'_> {
     }
 
     fn expr(&mut self, expr: &mut Expr) {
+        if let Expr::MethodCall(syn::ExprMethodCall { receiver, method, args, .. }) = expr
+            && method == "mapv_into"
+        {
+            if self.kinds.hints.has_method("mapv_into") {
+                return self.children(expr);
+            }
+            let (array, inplace) = (hidden("__mapped"), syn::Ident::new("mapv_inplace", method.span()));
+            *expr = parse_quote!((match #receiver { mut #array => { #array.#inplace(#args); #array } }));
+        }
         let is_chain = |expr: &Expr| self.kinds.is_chain(expr, &self.scope);
         if let Some(gives) =
             chains::root_yield(expr, &is_chain, &|array| self.kinds.is_ndarray(array, &self.scope))
@@ -594,24 +526,6 @@ impl Placer<'_> {
     }
 }
 
-fn uses_item(repeat: &syn::ExprForLoop) -> bool {
-    let mentioned = mentioned_names(&repeat.body);
-    pattern_variables(&repeat.pat).iter().any(|(ident, _)| mentioned.contains(&name(ident)))
-}
-
-/// The `n`-th argument of a call, behind any `&`.
-fn argument(call: &mut Expr, n: usize) -> &mut Expr {
-    let (Expr::Call(syn::ExprCall { args, .. }) | Expr::MethodCall(syn::ExprMethodCall { args, .. })) =
-        bare_mut(call)
-    else {
-        unreachable!("only a call has arguments")
-    };
-    match bare_mut(&mut args[n]) {
-        Expr::Reference(borrow) => bare_mut(&mut borrow.expr),
-        other => other,
-    }
-}
-
 /// The method at which a chain stops being one that kernels know.
 fn unknown_link(call: &syn::ExprMethodCall) -> &syn::Ident {
     match bare(&call.receiver) {
@@ -636,55 +550,4 @@ fn changes_copy(candidate: &Candidate, root: &Expr) -> bool {
     }
     syn::visit::Visit::visit_expr(&mut Moved(&mut moved), root);
     candidate.lowered.paths.iter().filter(is_copied).any(|path| moved.contains(&name(&path.root)))
-}
-
-/// Whether making kernels of the `inner` loops does away with the atomics that an outer one needs. It does not if it
-/// only leaves those updates to the host, with a launch or more for each: as a search for a point's cluster would, or
-/// a loop over the three components of a force.
-fn spares_atomics(contended: &[(String, bool)], inner: &[Site]) -> bool {
-    let stores = |site: &Site, array: &String| {
-        let is_plain = |region: &&crate::transform::Region| {
-            region.traits.contended.is_empty() && !is_short(&site.fallback)
-        };
-        site.candidate
-            .region()
-            .filter(is_plain)
-            .is_some_and(|region| region.explanation.contains(&format!("writes `{array}`")))
-    };
-    let (covered, left): (Vec<_>, Vec<_>) =
-        contended.iter().partition(|(array, _)| inner.iter().any(|site| stores(site, array)));
-    !covered.is_empty() && left.iter().all(|(_, is_scattered)| !is_scattered)
-}
-
-/// Whether a loop or a chain, and every loop in it, is over a few literal items.
-fn is_short(root: &Expr) -> bool {
-    fn is_few(head: &Expr) -> bool {
-        match bare(head) {
-            Expr::Range(range) => {
-                matches!(range.end.as_deref().and_then(as_literal), Some((syn::Lit::Int(end), _)) if end.base10_parse().is_ok_and(|end: u64| end <= SHORT))
-            }
-            Expr::Array(_) => true,
-            Expr::MethodCall(call) => {
-                (chains::source_of(head) != Some(Source::Several)) && is_few(&call.receiver)
-            }
-            _ => false,
-        }
-    }
-    struct Loops(bool);
-    impl syn::visit::Visit<'_> for Loops {
-        fn visit_expr(&mut self, expr: &Expr) {
-            match expr {
-                Expr::ForLoop(repeat) => self.0 &= is_few(&repeat.expr),
-                Expr::MethodCall(call) if chains::is_consumer(call) && call.method != "len" => {
-                    self.0 &= is_few(&call.receiver)
-                }
-                Expr::Macro(_) | Expr::While(_) | Expr::Loop(_) => self.0 = false,
-                _ => {}
-            }
-            syn::visit::visit_expr(self, expr);
-        }
-    }
-    let mut loops = Loops(matches!(root, Expr::ForLoop(_)) || is_few(root));
-    syn::visit::Visit::visit_expr(&mut loops, root);
-    loops.0
 }

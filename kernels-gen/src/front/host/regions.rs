@@ -6,8 +6,8 @@
 use super::closures::adopt_closures;
 use super::kinds::Kinds;
 use super::lifetimes::{Owners, Readers};
-use super::place::Decision;
-use super::site::{Root, Site, placeholder, site_number};
+
+use super::site::{Decision, PLACEHOLDER, Root, Site, placeholder, site_number};
 use super::walk::Walk;
 use crate::builtins;
 use crate::front::attempt::{Context, attempt_region};
@@ -112,7 +112,7 @@ impl Joiner<'_> {
             .iter()
             .any(|(ident, _)| mentioned_names(&original.body).contains(&name(ident)));
         let is_plain = |bound: &Expr| {
-            !spelling(bound).contains(super::PLACEHOLDER) && self.restore(&mut bound.clone(), &mut Vec::new())
+            !spelling(bound).contains(PLACEHOLDER) && self.restore(&mut bound.clone(), &mut Vec::new())
         };
         (sites.len() > 1 && !is_counted && repeat.attrs.is_empty() && is_plain(start) && is_plain(end))
             .then_some(())?;

@@ -2,11 +2,27 @@
 
 use crate::front::attempt::Candidate;
 use crate::front::lower::chains::Yield;
+use crate::front::report::Report;
 use crate::front::tokens::hidden;
 use proc_macro2::{Ident, TokenStream};
 
 /// The macro that stands for a site until its glue is written. Its argument is the site's number.
 pub const PLACEHOLDER: &str = "__hetdsl_site";
+
+/// All that is made of a function's body.
+pub struct Outcome {
+    /// A placeholder stands for each, in the body or in another's fallback.
+    pub sites: Vec<Site>,
+    pub decisions: Vec<Decision>,
+    pub report: Report,
+}
+
+/// What became of a loop or a chain, and why.
+#[derive(Clone)]
+pub struct Decision {
+    pub line: usize,
+    pub text: String,
+}
 
 #[derive(Clone)]
 pub struct Site {

@@ -1,5 +1,6 @@
 //! Walks host code while keeping track of the variables in scope. Each host pass is a [`Walk`].
 
+use super::site::site_number;
 use crate::front::scope::Scope;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, Local, Stmt};
@@ -57,7 +58,7 @@ pub trait Walk: Sized {
                 let mut expr = syn::ExprMacro { attrs: call.attrs.clone(), mac: call.mac.clone() }.into();
                 self.statement(&mut expr);
                 match expr {
-                    Expr::Macro(walked) if super::site_number(&walked.clone().into()).is_none() => {
+                    Expr::Macro(walked) if site_number(&walked.clone().into()).is_none() => {
                         (call.attrs, call.mac) = (walked.attrs, walked.mac)
                     }
                     other => *stmt = Stmt::Expr(other, call.semi_token.or(Some(Default::default()))),

@@ -6,6 +6,7 @@ use super::{Lowerer, Meaning};
 use crate::builtins::{self, Family};
 use crate::front::hints;
 use crate::front::report::{Extent, MARK_SEQ};
+use crate::front::scope::{Binding, Kind};
 use crate::front::tokens::*;
 use crate::ir::{Expr, Hole, Op};
 use proc_macro2::{Ident, TokenStream};
@@ -141,24 +142,23 @@ impl Lowerer<'_> {
         let (runtime, slot) = (runtime(), self.slot(span));
         let turbofish =
             (!generics.is_none()).then(|| quote!(__hetdsl_tie #generics)).unwrap_or(quote!(__hetdsl_tie));
-        *written.func = match standard.filter(|_| {
-            self.hints.functions(&function, true).next().is_none() && !generics.is_none()
-                || function == "Axis"
-        }) {
-            Some(_) => parse_quote!((#runtime::PlainFunction::__hetdsl_tie(#slot, #path))),
-            None => parse_quote!(({
-                use #runtime::PlainFunction as __HetdslCallee;
-                { use #imported as __HetdslCallee; __HetdslCallee::#turbofish(#slot, #path) }
-            })),
-        };
+        let is_plain = standard.is_some()
+            && (self.hints.functions(&function, true).next().is_none() && !generics.is_none()
+                || function == "Axis");
+        if is_plain {
+            *written.func = parse_quote!(#runtime::PlainFunction::__hetdsl_tie(#slot, #path));
+        } else {
+            // Only if the callee passes through no block does rustc still tell closures their parameters' types.
+            *written.func = parse_quote!(__HetdslCallee::#turbofish(#slot, #path));
+            preface(expr, [parse_quote!(use #imported as __HetdslCallee;)]);
+            preface(expr, [parse_quote!(use #runtime::PlainFunction as __HetdslCallee;)]);
+            *expr = parenthesise(take(expr));
+        }
         let Some(standard) = standard else {
-            return call(
-                &function,
-                false,
-                self.ask(spelling(&path), quote!(#slot.routine()), Some(("routine", &slot))),
-                None,
-            )
-            .with(args);
+            // Another crate's function may have a description, which only the runtime can find.
+            let demand = self.hints.may_launch(&function).map(|_| ("routine", &slot));
+            return call(&function, false, self.ask(spelling(&path), quote!(#slot.routine()), demand), None)
+                .with(args);
         };
         let result = self.slot_of(expr);
         if function == "min" || function == "max" {
@@ -214,7 +214,7 @@ impl Lowerer<'_> {
             .receiver(function)
             .map_or(builtins::is_method(function), |receiver| receiver.is_some());
         let args = self.arguments(function, false, &mut written.args);
-        let slots: Vec<_> = written.args.iter_mut().map(|arg| self.slot_of(arg)).collect();
+        let slots: Vec<_> = written.args.iter_mut().map(|arg| self.slot_of_argument(function, arg)).collect();
         let result = self.slot_of(expr);
         let subject = match (&callee.qself, slots.first()) {
             (None, Some(first)) if is_trait && receiver => pointee(first),
@@ -286,7 +286,8 @@ impl Lowerer<'_> {
             );
         }
         let S::MethodCall(written) = expr else { unreachable!("it has not changed") };
-        if RESIZING.contains(&&*function) && !is_users {
+        // Other crates' vectors have an `extend` that gives a longer one.
+        if RESIZING.contains(&&*function) && !is_users && (is_statement || function != "extend") {
             let reason =
                 format!("`{function}` changes a `Vec`'s length, which depends on every earlier iteration");
             self.out.report.refuse(
@@ -318,6 +319,11 @@ impl Lowerer<'_> {
             _ if is_statement => Need::Given.max(need),
             _ => need,
         };
+        let is_of_rows = |it: &Binding| it.ty.as_ref().is_some_and(|ty| spelling(ty).contains("Vec<Vec<"));
+        if matches!(as_ident(&written.receiver).map(|vec| self.meaning(vec)), Some(Meaning::Host(it)) if is_of_rows(it))
+        {
+            written.args.iter().for_each(|row| _ = self.expect_collection(row));
+        }
         let may_be_guarded = is_builtin
             && !builtins::is_of_trait(&function)
             && self.may_be_wrapped(&written.receiver, &function);
@@ -332,7 +338,7 @@ impl Lowerer<'_> {
             .args
             .iter_mut()
             .filter(|_| !is_builtin)
-            .map(|arg| self.slot_of(arg))
+            .map(|arg| self.slot_of_argument(&function, arg))
             .map(|slot| quote!(#slot))
             .collect();
         let converts_to = matches!(&*function, "into" | "as_");
@@ -350,11 +356,23 @@ impl Lowerer<'_> {
         call(&function, true, callee, ty).with(operands)
     }
 
+    /// A closure's type is asked for only if a routine may need it, and the closure still compiles.
+    fn slot_of_argument(&mut self, function: &str, arg: &mut S) -> Ident {
+        match bare(arg) {
+            S::Closure(closure) if needs_signature(closure) || self.hints.may_launch(function).is_none() => {
+                let slot = self.slot(closure.or1_token.span);
+                self.out.probe.after.push(quote!(#slot.pin(());));
+                slot
+            }
+            _ => self.slot_of(arg),
+        }
+    }
+
     /// Whether a receiver may be a reference, a `Vec` or a wrapper, of which a method is looked for first.
     pub(super) fn may_be_wrapped(&self, receiver: &S, method: &str) -> bool {
         match bare(receiver) {
             S::Path(_) => as_ident(receiver).is_none_or(|ident| {
-                !matches!(self.meaning(ident), Meaning::Host(it) if it.is_scalar() || matches!(it.kind, crate::front::scope::Kind::Slice { .. }))
+                !matches!(self.meaning(ident), Meaning::Host(it) if it.is_scalar() || matches!(it.kind, Kind::Slice { .. }))
             }),
             S::Field(_) | S::Index(_) | S::Unary(_) | S::MethodCall(_) | S::Call(_) => builtins::family(method) != Family::Float,
             _ => false,

@@ -249,6 +249,9 @@ impl Lowerer<'_> {
             };
             return pattern_variables(&local.pat).iter().map(declare).collect();
         };
+        if matches!(local.pat, syn::Pat::Type(_)) {
+            self.expect_collection(&init.expr);
+        }
         let is_range = self.is_range(&init.expr);
         let value = self.subject(&mut init.expr, [&local.pat]);
         let Some((_, otherwise)) = &mut init.diverge else {

@@ -183,11 +183,8 @@ impl Lowerer<'_> {
             _ => {
                 let pointer = self.place(&mut unary.expr, need);
                 let slot = self.slot_of_place(&mut unary.expr, unary.op.span());
-                self.assume(
-                    quote!(#slot.is_pointer()),
-                    "dereference anything but a reference or an array".into(),
-                );
-                return pointer.dereferenced();
+                let name = if need == Need::Mutable { "deref_mut" } else { "deref" };
+                return Op::Deref(Some(self.ask(name.into(), quote!(#slot.pointer()), None))).of([pointer]);
             }
         };
         // As a place, the operand is not expected to have the result's type, which a reference has not.

@@ -19,11 +19,11 @@ pub use macros::is_standard_macro;
 use super::hints::Hints;
 use super::report::{Extent, MARK_SEQ, Report};
 use super::scope::{Binding, Name, Scope};
-use super::tokens::name;
+use super::tokens::{as_variable, name, named_type};
 use crate::ir::{At, Body, Expr, Label, Op, Var};
 use captures::HostPath;
 use probe::Probe;
-use proc_macro2::Ident;
+use proc_macro2::{Ident, LineColumn};
 
 /// A body in the core, with what the macro alone needs of it.
 #[derive(Clone, Default)]
@@ -38,6 +38,8 @@ pub struct Lowered {
     pub annotations: Vec<(Var, syn::Type)>,
     /// The first jump to host code. The kernel leaves it to the host to run a loop in which that is reached.
     pub exit: Option<(Extent, &'static str)>,
+    /// Whether it makes a `Vec` or an ndarray, which kernels can do only in some ways.
+    pub makes_arrays: bool,
     pub report: Report,
 }
 
@@ -108,14 +110,26 @@ pub struct Lowerer<'a> {
     /// Statements for the probe, to stand before the one that is being lowered.
     pending: Vec<syn::Stmt>,
     is_unsafe: bool,
+    /// The `collect`s whose types rustc knows as soon as it meets them, each with the slot of its items once it has one.
+    collections: Vec<(LineColumn, Option<Ident>)>,
 }
 
 impl<'a> Lowerer<'a> {
     pub fn new(host: Option<&'a Scope>, hints: &'a Hints, name: String, at: Extent) -> Self {
         let out = Lowered { body: Body { name, ..Body::default() }, ..Lowered::default() };
-        let (locals, unset, targets, pending) = Default::default();
-        let mut lowerer =
-            Lowerer { host, hints, out, locals, unset, targets, labels: 0, pending, is_unsafe: false };
+        let (locals, unset, targets, pending, collections) = Default::default();
+        let mut lowerer = Lowerer {
+            host,
+            hints,
+            out,
+            locals,
+            unset,
+            targets,
+            labels: 0,
+            pending,
+            is_unsafe: false,
+            collections,
+        };
         lowerer.at(at);
         lowerer
     }
@@ -148,13 +162,32 @@ impl<'a> Lowerer<'a> {
         self.finish(lowered.args.remove(0))
     }
 
-    /// A function whose receiver, if it has one, has been made an ordinary first parameter.
-    pub fn routine(mut self, params: &mut [syn::Pat], types: &[syn::Type], body: &mut syn::Block) -> Lowered {
+    /// A function whose receiver, if it has one, has been made an ordinary first parameter. If it `passes_on` an
+    /// array's iterator, it gives that array.
+    pub fn routine(
+        mut self,
+        params: &mut [syn::Pat],
+        types: &[syn::Type],
+        body: &mut syn::Block,
+        passes_on: bool,
+    ) -> Lowered {
+        let is_range =
+            |(_, ty): &(&syn::Pat, &syn::Type)| named_type(ty).is_some_and(|(name, _)| name == "Range");
+        let ranges: Vec<_> = params
+            .iter()
+            .zip(types)
+            .filter(is_range)
+            .filter_map(|(pat, _)| Some(Name::of(&as_variable(pat)?.0.ident)))
+            .collect();
+        if let Some(syn::Stmt::Expr(last, None)) = body.stmts.last() {
+            self.expect_collection(last);
+        }
         let (params, value) = self.function(params.iter_mut(), |this| {
-            for (local, ty) in this.locals.iter_mut().zip(types) {
-                local.is_range = super::tokens::named_type(ty).is_some_and(|(name, _)| name == "Range");
+            this.locals.iter_mut().for_each(|local| local.is_range = ranges.contains(&local.name));
+            match passes_on.then(|| chains::passed_on(body)).flatten() {
+                Some(source) => this.array_of(source),
+                None => this.block(body),
             }
-            this.block(body)
         });
         self.out.body.params = params;
         self.finish(value)

@@ -82,13 +82,6 @@ pub fn signature(args: &[TokenStream], result: Option<&Ident>) -> TokenStream {
 
 /// Passes `expr` through `slot`.
 pub fn pin(expr: &mut syn::Expr, slot: &Ident) {
-    if matches!(crate::front::tokens::bare(expr), syn::Expr::Closure(_)) {
-        // Only in this form does rustc still work out the parameters' types from the callee's bounds.
-        let runtime = runtime();
-        let mut call: syn::ExprCall = parse_quote!(#runtime::pin(#slot));
-        call.args.insert(0, take(expr));
-        return *expr = call.into();
-    }
     pass_through(expr, parse_quote!(#slot.pin()));
 }
 

@@ -39,7 +39,7 @@ impl<'a> Linker<'a> {
             ("raw_dim", []) => Ok(Value::parts(Kind::Tuple, [len])),
             ("is_row_major", []) => Ok(self.bool(true).into()),
             ("as_slice" | "as_mut_slice", []) => Ok(array.clone().borrowed()),
-            ("get", [range]) if self.kind(range) == Some(Kind::Range(false)) => {
+            ("get", [range]) if matches!(self.kind(range), Some(Kind::Range(_))) => {
                 let inclusive = matches!(self.kind(range), Some(Kind::Range(true)));
                 let (start, end) = self.ends(range)?;
                 let (start, last) = (start.unwrap_or(self.usize(0)), end.unwrap_or(len));
@@ -61,7 +61,7 @@ impl<'a> Linker<'a> {
                 let given = self.len(&source)?;
                 let message = "copy_from_slice: source slice length ({0}) does not match destination slice length ({1})";
                 self.check(given.eq(len), message, &[given, len])?;
-                self.write(array, &source).map(done)
+                self.write(array, &source.borrowed()).map(done)
             }
             ("reverse", []) => {
                 let mut swap = |this: &mut Self, n| {
@@ -100,13 +100,27 @@ impl<'a> Linker<'a> {
         Ok(Value::option(present, element.map_or(Value::Undefined, Value::borrowed)))
     }
 
+    /// A `Vec` of `Vec`s that is pushed to is two: one of all the new elements, and one of the new rows' lengths.
+    pub(super) fn push_row(&mut self, rows: &Value<'a>, row: &Value<'a>) -> Flow<()> {
+        let (items, lens) = (self.part(rows, 0)?, self.part(rows, 1)?);
+        if !row.is_whole() {
+            return self.cannot(row, "push a row that it has not collected");
+        }
+        self.will_read(row);
+        let len = self.len(row)?;
+        self.count(len, &mut |this, n| {
+            this.element(row, n).and_then(|item| this.growing_method(&items, "push", &[item])).map(drop)
+        })?;
+        self.growing_method(&lens, "push", &[len.into()]).map(drop)
+    }
+
     pub(super) fn growing_method(
         &mut self,
         vec: &Value<'a>,
         name: &str,
         args: &[Value<'a>],
     ) -> Flow<Value<'a>> {
-        let Value::Parts(_, parts) = vec else { return self.unknown(name, "this `Vec`") };
+        let Value::Parts(_, parts) = vec else { return self.cannot(vec, "push to this `Vec`") };
         let (before, pushed) = (self.scalar(&parts[1])?, self.scalar(&parts[2])?);
         match (name, args) {
             ("len", []) => Ok((before + pushed).into()),

@@ -8,11 +8,11 @@ mod ndarray;
 mod option;
 
 use super::term::Term;
-use super::ty::Ty;
+use super::ty::{Field, Struct, Ty};
 use super::value::{Kind, Value};
 use super::{Flow, Linker};
 use crate::builtins;
-use crate::ir::{BinaryOp, Expr, Hole, UnaryOp};
+use crate::ir::{BinaryOp, Expr, Hole, Op, UnaryOp};
 use crate::low::{Intrinsic, Math, fold};
 use crate::types::Scalar;
 
@@ -78,10 +78,13 @@ impl<'a> Linker<'a> {
         receiver: &'a Expr,
         name: &str,
         args: &'a [Expr],
-        ty: Option<Hole>,
+        [callee, ty]: [Option<Hole>; 2],
     ) -> Flow<Value<'a>> {
         let mutates = builtins::mutates(name);
         let place = if mutates { self.mutable_place(receiver)? } else { self.place(receiver)? };
+        let place = self.peel(&place);
+        let place =
+            self.behind_deref(place, callee, mutates || matches!(receiver.op, Op::Ref { mutable: true }))?;
         let place = self.peel(&place);
         // The arguments may change a receiver that is taken by value.
         let borrows =
@@ -111,6 +114,13 @@ impl<'a> Linker<'a> {
             ("elements", [], Some(Kind::Array(..))) => Ok(receiver.clone().borrowed()),
             ("elements", ..) => self.cannot(receiver, "loop over this value"),
             ("as_shape", [], _) => Ok(Value::parts(Kind::Tuple, self.copied(receiver)?.terms())),
+            ("collected", [item], _) => {
+                self.scalar(receiver).and_then(|len| self.collected(len, item.clone()))
+            }
+            ("expect_shape", [other], _) => {
+                self.assume_same(&receiver.terms(), &other.terms()).map(|()| Value::unit())
+            }
+            ("push", [row], Some(Kind::Owner(_))) => self.push_row(receiver, row).map(|()| Value::unit()),
             ("volume" | "unflatten" | "pattern", _, Some(Kind::Tuple)) => {
                 self.shape_method(receiver, name, args)
             }
@@ -257,6 +267,14 @@ impl<'a> Linker<'a> {
             }
             ("::identity" | "::black_box", [value]) => return Ok(value.clone()),
             ("::min" | "::max", [left, right]) => return self.min_or_max(&name[2..], left, right),
+            ("::transmute_copy", [source]) => return self.rewrap(source, hole),
+            ("::sum", [is_first, total, item]) => {
+                return if self.scalar(is_first)?.is(1) {
+                    self.associated("empty_sum", &[], hole)
+                } else {
+                    self.binary(BinaryOp::Add, total, item)
+                };
+            }
             ("::Axis", [axis]) => return Ok(Value::parts(Kind::Tuple, [axis.clone()])),
             _ => {}
         }
@@ -286,6 +304,25 @@ impl<'a> Linker<'a> {
             }
             (_, "from", [same]) if self.kind(same) == self.kind(&blank) => Ok(same.clone()),
             _ => self.unknown(name, "this type, unless its `impl` has `#[offload]`"),
+        }
+    }
+
+    /// Puts a struct or a number into a struct that has no other field, or takes a struct out.
+    fn rewrap(&mut self, source: &Value<'a>, ty: Option<Hole>) -> Flow<Value<'a>> {
+        let wraps = |outer: &Struct, inner: &Struct| {
+            outer.size == inner.size
+                && matches!(&outer.fields[..], [Field { ty: Ty::Struct(only), .. }] if **only == *inner)
+        };
+        let source = self.plain(source)?;
+        match (self.kind(&source), self.frame().ty(ty)) {
+            (Some(Kind::Struct(from)), Some(Ty::Struct(to))) if wraps(from, to) => self.part(&source, 0),
+            (Some(Kind::Struct(from)), Some(Ty::Struct(to))) if wraps(to, from) => {
+                Ok(Value::parts(Kind::Struct(to), [source]))
+            }
+            (None, Some(Ty::Struct(to))) if matches!((&source, &to.fields[..]), (Value::Scalar(number), [only]) if only.ty == Ty::Scalar(number.ty) && only.ty.size() == to.size) => {
+                Ok(Value::parts(Kind::Struct(to), [source]))
+            }
+            _ => self.refuse("transmute anything but a struct to or from its only field"),
         }
     }
 

@@ -6,10 +6,18 @@ use crate::link::place::{offset, unflatten};
 use crate::link::term::Term;
 use crate::link::value::{Kind, Value};
 use crate::link::{Flow, Linker};
+use crate::low::Expr;
 use crate::types::Scalar;
 
 /// A length and a stride.
 type Axis<'a> = [Term<'a>; 2];
+
+/// An array's axes, as an `Axis` divides them.
+struct Chosen<'a> {
+    number: Term<'a>,
+    own: Axis<'a>,
+    others: Vec<Axis<'a>>,
+}
 
 impl<'a> Linker<'a> {
     pub(super) fn ndarray_method(
@@ -25,7 +33,7 @@ impl<'a> Linker<'a> {
         let view = |origin, axes, is_standard| {
             Value::Strided { base: base.clone(), origin, axes, is_standard }.borrowed()
         };
-        let without = |axis: usize| [&axes[..axis], &axes[axis + 1..]].concat();
+
         Ok(match (name.trim_end_matches("_mut"), args, &axes[..]) {
             ("view", [], _) => array.clone().borrowed(),
             ("t" | "reversed_axes", [], _) => view(*origin, axes.iter().rev().copied().collect(), false),
@@ -47,6 +55,46 @@ impl<'a> Linker<'a> {
                     .into()
             }
             ("sum", [], _) => self.total(array, None)?,
+            ("mean", [], _) => {
+                let (len, total) = (self.len(array)?, self.total(array, None)?);
+                let total = self.scalar(&total)?;
+                if !total.ty.is_float() {
+                    return self.unknown(name, "an ndarray of integers");
+                }
+                Value::option(len.ne(0), total / len.cast(total.ty))
+            }
+            ("assign", [source], _) => self.update(array, None, source).map(|()| Value::unit())?,
+            ("to_owned", [], _) => {
+                self.elementwise(vec![array.clone()], |this, items| this.number_in_array(&items[0]))?
+            }
+            // Of a view, `mapv_into` changes the elements where they are.
+            ("map" | "mapv" | "mapv_into", [change], _)
+                if name != "mapv_into" || array.newest_lazy().is_some() =>
+            {
+                let by_reference = name == "map";
+                self.elementwise(vec![array.clone(), change.clone()], move |this, items| {
+                    let item = if by_reference {
+                        items[0].clone().borrowed()
+                    } else {
+                        this.number_in_array(&items[0])?
+                    };
+                    this.apply(&items[1], &[item])
+                })?
+            }
+            (
+                "abs" | "cos" | "exp" | "ln" | "pow2" | "powf" | "powi" | "recip" | "sin" | "sqrt" | "tanh",
+                ..,
+            ) => {
+                let name = name.to_owned();
+                self.elementwise(
+                    [std::slice::from_ref(array), args].concat(),
+                    move |this, items| match &items[0] {
+                        x @ Value::Scalar(_) if name == "pow2" => this.binary(BinaryOp::Mul, x, x),
+                        x @ Value::Scalar(_) => this.method(x, &name, &items[1..], None),
+                        _ => this.unknown(&name, "an ndarray of anything but floats"),
+                    },
+                )?
+            }
             ("dot", [other], [_]) => {
                 let other = self.peel(other);
                 if !matches!(&other, Value::Strided { axes, .. } if axes.len() == 1) {
@@ -59,33 +107,27 @@ impl<'a> Linker<'a> {
                 )?;
                 self.total(array, Some(&other))?
             }
-            ("len_of", [axis], _) => axes[self.axis(axis, axes)?][0].into(),
+            ("len_of", [axis], _) => self.axis(axis, axes)?.own[0].into(),
             ("get", [index], _) => {
                 let (indices, inside) = self.coordinates(axes, index)?;
                 self.optional_element(base, inside, offset(*origin, axes, &indices))?
             }
             ("row" | "column" | "index_axis", [.., index], _) => {
-                let axis = if let [axis, _] = args {
-                    self.axis(axis, axes)?
-                } else {
-                    usize::from(name.starts_with('c'))
-                };
+                let implied = self.usize(name.starts_with('c').into()).into();
+                let Chosen { number, own: [len, stride], others } =
+                    self.axis(if let [axis, _] = args { axis } else { &implied }, axes)?;
                 let index = self.scalar(index)?;
-                self.check_collapse(index, axis, axes)?;
-                view(
-                    *origin + index.cast(Scalar::I64) * axes[axis][1],
-                    without(axis),
-                    *is_standard && axis == 0,
-                )
+                self.check_collapse(index, len, axes)?;
+                view(*origin + index.cast(Scalar::I64) * stride, others, *is_standard && number.is(0))
             }
             // The array of the first elements of the lanes along an axis, and the lane from one of them.
             ("lane_count", [axis], _) => {
-                Value::parts(Kind::Tuple, without(self.axis(axis, axes)?).iter().map(|[len, _]| *len))
+                Value::parts(Kind::Tuple, self.axis(axis, axes)?.others.iter().map(|[len, _]| *len))
             }
             ("lane", [axis, position], _) => {
-                let axis = self.axis(axis, axes)?;
-                let start = offset(*origin, &without(axis), &self.plain(position)?.terms());
-                view(start.cast(Scalar::I64), vec![axes[axis]], *is_standard && axis + 1 == axes.len())
+                let Chosen { number, own, others } = self.axis(axis, axes)?;
+                let start = offset(*origin, &others, &self.plain(position)?.terms());
+                view(start.cast(Scalar::I64), vec![own], *is_standard && number.is(others.len() as i128))
             }
             // Likewise for the windows of a size.
             ("window_count", [size], _) => {
@@ -118,7 +160,10 @@ impl<'a> Linker<'a> {
 
     /// The sum of an array's elements, or of their products with those of another.
     fn total(&mut self, array: &Value<'a>, weights: Option<&Value<'a>>) -> Flow<Value<'a>> {
-        let like = self.element(array, self.usize(0)).and_then(|first| self.blank(&first))?;
+        let enclosing = self.code.open();
+        let first = self.element(array, self.code.define(Scalar::U64, Expr::usize(0)));
+        self.code.close(enclosing);
+        let like = self.blank(&first?)?;
         let total = self.temporary(&like, "total")?;
         self.count(self.len(array)?, &mut |this, n| {
             let mut term = this.element(array, n)?;
@@ -148,18 +193,29 @@ impl<'a> Linker<'a> {
         })
     }
 
-    /// The number in an `Axis`. Counting from the last axis, as lanes do, gives a number that has wrapped.
-    fn axis(&mut self, axis: &Value<'a>, axes: &[Axis<'a>]) -> Flow<usize> {
-        match self.copied(axis)?.terms().first().and_then(|number| number.leaf()) {
-            Some(u64::MAX) if !axes.is_empty() => Ok(axes.len() - 1),
-            Some(axis) if (axis as usize) < axes.len() => Ok(axis as usize),
-            _ => self.refuse("use an `Axis` that is not a constant below the array's rank"),
-        }
+    /// A negative number, which only the front end writes, counts from the last axis.
+    fn axis(&mut self, axis: &Value<'a>, axes: &[Axis<'a>]) -> Flow<Chosen<'a>> {
+        let (Some(&number), Some(&first)) = (self.copied(axis)?.terms().first(), axes.first()) else {
+            return self.cannot(axis, "use this `Axis`");
+        };
+        let rank = self.usize(axes.len());
+        let number = if number.is(-1) { rank - 1 } else { number };
+        self.check(
+            number.lt(rank),
+            "index out of bounds: the len is {0} but the index is {1}",
+            &[rank, number],
+        )?;
+        let choose = |test: Term<'a>, then: Axis<'a>, otherwise: Axis<'a>| {
+            [0, 1].map(|n| test.select(then[n], otherwise[n]))
+        };
+        let own = axes.iter().zip(0i128..).fold(first, |own, (&axis, n)| choose(number.eq(n), axis, own));
+        let others =
+            axes.windows(2).zip(0i128..).map(|(pair, n)| choose(number.gt(n), pair[0], pair[1])).collect();
+        Ok(Chosen { number, own, others })
     }
 
     /// ndarray says more when `debug_assertions` is on.
-    fn check_collapse(&mut self, index: Term<'a>, axis: usize, axes: &[Axis<'a>]) -> Flow<()> {
-        let len = axes[axis][0];
+    fn check_collapse(&mut self, index: Term<'a>, len: Term<'a>, axes: &[Axis<'a>]) -> Flow<()> {
         if !self.frame().instance.overflow_checks {
             return self.check(index.lt(len), "assertion failed: index < dim", &[]);
         }

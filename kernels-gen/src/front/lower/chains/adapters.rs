@@ -7,9 +7,10 @@ use crate::ir::{BinaryOp, Expr, Op};
 use syn::Expr as S;
 
 /// Each with its number of arguments, and whether only iterators have a method of its name.
-const ADAPTERS: [(&str, usize, bool); 23] = [
+const ADAPTERS: [(&str, usize, bool); 24] = [
     ("rev", 0, true),
     ("enumerate", 0, true),
+    ("cycle", 0, false),
     ("step_by", 1, true),
     ("skip", 1, false),
     ("take", 1, false),
@@ -65,6 +66,14 @@ impl Lowerer<'_> {
                     self.reindex(level, count.clone(), |position| count - 1 - position);
                 }
                 items.ordinal = is_dense.then(|| items.position().into());
+            }
+            ("cycle", []) if items.is_random => {
+                let count = items.count();
+                self.select(
+                    &mut items,
+                    count.clone().compare(BinaryOp::Eq, 0).choose(0.into(), usize::MAX.into()),
+                    |position| position % count,
+                );
             }
             ("enumerate", []) => {
                 items.item = Expr::pair(self.ordinal(&mut items), std::mem::take(&mut items.item))

@@ -5,14 +5,14 @@ use super::sequence::Sequence;
 use crate::front::lower::Lowerer;
 use crate::front::lower::captures::Need;
 use crate::front::report::Extent;
-use crate::front::tokens::{bare, bare_mut, last_name, name, preface};
+use crate::front::tokens::{bare, bare_mut, last_name, name, preface, runtime};
 use crate::ir::{BinaryOp, Clauses, Expr, Op};
 use quote::quote;
 use syn::parse::ParseStream;
 use syn::{Expr as S, Token, parse_quote};
 
 /// What each method gives, its number of arguments, and whether only ndarray has one of its name.
-const OF_ARRAYS: [(&str, Yield, usize, bool); 16] = [
+const OF_ARRAYS: [(&str, Yield, usize, bool); 17] = [
     ("mapv_inplace", Yield::Nothing, 1, true),
     ("map_inplace", Yield::Nothing, 1, true),
     ("zip_mut_with", Yield::Nothing, 2, true),
@@ -21,6 +21,7 @@ const OF_ARRAYS: [(&str, Yield, usize, bool); 16] = [
     ("fill", Yield::Nothing, 1, false),
     ("for_each", Yield::Nothing, 1, false),
     ("mapv", Yield::Array, 1, true),
+    ("mapv_into", Yield::Array, 1, true),
     ("map", Yield::Array, 1, false),
     ("sum_axis", Yield::Array, 1, true),
     ("map_axis", Yield::Array, 2, true),
@@ -107,6 +108,20 @@ impl Lowerer<'_> {
     pub(super) fn consume_array(&mut self, expr: &mut S, is_root: bool) -> (Expr, bool) {
         let (extent, gives) = (Extent::of_expr(expr), root_yield(expr, &|_| true));
         let value = match expr {
+            S::MethodCall(call)
+                if !is_root && ["mapv", "mapv_into", "assign"].iter().any(|known| call.method == known) =>
+            {
+                let (method, mut setup) = (name(&call.method), Vec::new());
+                let array = self.elements_of(expr, method == "assign", &mut setup);
+                let S::MethodCall(call) = expr else { unreachable!("it has not changed") };
+                let argument = if method == "assign" {
+                    self.expr(&mut call.args[0])
+                } else {
+                    self.callable(&mut call.args[0], 1)
+                };
+                self.out.makes_arrays |= method != "assign";
+                Expr::block(setup.into_iter().chain([array.method(&method, [argument])]))
+            }
             _ if gives == Some(Yield::Array) && !is_root => {
                 self.unsupported(extent, "a new ndarray, which needs a heap,")
             }
@@ -170,7 +185,10 @@ impl Lowerer<'_> {
         let (item, items) = (self.held_item(&mut chain.items), &mut chain.items);
         let element = item.clone().dereferenced();
         let body = match (&*method, &mut Vec::from_iter(&mut call.args)[..]) {
-            ("sum" | "product", _) => return self.total(expr, chain, method == "sum"),
+            ("sum" | "product", _) => {
+                let runtime = runtime();
+                return self.total(expr, chain, method == "sum", quote!(#runtime::NOTHING));
+            }
             ("fold", [start, step]) => return self.fold(start, step, vec![item], chain),
             ("mapv" | "map", [change]) => {
                 let value =
@@ -182,13 +200,14 @@ impl Lowerer<'_> {
             ("mapv_inplace", [change]) => {
                 element.clone().assign(self.function_of(change, 1, items).apply([element]))
             }
-            ("assign", [other]) => element.assign(self.beside(other, items).dereferenced()),
+            ("assign", [other]) => element.assign(self.beside(other, items, true).dereferenced()),
             ("zip_mut_with", [other, change]) => {
-                let other = self.beside(other, items);
+                let other = self.beside(other, items, is_root);
                 self.function_of(change, 2, items).apply([item, other])
             }
             ("scaled_add", [scale, other]) => {
-                let term = self.argument(scale, items).compare(BinaryOp::Mul, self.beside(other, items));
+                let term =
+                    self.argument(scale, items).compare(BinaryOp::Mul, self.beside(other, items, is_root));
                 Op::Compound(BinaryOp::Add, None).of([element, term])
             }
             (_, args) => self.function_of(args[0], 1, items).apply([item]),
@@ -219,11 +238,15 @@ impl Lowerer<'_> {
         self.make_array(Consumption { items, is_root: true }, element)
     }
 
-    /// The item of another producer of the same shape. If the shapes differ, the host broadcasts or panics.
-    fn beside(&mut self, producer: &mut S, items: &mut Sequence) -> Expr {
+    /// The item of another producer of the same shape. If the shapes differ, the host broadcasts or panics: a panic
+    /// before a kernel's loop leaves it to the host, but one inside will not do unless it `may_panic`.
+    fn beside(&mut self, producer: &mut S, items: &mut Sequence, may_panic: bool) -> Expr {
         let mut other = self.producer(producer);
-        let agrees =
-            items.count().compare(BinaryOp::Eq, other.count()).assert("Zip: Producer dimension mismatch", []);
+        let agrees = if may_panic {
+            items.count().compare(BinaryOp::Eq, other.count()).assert("Zip: Producer dimension mismatch", [])
+        } else {
+            items.count().method("expect_shape", [other.count()])
+        };
         items.setup.extend(std::mem::take(&mut other.setup).into_iter().chain([agrees]));
         let position =
             Op::Let { var: other.position(), mutable: false, kept: false }.of([items.position().into()]);
@@ -237,7 +260,7 @@ impl Lowerer<'_> {
         let S::Call(call) = expr else {
             let S::MethodCall(call) = expr else { unreachable!("it is a `Zip`") };
             let (mut items, mut values) = self.zip(&mut call.receiver);
-            values.push(self.beside(&mut call.args[0], &mut items));
+            values.push(self.beside(&mut call.args[0], &mut items, true));
             return (items, values);
         };
         let is_indexed = matches!(bare(&call.func), S::Path(path) if last_name(&path.path) == "indexed");
@@ -273,7 +296,7 @@ impl Lowerer<'_> {
         let (mut items, mut values) = (None, Vec::new());
         for producer in parts.iter_mut().filter_map(|part| part.1.as_mut()) {
             values.push(match &mut items {
-                Some(items) => self.beside(producer, items),
+                Some(items) => self.beside(producer, items, true),
                 None => {
                     let first = items.insert(self.producer(producer));
                     self.held_item(first)

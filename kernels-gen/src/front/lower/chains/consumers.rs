@@ -4,15 +4,16 @@ use super::sequence::Sequence;
 use crate::front::lower::Lowerer;
 use crate::front::lower::captures::{HostPath, Need};
 use crate::front::lower::expr::comparison;
+use crate::front::lower::probe::{Callee, signature};
 use crate::front::report::Extent;
-use crate::front::tokens::{bare, bare_mut, hidden, name, spelling};
+use crate::front::tokens::{bare, bare_mut, hidden, name, runtime, spelling};
 use crate::ir::{BinaryOp, Clauses, Expr, Op, Var};
-use proc_macro2::Ident;
+use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 use syn::Expr as S;
 
 /// Each with its numbers of arguments.
-const CONSUMERS: [(&str, &[usize]); 25] = [
+const CONSUMERS: [(&str, &[usize]); 26] = [
     ("for_each", &[1]),
     ("sum", &[0]),
     ("product", &[0]),
@@ -38,7 +39,11 @@ const CONSUMERS: [(&str, &[usize]); 25] = [
     ("position_any", &[1]),
     ("last", &[0]),
     ("collect", &[0]),
+    ("unzip", &[0]),
 ];
+
+/// The routine that stands for an `impl Sum`. It is given whether it is to start, the total so far, and an item.
+pub const SUM: &str = "__hetdsl_sum";
 
 /// rayon's `fold` takes a closure to start from, and gives an iterator of partial results.
 pub(super) fn is_partial_fold(call: &syn::ExprMethodCall) -> bool {
@@ -60,6 +65,8 @@ pub enum Yield {
     Total,
     /// Items, in order.
     Items,
+    /// Pairs, which the host takes apart.
+    Pairs,
     /// The elements of an ndarray, and its shape as the value.
     Array,
 }
@@ -75,6 +82,7 @@ pub fn root_yield(expr: &S, is_chain: &dyn Fn(&S) -> bool, is_ndarray: &dyn Fn(&
         "for_each" => Some(Yield::Nothing),
         "sum" | "product" => Some(Yield::Total),
         "collect" => Some(Yield::Items),
+        "unzip" => Some(Yield::Pairs),
         _ => Some(Yield::Value),
     }
 }
@@ -130,12 +138,28 @@ impl Lowerer<'_> {
                 (self.unsupported(call.method.span(), "a sort"), false)
             }
             S::MethodCall(call) if self.is_chain(&call.receiver) => {
-                let gives = call.method != "for_each" && call.method != "collect";
+                let gives = call.method != "for_each" && call.method != "collect" && call.method != "unzip";
                 (self.consume_chain(expr, is_root), gives)
             }
             _ => self.consume_array(expr, is_root),
         };
         (self.located(extent, value), gives)
+    }
+
+    /// Allows the `collect` that gives the value of `expr`, or of the closure that it is. Gives its number.
+    pub(in crate::front::lower) fn expect_collection(&mut self, expr: &S) -> Option<usize> {
+        match bare(expr) {
+            S::Closure(closure) => self.expect_collection(&closure.body),
+            S::Block(block) => match block.block.stmts.last()? {
+                syn::Stmt::Expr(last, None) => self.expect_collection(last),
+                _ => None,
+            },
+            S::MethodCall(call) if call.method == "collect" => {
+                self.collections.push((call.method.span().start(), None));
+                Some(self.collections.len() - 1)
+            }
+            _ => None,
+        }
     }
 
     pub(super) fn host_variable(&mut self, root: Ident, need: Need) -> Expr {
@@ -145,7 +169,7 @@ impl Lowerer<'_> {
     fn consume_chain(&mut self, expr: &mut S, is_root: bool) -> Expr {
         let S::MethodCall(call) = expr else { unreachable!("only a method consumes a chain") };
         let (method, span) = (name(&call.method), call.method.span());
-        if !is_consumer(call) || method == "collect" && !is_root {
+        if !is_consumer(call) || method == "unzip" && !is_root {
             return self.unsupported(span, &format!("an iterator that ends in `{method}`"));
         }
         // rayon may cut the items in any way, so one piece will do.
@@ -160,6 +184,12 @@ impl Lowerer<'_> {
             let start = self.callable(identity, 0).apply([]);
             return self.callable(step, 2).apply([start, piece]);
         }
+        let row = match bare(&call.receiver) {
+            S::MethodCall(last) if is_root && method == "collect" && last.method == "map" => {
+                last.args.first().and_then(|change| self.expect_collection(change))
+            }
+            _ => None,
+        };
         let mut chain = Consumption { items: self.sequence(&mut call.receiver), is_root };
         let items = &mut chain.items;
         match (&*method, &mut Vec::from_iter(&mut call.args)[..]) {
@@ -167,13 +197,36 @@ impl Lowerer<'_> {
                 let body = self.applied(body, items, false);
                 chain.run([body], Expr::unit())
             }
-            ("collect", []) => {
+            ("collect", []) if !is_root => {
+                let (is_written, item) = (call.turbofish.is_some(), self.slot_of(&mut call.receiver));
+                match self.collections.iter_mut().rfind(|known| known.0 == span.start()) {
+                    Some(known) => known.1 = Some(item),
+                    None if is_written => {}
+                    None => return self.unsupported(span, "a `collect` whose type is not written"),
+                }
+                let slot = self.slot_of(expr);
+                self.assume(
+                    quote!(#slot.is_named(&["alloc::vec::Vec<"])),
+                    "collect into anything but a `Vec`".into(),
+                );
+                self.out.makes_arrays = true;
+                self.flat(chain.items).collected().unwrap_or_else(|| {
+                    self.unsupported(span, "a `collect` after a `filter` or the like, which needs a heap,")
+                })
+            }
+            ("collect" | "unzip", []) => {
                 let (slot, collected) = (self.slot_of(&mut call.receiver), collected());
-                self.out.probe.after.push(quote!(#collected.holds(#slot.items());));
+                // Only later code may tell a row's type, so it is taken for a `Vec`, and that is checked as the kernel is linked.
+                let row = row.and_then(|row| self.collections[row].1.as_ref());
+                let item = row.map_or_else(|| quote!(#slot.items()), |row| quote!(#row.items().in_vec()));
+                self.out.probe.after.push(quote!(#collected.holds(#item);));
                 let push = self.host_variable(collected, Need::Push).method("push", [items.item.clone()]);
                 chain.run([push], Expr::unit())
             }
-            ("sum" | "product", []) => self.total(expr, chain, method == "sum"),
+            ("sum" | "product", []) => {
+                let items = self.slot_of(&mut call.receiver);
+                self.total(expr, chain, method == "sum", quote!(#items.items()))
+            }
             ("count" | "len", []) => {
                 let count = self.hold(0.into(), true, &mut items.setup);
                 chain.run([Expr::from(count).assign(count + 1)], count)
@@ -243,8 +296,15 @@ impl Lowerer<'_> {
         chain.run([if is_any { passes } else { !passes }.then(decide)], outcome)
     }
 
-    /// The type of a sum may be settled only by later code, so it is looked up at run time.
-    pub(super) fn total(&mut self, expr: &mut S, mut chain: Consumption, is_sum: bool) -> Expr {
+    /// The type of a sum may be settled only by later code, so it is looked up at run time. A type of the user's is
+    /// added up by the routine that its `Sum` gives, which is found by the slot of the `items`.
+    pub(super) fn total(
+        &mut self,
+        expr: &mut S,
+        mut chain: Consumption,
+        is_sum: bool,
+        items: TokenStream,
+    ) -> Expr {
         let written = match expr {
             S::MethodCall(syn::ExprMethodCall { turbofish: Some(turbofish), .. }) => {
                 spelling(&turbofish.args)
@@ -253,17 +313,24 @@ impl Lowerer<'_> {
         };
         let slot = self.slot_of(expr);
         let ty = Some(self.ask(written, quote!(#slot.registered()), None));
-        let start = Op::Call {
-            name: if is_sum { "empty_sum" } else { "one" }.into(),
-            is_method: false,
-            callee: None,
-            ty,
-        }
-        .of([]);
-        let total = self.hold(start, true, &mut chain.items.setup);
-        let update = Op::Compound(if is_sum { BinaryOp::Add } else { BinaryOp::Mul }, None)
-            .of([total.into(), chain.items.item.clone()]);
-        chain.run([update], total)
+        let (own, runtime) = (quote!(#items.bare()), runtime());
+        let inputs = signature(&[quote!(#runtime::Slot::<bool>::new()), own.clone(), items], None);
+        let routine = Callee::new(SUM, own.clone(), inputs).answer();
+        let callee = is_sum.then(|| self.ask("sum".into(), quote!(#routine.or_builtin(#own, #slot)), None));
+        let call = |name: &str| Op::Call { name: name.into(), is_method: false, callee, ty };
+        let start = if is_sum {
+            call("::sum").of([true.into(), Expr::unit(), Expr::unit()])
+        } else {
+            call("one").of([])
+        };
+        let (total, item) =
+            (self.hold(start, true, &mut chain.items.setup), self.held_item(&mut chain.items));
+        let next = if is_sum {
+            call("::sum").of([false.into(), total.into(), item])
+        } else {
+            Expr::from(total).compare(BinaryOp::Mul, item)
+        };
+        chain.run([Expr::from(total).assign(next)], total)
     }
 
     /// A variable that has no value until an item gives it one like `value`.

@@ -12,15 +12,17 @@ mod sorts;
 mod sources;
 mod variables;
 
+pub use adapters::is_adapter;
 pub use arrays::{azip_parts, azip_tokens, is_zip};
-pub use consumers::{Yield, collected, is_consumer, result, root_yield};
+pub use consumers::{SUM, Yield, collected, is_consumer, result, root_yield};
 pub use sorts::is_sort;
-pub use sources::{OTHER_ITERATORS, Source, source_of};
+pub use sources::{OTHER_ITERATORS, Source, is_plain_iterator, passed_on, source_of};
 pub use variables::inline_chain_variables;
 
 use super::{Lowerer, Meaning};
+use crate::front::hints::Callee;
 use crate::front::scope::Kind;
-use crate::front::tokens::{as_ident, bare};
+use crate::front::tokens::{as_ident, bare, name};
 use syn::Expr as S;
 
 /// Whether `expr` is an iterator of the kinds that kernels know. `is_range` says so of a variable.
@@ -35,11 +37,15 @@ pub fn is_chain(expr: &S, is_range: &dyn Fn(&syn::Ident) -> bool) -> bool {
     }
 }
 
-pub use adapters::is_adapter;
-
 impl Lowerer<'_> {
     pub(super) fn is_chain(&self, expr: &S) -> bool {
-        let is_routine = matches!(bare(expr), S::MethodCall(call) if self.hints.callee(&call.method.to_string(), false) == Some(crate::front::hints::Callee::Routine) && !self.is_chain(&call.receiver) && call.method != "iter" && call.method != "iter_mut");
+        let is_routine = |call: &syn::ExprMethodCall| {
+            let method = name(&call.method);
+            self.hints.callee(&method, false) == Some(Callee::Routine)
+                && !is_plain_iterator(&method, call.args.len())
+                && !self.is_chain(&call.receiver)
+        };
+        let is_routine = matches!(bare(expr), S::MethodCall(call) if is_routine(call));
         !is_routine && is_chain(expr, &|ident| self.is_range_variable(ident))
     }
 

@@ -67,6 +67,14 @@ impl Sequence {
         (self.is_random, self.has_state) = (false, true);
     }
 
+    /// The items as a `Vec`, if there is one at each position.
+    pub fn collected(mut self) -> Option<Expr> {
+        (self.is_dense() && !self.has_state).then_some(())?;
+        let Level { count, position, steps, .. } = self.levels.remove(0);
+        let item = Op::Closure(vec![position]).of([Expr::block(steps.into_iter().chain([self.item]))]);
+        Some(Expr::block(self.setup.into_iter().chain([count.method("collected", [item])])))
+    }
+
     /// The loops, which run `body` for each item. The outermost takes the clauses.
     pub fn run(mut self, body: Expr, mut clauses: Clauses, is_root: bool) -> Expr {
         let end = self.end();

@@ -59,6 +59,18 @@ pub fn source_of(expr: &S) -> Option<Source> {
     }
 }
 
+/// Whether a method is `iter` or one of its kin.
+pub fn is_plain_iterator(method: &str, arity: usize) -> bool {
+    (stem(method), arity) == ("iter", 0)
+}
+
+/// The body of a function, if it is just `array.iter()` or the like.
+pub fn passed_on(body: &mut syn::Block) -> Option<&mut S> {
+    let [syn::Stmt::Expr(only, None)] = &mut body.stmts[..] else { return None };
+    matches!(only, S::MethodCall(call) if is_plain_iterator(&name(&call.method), call.args.len()))
+        .then_some(only)
+}
+
 fn len(array: &Expr) -> Expr {
     Op::Count { stops_early: false }.of([array.clone()])
 }
@@ -117,8 +129,10 @@ impl Lowerer<'_> {
         let is_guarded = !method.starts_with("par_") && self.may_be_wrapped(&call.receiver, &method);
         let array = self.place(&mut call.receiver, if mutable { Need::Mutable } else { Need::Shared });
         let slot = self.slot_of_place(&mut call.receiver, span);
+        // A routine may stand for `iter`, and no routine has the empty name.
+        let routine = if is_plain_iterator(&method, call.args.len()) { &method } else { "" };
         let mut answer =
-            Callee { family: Family::Plain, ..Callee::new("elements", pointee(&slot), signature(&[], None)) }
+            Callee { family: Family::Plain, ..Callee::new(routine, pointee(&slot), signature(&[], None)) }
                 .answer();
         answer.extend(
             is_guarded
@@ -129,6 +143,14 @@ impl Lowerer<'_> {
         let array = Op::Call { name: "elements".into(), is_method: true, callee, ty: None }
             .of([array.borrowed(mutable)]);
         self.hold(array, false, setup).into()
+    }
+
+    /// The array that `array.iter()` runs over.
+    pub(in crate::front::lower) fn array_of(&mut self, source: &mut S) -> Expr {
+        let (mutable, mut setup) =
+            (source_of(source) == Some(Source::Borrowing { mutable: true }), Vec::new());
+        let array = self.elements_of(source, mutable, &mut setup);
+        Expr::block(setup.into_iter().chain([array]))
     }
 
     /// In a `Zip`, the items of an ndarray keep their shape.
