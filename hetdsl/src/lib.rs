@@ -44,6 +44,9 @@ pub mod interop;
 mod launch;
 #[allow(missing_docs)]
 mod memory;
+#[cfg(feature = "nalgebra")]
+#[allow(dead_code, reason = "the mirrors are only described")]
+mod nalgebra;
 mod opencl;
 #[allow(missing_docs)]
 mod probe;
