@@ -39,6 +39,34 @@ const ITERATED: &[(&[&str], &str)] = &[
     (&["for k in 0..n { let row = &mut o[k * m..][..m];", "for i in 0..m {"], "row[i]"),
     (&["for j in 0..n {", "for i in 0..m { let k = j + i;"], "grid[[j, i]]"),
     (&["for i in 0..grid.ncols() {", "for k in 0..grid.nrows() {"], "grid[(k, i)]"),
+    (&["for ((j, i), own) in grid.indexed_iter_mut() { let k = j + i;"], "(*own)"),
+    (&["for (k, mut row) in grid.outer_iter_mut().enumerate() {"], "row[m - 1]"),
+    (
+        &[
+            "for (k, mut lane) in grid.lanes_mut(ndarray::Axis(m % 2)).into_iter().enumerate() {",
+            "for own in &mut lane {",
+        ],
+        "(*own)",
+    ),
+    (&["for (own, k) in std::iter::zip(o.iter_mut(), (0..m).cycle()) {"], "(*own)"),
+];
+
+/// Chains up to the body of their closure, in which `own` is the item's place. Those of rayon can change nothing else.
+const CHAINS: &[&str] = &[
+    "o[1..].iter_mut().enumerate().for_each(|(k, own)| {",
+    "o[m..].iter_mut().zip(0..n).filter(|item| item.1 % 3 > 0).for_each(|(own, k)| {",
+    "o[1..].par_iter_mut().enumerate().for_each(|(k, own)| {",
+    "o[1..].par_chunks_mut(m).enumerate().for_each(|(k, row)| { let own = &mut row[0];",
+    "ndarray::Zip::indexed(&mut *grid).for_each(|(j, i), own| { let k = j + i;",
+    "ndarray::Zip::indexed(grid.rows_mut()).for_each(|k, mut row| { let own = &mut row[m - 1];",
+];
+
+/// Statements that make arrays in a kernel, or update a row whole. They give `made`, and `$I` may use `i`.
+const MADE: &[&str] = &[
+    "let all: Vec<u8> = (0..m).map(|i| ($I % 8) as u8).collect(); let made = all[k % m] ^ all.iter().fold(0, |x, y| x ^ y);",
+    "let all = (0..k % 5).map(|i| ($I % 8) as i16).collect::<Vec<_>>(); let made = all.iter().rev().max().map_or(9, |x| *x) as u8;",
+    "let all = grid.row(k).map(|_| { let i = m; ($I % 8) as f32 }); let made = (&all * 2.0 - all.mapv(|x| x.abs())).sum() as u8;",
+    "let all = grid.row(k).map(|_| { let i = k; ($I % 8) as i64 }); let made = all.dot(&(1 - &all)) as u8;",
 ];
 
 const CLAUSES: &[&str] = &["parallel", "seq", "if(n > 20)", "gang", "vector_length(32)", "cache(a)"];
@@ -54,11 +82,13 @@ pub struct Elements {
 
 impl Generator {
     pub fn nest(&mut self, elements: &Elements) -> String {
-        self.scoped(|this| match this.random.u8(..22) {
+        self.scoped(|this| match this.random.u8(..27) {
             0..4 => this.entangled(elements),
             4 => this.gang(elements),
             5 => this.contraction(elements),
-            20.. => this.running(elements),
+            20..22 => this.running(elements),
+            22..26 => this.chain(elements),
+            26.. => this.made(elements),
             6..10 => {
                 this.scope.digest = Some("digest");
                 let (heads, own) = this.pick(ITERATED);
@@ -92,6 +122,35 @@ impl Generator {
         let body = self.body(outputs);
         let outer: String = outer.iter().flat_map(|head| [head, "\n"]).collect();
         format!("{clause}{outer}{label}: {innermost}\n{body}{}", "}\n".repeat(heads.len()))
+    }
+
+    fn chain(&mut self, elements: &Elements) -> String {
+        let head = self.pick(CHAINS);
+        self.bind("k", &USIZE, false);
+        self.bind("a[k]", &elements.a, false);
+        self.bind("b[k + 1]", &elements.b, false);
+        let body = |this: &mut Self| {
+            this.scope.jumps = vec!["return;".into()];
+            this.body(&[("(*own)", &elements.o)])
+        };
+        self.scope.digest = Some("digest");
+        let body = if head.contains("par_") { self.frozen(body) } else { body(self) };
+        format!("{{\nuse rayon::prelude::*;\n{head}\n{body}}});\n}}\n")
+    }
+
+    fn made(&mut self, elements: &Elements) -> String {
+        let template = self.pick(MADE);
+        self.bind("k", &USIZE, false);
+        let made = self.frozen(|this| {
+            this.bind("i", &USIZE, false);
+            this.bind("b[k + i]", &elements.b, false);
+            this.fill(template, &USIZE, 1)
+        });
+        self.bind("made", &Type::Integer("u8"), false);
+        format!(
+            "for k in 0..n {{\n{made}\ndigests[k] = made.into();\n{}}}\n",
+            self.body(&[("o[k]", &elements.o)])
+        )
     }
 
     /// Some statements, and then a change to each output and each reduction.
