@@ -2,4 +2,5 @@
 
 mod fft;
 mod glam;
+mod nalgebra;
 mod random;
