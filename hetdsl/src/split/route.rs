@@ -183,9 +183,11 @@ fn run_alone(holder: Holder, request: Request, params: &mut Params) -> Result<Ro
 
 /// Cuts a launch over the ranks, unless one like it has been.
 fn over_ranks(job: &Job) -> Arc<RankSlabs> {
-    /// Enough for the kernels of a time step, each with the ranges that keep their address from being reused.
+    /// By the address of a launch's ranges, which the entry keeps from being reused.
+    type Recent = BTreeMap<usize, (Arc<Ranges>, Arc<RankSlabs>)>;
+    /// Enough for the kernels of a time step.
     const REMEMBERED: usize = 256;
-    static RECENT: Mutex<BTreeMap<usize, (Arc<Ranges>, Arc<RankSlabs>)>> = Mutex::new(BTreeMap::new());
+    static RECENT: Mutex<Recent> = Mutex::new(BTreeMap::new());
     let recent = &mut *lock(&RECENT);
     if recent.len() > REMEMBERED {
         recent.clear();
