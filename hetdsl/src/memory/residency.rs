@@ -156,6 +156,16 @@ impl Residency {
         (self.host.prefix(), others.filter_map(IndexSet::first).fold(self.host.prefix(), usize::min))
     }
 
+    /// Some neighbours of an element, and itself, that the host holds, and for writing holds alone.
+    pub fn host_run(&self, element: usize, access: Access) -> Option<Range<usize>> {
+        const REACH: usize = 1 << 16;
+        let near =
+            IndexSet::from(element.saturating_sub(REACH)..element.saturating_add(REACH)).and(&self.host);
+        let others = self.replicas.iter().map(|replica| &replica.held).chain([&self.filled]);
+        let own = others.filter(|_| access == Access::Write).fold(near, |own, other| own.without(other));
+        own.runs().find(|run| run.contains(&element))
+    }
+
     /// The bytes that would cross a bus to bring `range` to the device with an index, or to the host.
     pub fn distance(&self, to: Option<usize>, range: Range<usize>) -> usize {
         let is_there = match to {

@@ -1,4 +1,4 @@
-//! One array's [`Residency`] and pending faults behind a lock, and two counters that spare the host the lock.
+//! One array's [`Residency`] and pending faults behind a lock, and a few counters that spare the host the lock.
 
 use super::residency::{Pattern, Repeated, Residency};
 use super::{Access, Segment, Upload, Writer};
@@ -9,7 +9,7 @@ use std::any::Any;
 use std::cell::Cell;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicUsize};
+use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 #[derive(Default)]
@@ -20,6 +20,8 @@ pub(crate) struct Store {
     /// while the array is borrowed mutably, and `writable` is only used then.
     readable: AtomicUsize,
     writable: AtomicUsize,
+    /// The same for a run round the element that it last asked to read, and to write, as two halves of a word.
+    windows: [AtomicU64; 2],
     state: Mutex<StoreState>,
 }
 
@@ -95,7 +97,26 @@ impl Store {
         let common = state.common_prefix();
         self.readable.store(readable.min(common), Release);
         self.writable.store(writable.min(common), Release);
+        self.windows.iter().for_each(|window| window.store(0, Release));
         result
+    }
+
+    #[inline]
+    fn is_in_window(&self, range: &Range<usize>, access: Access) -> bool {
+        let window = self.windows[usize::from(access == Access::Write)].load(Acquire);
+        window as u32 as usize <= range.start && range.end <= (window >> 32) as usize
+    }
+
+    fn open_window(&self, round: usize, access: Access) {
+        let state = lock(&self.state);
+        if state.distribution.is_none()
+            && state.pending.is_empty()
+            && let Some(run) = state.residency.host_run(round, access)
+            && u32::try_from(run.end).is_ok()
+        {
+            self.windows[usize::from(access == Access::Write)]
+                .store((run.end as u64) << 32 | run.start as u64, Release);
+        }
     }
 
     /// # Safety
@@ -133,6 +154,7 @@ impl Store {
         if IS_IN_SPLIT_BLOCK.get() {
             return;
         }
+        let first = range.start;
         let touched = self.update(|state| {
             let fault = state.pending.take()?;
             match &mut state.distribution {
@@ -144,6 +166,7 @@ impl Store {
         if let Some(fault) = touched.unwrap_or_else(|error| error.raise()) {
             fault.raise();
         }
+        self.open_window(first, access);
     }
 }
 
@@ -182,7 +205,9 @@ impl Section {
     #[inline]
     #[track_caller]
     pub fn touch(&self, range: Range<usize>, access: Access) -> *mut u8 {
-        if !self.is_ready(range.end, access) {
+        if !self.is_ready(range.end, access)
+            && (range.is_empty() || !self.store.is_in_window(&self.absolute(range.clone()), access))
+        {
             self.store.touch(self.absolute(range), access);
         }
         self.store.base.load(Relaxed)
