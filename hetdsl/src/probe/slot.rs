@@ -105,6 +105,19 @@ impl<T> Slot<T> {
     }
 }
 
+macro_rules! bundles {
+    ($($part:ident)*) => {
+        /// The slots that one stands for.
+        #[inline(always)]
+        #[expect(clippy::type_complexity, reason = "only generated code sees it")]
+        pub fn unbundle<$($part: ?Sized),*>(_: Slot<($(Slot<$part>,)*)>) -> ($(Slot<$part>,)*) {
+            ($(Slot::<$part>::new(),)*)
+        }
+    };
+}
+
+bundles!(A B C D E F G H I J K L);
+
 /// The standard pointers, which have no methods or public fields of their own.
 pub trait Pointer: Deref {}
 

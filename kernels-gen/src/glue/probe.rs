@@ -3,8 +3,14 @@
 use crate::front::lower::Lowered;
 use crate::front::lower::probe::{Probe, Question};
 use crate::front::tokens::{hidden, runtime};
-use proc_macro2::{Ident, Literal, Span, TokenStream};
+use proc_macro2::{Group, Ident, Literal, Span, TokenStream, TokenTree};
 use quote::{quote, quote_spanned};
+use std::collections::{HashMap, HashSet};
+
+/// At each call rustc looks again at every slot whose type it has yet to find, which takes a long body quadratic time.
+/// So beyond this many slots, those that the copy meets together share one variable until it does.
+const MOST_LOOSE_SLOTS: usize = 600;
+const BUNDLE: usize = 12;
 
 /// Silences the lints that generated code would raise in the user's crate.
 pub fn quiet() -> TokenStream {
@@ -26,23 +32,63 @@ pub fn encoded(lowered: &Lowered) -> Literal {
 /// but not borrows, so the copy can neither conflict with the real code nor be compiled.
 pub fn ask_rustc(probe: &Probe, first: &TokenStream, copy: &TokenStream) -> TokenStream {
     let (Probe { slots, before, after, guarded, .. }, runtime, quiet) = (probe, runtime(), quiet());
-    let fresh = slots.iter().map(|_| quote!(#runtime::Slot::new()));
     let methods = guarded.iter().map(|(name, arity)| {
         let params = (0..*arity).map(|_| quote!(_: ()));
         quote!(fn #name(&mut self #(, #params)*) -> #runtime::Unopposed { loop {} })
     });
     let guard = (!guarded.is_empty())
         .then(|| quote!(trait __HetdslGuard { #(#methods)* } impl<T: ?Sized> __HetdslGuard for T {}));
+    let mut copy = quote!(#first #(#before)* #copy { #guard #(#after)* });
+    let mut order = Vec::new();
+    if slots.len() > MOST_LOOSE_SLOTS {
+        let mut waiting: HashSet<_> = slots.iter().map(Ident::to_string).collect();
+        replace_idents(copy.clone(), &mut |ident| {
+            order.extend(waiting.take(&ident.to_string()));
+            None
+        });
+        order.truncate(order.len() - order.len() % BUNDLE);
+    }
+    let places: HashMap<_, _> = order.iter().zip(0..).map(|(name, place)| (name.clone(), place)).collect();
+    let bundle = |number: usize| hidden(&format!("__bundle{number}"));
+    if !places.is_empty() {
+        copy = replace_idents(copy, &mut |ident| {
+            let place = places.get(&ident.to_string())?;
+            let (bundle, index) = (bundle(place / BUNDLE), syn::Index::from(place % BUNDLE));
+            Some(quote!(#runtime::unbundle(#bundle).#index))
+        });
+    }
+    let bundles: Vec<_> = (0..order.len() / BUNDLE).map(bundle).collect();
+    let contents = order.chunks(BUNDLE).map(|names| Vec::from_iter(names.iter().map(|name| hidden(name))));
+    let loose = slots.iter().filter(|slot| !places.contains_key(&slot.to_string()));
+    let declared: Vec<_> = loose.chain(&bundles).collect();
+    let fresh = declared.iter().map(|_| quote!(#runtime::Slot::new()));
+    let opened = contents
+        .zip(&bundles)
+        .map(|(slots, bundle)| quote!(#quiet let (#(#slots,)*) = #runtime::unbundle(#bundle);));
     quote! {
-        #quiet let (#(#slots,)*) = (#(#fresh,)*);
+        #quiet let (#(#declared,)*) = (#(#fresh,)*);
         #quiet if false {
             loop {}
-            #first
-            #(#before)*
             #copy
-            { #guard #(#after)* }
         }
+        #(#opened)*
     }
+}
+
+fn replace_idents(
+    tokens: TokenStream,
+    replace: &mut dyn FnMut(&Ident) -> Option<TokenStream>,
+) -> TokenStream {
+    let each = |tree| match &tree {
+        TokenTree::Ident(ident) => replace(ident).unwrap_or_else(|| tree.into()),
+        TokenTree::Group(old) => {
+            let mut group = Group::new(old.delimiter(), replace_idents(old.stream(), replace));
+            group.set_span(old.span());
+            TokenTree::from(group).into()
+        }
+        _ => tree.into(),
+    };
+    tokens.into_iter().map(each).collect()
 }
 
 /// A closure that reads the answers off the slots. If they are `demanded`, a missing one is a compile error.

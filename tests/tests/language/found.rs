@@ -188,3 +188,25 @@ macro_rules! shared_quotients {
 }
 
 shared_quotients!(a_shared_quotient_under_a_branch_finds_bytes: i8, a_shared_quotient_under_a_branch_finds_floats: f32);
+
+#[test]
+fn a_long_body_has_its_types_found() {
+    macro_rules! steps {
+        ($($k:literal)*) => {
+            #[offload]
+            fn churn(a: &[f32], b: &mut [f32]) {
+                for i in 1..a.len() {
+                    let mut x = a[i];
+                    $(x = (x * 0.5 + a[i - 1] * $k as f32).abs().min(90.0) - [1.0, 2.0].map(|y| y * x)[i % 2] / 8.0;)*
+                    b[i] = x;
+                }
+            }
+        };
+    }
+    steps!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23);
+    agree(|| {
+        let mut b = [0.0; 4];
+        churn(&[1.0, 2.0, 0.5, 3.0], &mut b);
+        b
+    });
+}
