@@ -6,7 +6,7 @@
 
 use super::combine_lanes::{Accumulator, NO_RANK, combine_lanes};
 use super::grid::Grid;
-use crate::gpu::code::build::{add, binary, div, equal, load, min, mul, sub, uint, unequal};
+use crate::gpu::code::build::{add, binary, div, equal, less, load, min, mul, sub, uint, unequal};
 use crate::gpu::code::rows::{columns, row_len};
 use crate::gpu::code::{self, Code, For, Input, Scratch, Stmt};
 use crate::gpu::nest::Nest;
@@ -60,7 +60,7 @@ pub fn combine_reductions(nest: &mut Nest, grid: &Grid, machine: &Machine, index
         .collect();
     let leads = equal(&grid.lane, &uint(0));
     let combine = combine_lanes(code, grid, machine, &accumulators, grid.schedule.lanes(), &leads);
-    let mut ending = Ending { code, accumulators, row };
+    let mut ending = Ending { code, accumulators, row, is_gpu: !machine.vectorises_items };
     let end = match &nest.rows {
         Some((rows, first)) => ending.store(*rows, &add(first, &grid.group)),
         None => {
@@ -90,6 +90,7 @@ struct Ending<'a> {
     accumulators: Vec<Accumulator>,
     /// Their variables, by column.
     row: Vec<VarId>,
+    is_gpu: bool,
 }
 
 impl Ending<'_> {
@@ -139,23 +140,24 @@ impl Ending<'_> {
                 .flat_map(|one| one.identity(self.code))
                 .map(|(var, value)| Stmt::Assign(var, value)),
         );
-        let gather = self.code.repeat("child", children, |code, child| {
+        // A constant count lets all the loads be in flight together.
+        let gather = self.code.repeat("child", fan.clone(), |code, child| {
             let (row, mut body) = (add(&mul(&node, &fan), &child), Vec::new());
             for accumulator in &self.accumulators {
-                let values = accumulator.vars().iter().map(|var| {
-                    let column = self.row.iter().position(|other| other == var).unwrap_or(0);
-                    code.define(
-                        "part",
-                        code.value_of(load(in_row(code, rows, &row, column)), code.ty(*var)),
-                        &mut body,
-                    )
+                let values = accumulator.identity(code).into_iter().map(|(var, identity)| {
+                    let column = self.row.iter().position(|other| *other == var).unwrap_or(0);
+                    let part = code.value_of(load(in_row(code, rows, &row, column)), code.ty(var));
+                    let part = code.define("part", part, &mut body);
+                    less(&child, &children).select(part, identity)
                 });
                 let absorb = accumulator.absorb(values.collect());
                 body.push(absorb);
             }
             body
         });
-        body.push(Stmt::For(For { unroll: (8 / self.row.len() as u64).max(1), ..gather }));
+        let unroll =
+            if self.is_gpu { FAN >> (self.row.len() as u64).next_power_of_two().min(FAN).ilog2() } else { 1 };
+        body.push(Stmt::For(For { unroll, ..gather }));
         body.push(Stmt::Assign(count, div(&add(&Expr::Var(count), &uint(FAN - 1)), &fan)));
         body.push(Stmt::Assign(below, add(&Expr::Var(below), &Expr::Var(count))));
         [&start[..], &[Stmt::Loop(label, body)]].concat()
