@@ -7,7 +7,7 @@ use super::arg::{Arg, Home};
 use super::held::Held;
 use super::site::{Instance, Linked};
 use crate::Error;
-use crate::blocks::{Loop, LoopArray, Progress, Series, Windowed};
+use crate::blocks::{Loop, LoopArray, Progress, Series};
 use crate::error::warn;
 use crate::memory::{Access, Section, Segment};
 use crate::opencl::exec::Executor;
@@ -97,13 +97,6 @@ fn admit(info: &Info, uses_f64: bool, uses_strict_f32: bool) -> Result<(), Error
 pub(crate) fn needed(footprint: &Footprint, may_skip: bool, len: usize) -> [Range<usize>; 2] {
     let kept = if footprint.overwritten && may_skip { &(0..0) } else { &footprint.written };
     [&footprint.read, kept].map(|range| clamp(range, len))
-}
-
-impl Linked {
-    pub fn windowed(&self) -> &Windowed {
-        let state = self.split_state.get_or_init(|| Box::new(Windowed::new(&self.kernel)));
-        state.downcast_ref().expect("only this function sets the state")
-    }
 }
 
 impl Request<'_> {

@@ -5,6 +5,7 @@
 
 use super::history::History;
 use super::lend::{Args, Form};
+use crate::blocks::Windowed;
 use crate::error::warn;
 use crate::opencl::exec::Executor;
 use crate::probe::Describer;
@@ -16,7 +17,6 @@ use kernels_gen::link::answers::{self, Known, Shape};
 use kernels_gen::low::{self, Expr, Source, Space};
 use kernels_gen::transform::{self, Nest, Region};
 use kernels_gen::types::Scalar;
-use std::any::Any;
 use std::fmt;
 use std::sync::atomic::AtomicU32;
 use std::sync::{Arc, Mutex, Once, OnceLock};
@@ -114,8 +114,7 @@ pub(crate) struct Linked {
     pub uses_f32: bool,
     pub uses_f64: bool,
     pub history: History,
-    /// What `split` keeps from one launch of the kernel to the next.
-    pub split_state: OnceLock<Box<dyn Any + Send + Sync>>,
+    windowed: OnceLock<Windowed>,
 }
 
 impl Site {
@@ -224,6 +223,10 @@ impl Plan {
 }
 
 impl Linked {
+    pub fn windowed(&self) -> &Windowed {
+        self.windowed.get_or_init(|| Windowed::new(&self.kernel))
+    }
+
     pub fn new(mut launch: transform::Launch) -> Linked {
         let kernel =
             if launch.until.is_some() { low::windowed(&launch.kernel).into() } else { launch.kernel.clone() };
@@ -261,7 +264,7 @@ impl Linked {
             uses_f32,
             uses_f64,
             history: History::default(),
-            split_state: OnceLock::new(),
+            windowed: OnceLock::new(),
             launch,
             kernel,
         }
