@@ -227,6 +227,15 @@ impl<'a> Linker<'a> {
                     let Space::Global(capture) = self.out.arrays[array.0].space else {
                         unreachable!("it is memory")
                     };
+                    // The CPU counts an index with the gaps between the elements, and a device without.
+                    if self
+                        .out
+                        .params
+                        .iter()
+                        .any(|param| (param.capture, param.source) == (capture, Source::Origin))
+                    {
+                        return self.refuse("give the host a reference into an ndarray that is not in logical order; use `copied`");
+                    }
                     leaves.push(index | i128::from(capture.0) << REFERENCE_SHIFT);
                 }
                 _ => return self.refuse("give the host a reference to anything but an element"),

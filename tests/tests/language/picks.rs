@@ -57,3 +57,24 @@ fn options_in_messages() {
     assert!(panics_alike(|| checked(&[1, 9])).contains("(None, 1)"));
     assert_eq!(panics_alike(|| checked(&[1, 0])), "a {positive} number");
 }
+
+#[test]
+fn comparators_of_items_by_value_and_by_path() {
+    let a: Vec<f64> = (0..300).map(|n| f64::from(n * 37 % 211) - 90.0).collect();
+    #[offload]
+    fn by_closure(a: &[f64]) -> Option<f64> {
+        a.iter().map(|x| x * x).max_by(|a, b| a.total_cmp(b))
+    }
+    #[offload]
+    fn by_path(a: &[f64]) -> Option<f64> {
+        a.iter().copied().min_by(f64::total_cmp)
+    }
+    #[offload]
+    fn sorted(mut a: Vec<f64>) -> Vec<f64> {
+        a.sort_by(f64::total_cmp);
+        a
+    }
+    agree(|| by_closure(&a));
+    agree(|| by_path(&a));
+    agree(|| sorted(a.clone()));
+}

@@ -173,3 +173,14 @@ fn an_axis_that_is_known_only_at_run_time() {
         offloads(3, || along(grid(9, 14), Axis(axis)));
     }
 }
+
+#[test]
+fn the_least_and_the_greatest_of_a_column() {
+    #[offload]
+    fn extremes(column: ArrayView1<f64>) -> (f64, f64) {
+        let least = *column.iter().min_by(|a, b| a.total_cmp(b)).unwrap();
+        (least, column.iter().copied().max_by(|a, b| a.total_cmp(b)).unwrap())
+    }
+    let a = Array2::from_shape_fn((200, 3), |(j, i)| ((j * 37 + i * 11 + 5) % 211) as f64);
+    hetdsl_tests::agree(|| extremes(a.column(1)));
+}

@@ -182,10 +182,9 @@ impl Lowerer<'_> {
             Some(known) if known.1 != arity => return self.guard_nothing(outcome),
             known => guarded.extend(known.is_none().then(|| (method.clone(), arity))),
         }
-        self.out
-            .probe
-            .after
-            .push(quote!(#outcome.pin((*#receiver.number_or(#pointee).#witness()).#method(#(#args),*));));
+        // A number's one method that takes `&self` comes first on a reference too.
+        let subject = if name == "total_cmp" { pointee } else { quote!(#receiver.number_or(#pointee)) };
+        self.out.probe.after.push(quote!(#outcome.pin((*#subject.#witness()).#method(#(#args),*));));
         outcome
     }
 

@@ -1,15 +1,20 @@
 //! Recognises the comparators that order items by a number, such as `|a, b| a.mass.total_cmp(&b.mass)`.
 
-use crate::front::tokens::{bare, free_names, name, pattern_variables};
+use crate::front::tokens::*;
 use crate::ir::{Expr, Op};
 use proc_macro2::TokenTree;
 use quote::ToTokens;
-use syn::Expr as S;
+use syn::{Expr as S, parse_quote};
 
 const COMPARISONS: [&str; 3] = ["cmp", "partial_cmp", "total_cmp"];
 
 /// If both sides of a comparator are the same function of an item, says whether the second item comes first.
-pub fn direction(comparator: &S) -> Option<bool> {
+/// A path such as `f64::total_cmp` becomes the closure that it stands for.
+pub fn direction(comparator: &mut S) -> Option<bool> {
+    if is_comparison(comparator) {
+        let (a, b) = (hidden("__left"), hidden("__right"));
+        *comparator = parse_quote!(|#a, #b| #comparator(#a, #b));
+    }
     let S::Closure(closure) = bare(comparator) else { return None };
     let [first, second] = Vec::from_iter(&closure.inputs)[..] else { return None };
     let names = |pat| pattern_variables(pat).iter().map(|(ident, _)| name(ident)).collect::<Vec<_>>();
@@ -27,6 +32,10 @@ pub fn direction(comparator: &S) -> Option<bool> {
         .map(|it| it.0)
 }
 
+fn is_comparison(function: &S) -> bool {
+    matches!(bare(function), S::Path(it) if is_associated(it) && COMPARISONS.contains(&&*last_name(&it.path)))
+}
+
 /// The two operands of the comparison that an expression is, apart from what it does about a NaN.
 fn sides(body: &S) -> Option<(&S, &S)> {
     match bare(body) {
@@ -40,6 +49,7 @@ fn sides(body: &S) -> Option<(&S, &S)> {
         S::MethodCall(call) if COMPARISONS.iter().any(|known| call.method == known) => {
             Some((&call.receiver, call.args.first()?))
         }
+        S::Call(call) if is_comparison(&call.func) => call.args.first().zip(call.args.get(1)),
         S::MethodCall(call) if ["unwrap", "unwrap_or", "expect"].iter().any(|known| call.method == known) => {
             sides(&call.receiver)
         }
