@@ -45,3 +45,11 @@ pub fn is_even(n: u32) -> bool {
 pub fn is_odd(n: u32) -> bool {
     n != 0 && is_even(n - 1)
 }
+
+#[offload]
+pub fn iterator_in_a_variable(a: &mut [f32], b: &[f32]) {
+    for i in 0..a.len() {
+        let mut rest = b.iter();
+        a[i] = rest.next().unwrap() + rest.sum::<f32>();
+    }
+}
