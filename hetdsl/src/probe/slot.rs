@@ -109,7 +109,6 @@ macro_rules! bundles {
     ($($part:ident)*) => {
         /// The slots that one stands for.
         #[inline(always)]
-        #[expect(clippy::type_complexity, reason = "only generated code sees it")]
         pub fn unbundle<$($part: ?Sized),*>(_: Slot<($(Slot<$part>,)*)>) -> ($(Slot<$part>,)*) {
             ($(Slot::<$part>::new(),)*)
         }
