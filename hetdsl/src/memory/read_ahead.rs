@@ -10,15 +10,28 @@ const EXACT: u32 = 8;
 /// About what a bus moves in the time that it takes to start a transfer.
 const FREE_BYTES: usize = 32 << 10;
 
+/// What a bus moves in the time of a touch that has to take the array's lock, and the fewest of those that count.
+const DETOUR_BYTES: usize = 1 << 10;
+const FEWEST_DETOURS: usize = 64;
+
 /// The touches that missed since a kernel last used the array.
 #[derive(Default)]
 pub(crate) struct ReadAhead {
     misses: u32,
     last: Range<usize>,
     margin: usize,
+    detours: usize,
 }
 
 impl ReadAhead {
+    /// Notes a touch that lay beyond a gap in what the host holds. Now and then it gives how many bytes of such gaps
+    /// could have been closed in the time that those touches took.
+    pub fn note_detour(&mut self) -> Option<usize> {
+        self.detours += 1;
+        (self.detours >= FEWEST_DETOURS && self.detours.is_power_of_two())
+            .then(|| self.detours.saturating_mul(DETOUR_BYTES))
+    }
+
     /// What to move for a touch of `touched`, in an array of `len` elements of `size` bytes.
     pub fn widen(&mut self, touched: Range<usize>, len: usize, size: usize) -> Range<usize> {
         self.misses = self.misses.saturating_add(1);

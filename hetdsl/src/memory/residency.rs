@@ -197,6 +197,16 @@ impl Residency {
         Ok(())
     }
 
+    /// Closes the gaps before `end`, once going round them has cost as much.
+    pub fn note_detour(&mut self, end: usize) -> Result<(), Error> {
+        match self.read_ahead.note_detour() {
+            Some(bytes) if IndexSet::from(0..end).without(&self.host).count() * self.size <= bytes => {
+                self.fetch(0..end)
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Brings exactly `range` to the host.
     pub fn fetch(&mut self, range: Range<usize>) -> Result<(), Error> {
         self.make_writable(&range)?;

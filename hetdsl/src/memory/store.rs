@@ -159,7 +159,10 @@ impl Store {
             let fault = state.pending.take()?;
             match &mut state.distribution {
                 Some(distribution) => distribution.touch(&mut state.residency, range, access)?,
-                None => state.residency.touch(range, access)?,
+                None => state
+                    .residency
+                    .note_detour(range.end)
+                    .and_then(|()| state.residency.touch(range, access))?,
             }
             Ok::<_, Error>(fault)
         });

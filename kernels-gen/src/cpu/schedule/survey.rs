@@ -116,7 +116,10 @@ impl Surveyor {
             trips: ranges
                 .trips
                 .iter()
-                .map(|&(label, trips)| (label, hinted(label).unwrap_or(round_up(trips))))
+                .zip(&ranges.counts)
+                .map(|(&(label, trips), counts)| {
+                    (label, hinted(label).unwrap_or(round_up(trips.min(*counts.end()))))
+                })
                 .collect(),
             strides: sampler.strides,
             ends: touched.map(|[read, written]| round_up(read.end.max(written.end).max(EXACT))).collect(),

@@ -60,7 +60,7 @@ pub fn combine_reductions(nest: &mut Nest, grid: &Grid, machine: &Machine, index
         .collect();
     let leads = equal(&grid.lane, &uint(0));
     let combine = combine_lanes(code, grid, machine, &accumulators, grid.schedule.lanes(), &leads);
-    let mut ending = Ending { code, accumulators, row, is_gpu: !machine.vectorises_items };
+    let mut ending = Ending { code, accumulators, row, most_loads: if machine.has_cache { FAN } else { 1 } };
     let end = match &nest.rows {
         Some((rows, first)) => ending.store(*rows, &add(first, &grid.group)),
         None => {
@@ -90,7 +90,8 @@ struct Ending<'a> {
     accumulators: Vec<Accumulator>,
     /// Their variables, by column.
     row: Vec<VarId>,
-    is_gpu: bool,
+    /// How many of their values it loads at once.
+    most_loads: u64,
 }
 
 impl Ending<'_> {
@@ -140,24 +141,30 @@ impl Ending<'_> {
                 .flat_map(|one| one.identity(self.code))
                 .map(|(var, value)| Stmt::Assign(var, value)),
         );
-        // A constant count lets all the loads be in flight together.
-        let gather = self.code.repeat("child", fan.clone(), |code, child| {
-            let (row, mut body) = (add(&mul(&node, &fan), &child), Vec::new());
-            for accumulator in &self.accumulators {
-                let values = accumulator.identity(code).into_iter().map(|(var, identity)| {
-                    let column = self.row.iter().position(|other| *other == var).unwrap_or(0);
-                    let part = code.value_of(load(in_row(code, rows, &row, column)), code.ty(var));
-                    let part = code.define("part", part, &mut body);
-                    less(&child, &children).select(part, identity)
-                });
-                let absorb = accumulator.absorb(values.collect());
-                body.push(absorb);
+        // A lane waits at the first use of a load, so it makes a batch of them before it uses any.
+        let batch = (self.most_loads >> (self.row.len() as u64).next_power_of_two().ilog2()).max(1);
+        let batches = div(&add(&children, &uint(batch - 1)), &uint(batch));
+        let gather = self.code.repeat("child", batches, |code, turn| {
+            let (mut loads, mut absorbs) = (Vec::new(), Vec::new());
+            for child in (0..batch).map(|n| add(&mul(&turn, &uint(batch)), &uint(n))) {
+                let row = add(&mul(&node, &fan), &child);
+                let exists = if batch > 1 { less(&child, &children) } else { Expr::TRUE };
+                for accumulator in &self.accumulators {
+                    let values = accumulator.identity(code).into_iter().map(|(var, identity)| {
+                        let column = self.row.iter().position(|other| *other == var).unwrap_or(0);
+                        let part = code.var("part", code.ty(var));
+                        loads.push(Stmt::Declare(
+                            part,
+                            code.value_of(load(in_row(code, rows, &row, column)), code.ty(var)),
+                        ));
+                        exists.clone().select(Expr::Var(part), identity)
+                    });
+                    absorbs.push(accumulator.absorb(values.collect()));
+                }
             }
-            body
+            [loads, absorbs].concat()
         });
-        let unroll =
-            if self.is_gpu { FAN >> (self.row.len() as u64).next_power_of_two().min(FAN).ilog2() } else { 1 };
-        body.push(Stmt::For(For { unroll, ..gather }));
+        body.push(Stmt::For(For { unroll: 1, ..gather }));
         body.push(Stmt::Assign(count, div(&add(&Expr::Var(count), &uint(FAN - 1)), &fan)));
         body.push(Stmt::Assign(below, add(&Expr::Var(below), &Expr::Var(count))));
         [&start[..], &[Stmt::Loop(label, body)]].concat()

@@ -117,6 +117,10 @@ impl<'a> Proposer<'a> {
             _ if self.nest.levels.iter().any(|level| level.count != level.most) => Walk::Strided(resident),
             (false, privatises) if privatises || reduces => Walk::Chunked(resident),
             (true, true) => Walk::Strided(resident),
+            // A short launch spends much of its time combining its groups, and fewer make a lower tree.
+            _ if reduces && !self.survey.has_loops && blocks <= 8 * resident => {
+                Walk::Strided((resident / 2).max(1))
+            }
             // Neighbouring groups then store at about the same time, and the cache joins what they store.
             _ if stores && schedule.copies() >= 4 && schedule.fits_grid(&extents) => Walk::Direct,
             // With many more groups than can run at once, the last few to run are a small share of the time.

@@ -283,7 +283,8 @@ impl Generator {
                 format!("{chain}.{}({})", self.pick(&["any", "all"]), self.closure(items, ty, depth))
             }
             (_, Type::Float(_) | Type::Real) => {
-                format!("{chain}.map({}).sum::<{ty}>()", self.closure(items, ty, depth))
+                // A sum that is known to be short keeps its order.
+                format!("{chain}.take(12).map({}).sum::<{ty}>()", self.closure(items, ty, depth))
             }
             (1, Type::Integer(_)) => {
                 format!("{chain}.map({} % 5).sum::<{ty}>()", self.closure(items, ty, depth))
