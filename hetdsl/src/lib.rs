@@ -39,6 +39,7 @@ pub mod fft;
 #[cfg(feature = "glam")]
 #[allow(dead_code, reason = "the mirrors are only described")]
 mod glam;
+mod helper_threads;
 pub mod interop;
 #[allow(missing_docs)]
 mod launch;

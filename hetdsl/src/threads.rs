@@ -1,11 +1,9 @@
 //! Shares a large copy or fill among threads, since one core cannot keep the memory or the bus busy.
-//!
-//! The threads are not rayon's: the caller holds an array's lock, and a rayon worker that waits may take up a job
-//! that wants the same lock.
 
+use crate::helper_threads;
 use std::ops::Range;
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 
 pub(crate) static CORES: LazyLock<usize> =
@@ -22,17 +20,18 @@ pub(crate) unsafe fn share(len: usize, chunk: usize, threads: usize, work: &dyn 
     // SAFETY: by the caller's promise.
     unsafe impl Sync for Shared<'_> {}
 
-    let next = AtomicUsize::new(0);
-    let run = |Shared(work): &Shared| {
-        let starts = std::iter::repeat_with(|| next.fetch_add(chunk, Relaxed));
-        work(&mut starts.take_while(|start| *start < len).map(|start| start..len.min(start + chunk)));
+    if threads <= 1 {
+        return work(&mut (0..len).step_by(chunk).map(|start| start..len.min(start + chunk)));
+    }
+    let threads = threads.min(rayon::current_num_threads());
+    let taken: Vec<_> = (0..len.div_ceil(chunk)).map(|_| AtomicBool::new(false)).collect();
+    let run = |Shared(work): &Shared, thread: usize| {
+        // A thread starts where its share of a kernel would, which is likely to be in its cache.
+        let own = thread * taken.len() / threads;
+        let free = (own..taken.len()).chain(0..own).filter(|&n| !taken[n].swap(true, Relaxed));
+        work(&mut free.map(|n| n * chunk..len.min((n + 1) * chunk)));
     };
     let shared = Shared(work);
-    thread::scope(|scope| {
-        for _ in 1..threads {
-            // A thread that cannot be started leaves its share to the others.
-            let _ = thread::Builder::new().spawn_scoped(scope, || run(&shared));
-        }
-        run(&shared);
-    });
+    // The caller may hold an array's lock, so it must not take up rayon's other jobs while it waits.
+    helper_threads::together(threads - 1, &|thread| run(&shared, thread));
 }

@@ -1,10 +1,9 @@
 //! Runs one program over the blocks of a launch, and gathers their reductions and faults in serial order.
 
 use super::blocks::{Blocks, Shares};
-use super::helper_threads;
 use super::programs::{Program, inputs};
 use super::scratch::{self, Scratch};
-use crate::{Error, lock};
+use crate::{Error, helper_threads, lock};
 use kernels_gen::analysis::range::Ranges;
 use kernels_gen::cpu::Header;
 use kernels_gen::low::{ArrayId, FaultId, Kernel, ReductionKind, Space, fold};

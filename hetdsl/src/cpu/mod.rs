@@ -5,7 +5,6 @@ mod blocks;
 mod executable;
 mod executor;
 mod force;
-mod helper_threads;
 mod job;
 mod programs;
 mod scratch;

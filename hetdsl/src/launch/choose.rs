@@ -188,7 +188,7 @@ fn holds(plan: &Plan, args: &Args, values: &mut Values, choice: &mut Choice) -> 
     if let Err((fault, _)) = values.set_up(args, &plan.region.host, &plan.region.setup) {
         return if plan.region.host.faults[fault.0].is_assumption() { Ok(false) } else { Err(None) };
     }
-    if let (Some(kernel), Some(analyser)) = (&plan.region.faultless, &plan.faultless) {
+    for (kernel, analyser) in plan.region.faultless.iter().zip(&plan.faultless) {
         values.gather(args, kernel, params);
         if analyser.analyse(params).is_none_or(|ranges| ranges.may_fault) {
             return Ok(false);

@@ -92,8 +92,8 @@ pub(crate) struct Variant {
 pub(crate) struct Plan {
     pub region: Region,
     pub kernels: Vec<Linked>,
-    /// That of [`Region::faultless`].
-    pub faultless: Option<Analyser>,
+    /// Those of [`Region::faultless`].
+    pub faultless: Vec<Analyser>,
 }
 
 /// One kernel of a plan, ready for any device.
@@ -217,7 +217,7 @@ impl fmt::Display for Instance {
 
 impl Plan {
     pub fn new(region: Region) -> Plan {
-        let faultless = region.faultless.as_deref().map(Analyser::new);
+        let faultless = region.faultless.iter().map(|kernel| Analyser::new(kernel)).collect();
         Plan { kernels: region.launches().cloned().map(Linked::new).collect(), faultless, region }
     }
 }

@@ -4,8 +4,8 @@ use crate::device::Backend;
 use crate::threads;
 use std::ops::Range;
 
-/// What a thread takes at a time, and the least that is worth starting one for.
-const PIECE_BYTES: usize = 4 << 20;
+/// The least that is worth handing to another thread.
+const PIECE_BYTES: usize = 64 << 10;
 
 /// Calls `work` with disjoint ranges that make up `0..len`, for elements of `size` bytes.
 ///
@@ -18,7 +18,7 @@ pub(crate) unsafe fn share(len: usize, size: usize, work: &dyn Fn(Range<usize>))
     }
     let count = pieces.min(rayon::current_num_threads());
     // SAFETY: by the caller's promise.
-    unsafe { threads::share(len, len.div_ceil(pieces), count, &|chunks| chunks.for_each(work)) }
+    unsafe { threads::share(len, len.div_ceil(count), count, &|chunks| chunks.for_each(work)) }
 }
 
 /// # Safety

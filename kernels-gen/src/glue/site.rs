@@ -45,6 +45,7 @@ fn launch(mut site: Site, number: usize, shown: Option<&str>) -> TokenStream {
         is_nested,
         is_demanded,
         condition,
+        held_as,
         real_in_probe,
         real_in_fallback,
         ..
@@ -104,6 +105,9 @@ fn launch(mut site: Site, number: usize, shown: Option<&str>) -> TokenStream {
         Yield::Value | Yield::Total => {
             quote!(if #is_left { #result.set({ #fallback }); } ::core::mem::drop(#launch); #result.take())
         }
+        Yield::Items if held_as.is_some() => {
+            quote!(if #is_left { #runtime::Local::new(#value.pin({ #fallback })) } else { #collected.into_local(#value) })
+        }
         Yield::Items => quote!(if #is_left { #value.pin({ #fallback }) } else { #collected.finish() }),
         Yield::Pairs => quote!(if #is_left { #value.pin({ #fallback }) } else { #collected.unzip() }),
         Yield::Array => {
@@ -116,6 +120,9 @@ fn launch(mut site: Site, number: usize, shown: Option<&str>) -> TokenStream {
         #quiet if let ::core::option::Option::Some(#args) = #launch.args() { #lends }
         #run
     };
+    if let Some(ty) = held_as {
+        return quote!({ let #value = #runtime::Slot::<#ty>::new(); #body });
+    }
     if matches!(gives, Yield::Items | Yield::Pairs) {
         // The type that is expected may tell the items', which is needed before the end.
         body = quote!(if false { #value.never() } else { #body });

@@ -74,7 +74,14 @@ impl<'a> Linker<'a> {
 
     /// A `Vec` of what `item` gives for each position.
     pub(super) fn collected(&mut self, len: Term<'a>, item: Value<'a>) -> Flow<Value<'a>> {
-        let base = self.lazy(len, Vec::new(), Box::new(move |this, n, _| this.apply(&item, &[n.into()])))?;
+        // The host's own is a kernel's work if it is not spared, so sparing it must not repeat that.
+        let is_hosts = !self.frames[0].instance.body.parts.is_empty() && !self.loops.in_kernel();
+        let formula =
+            move |this: &mut Self, n, _: &[Value<'a>]| match is_hosts && !this.loops.is_counted_by(n) {
+                true => this.refuse("spare a `Vec` whose items are not read once each, in order"),
+                false => this.apply(&item, &[n.into()]),
+            };
+        let base = self.lazy(len, Vec::new(), Box::new(formula))?;
         Ok(Value::Slice { base, start: self.usize(0), len })
     }
 

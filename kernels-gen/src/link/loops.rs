@@ -9,7 +9,7 @@ use super::term::{Atom, Term};
 use super::value::{Kind, Value};
 use super::{Flow, Linker, RetryReason, Stop};
 use crate::ir::{self, Expr, Op};
-use crate::low::{self, ArrayId, Clauses, Stmt};
+use crate::low::{self, ArrayId, Clauses, Stmt, VarId};
 use crate::types::Scalar;
 
 /// The most iterations, and statements of one operation each, that a loop is unrolled to.
@@ -36,6 +36,8 @@ pub struct Nesting {
     vectors: usize,
     /// How many more loops a `collapse` or `tile` clause covers.
     collapsing: usize,
+    /// The counter of each that is rolled, and whether it is a kernel's.
+    counters: Vec<(VarId, bool)>,
 }
 
 impl Nesting {
@@ -47,6 +49,15 @@ impl Nesting {
     /// Notes that an array that is split into scalars has been indexed by this constant.
     pub fn profit(&mut self, index: Term) {
         self.profitable |= index.unrolled;
+    }
+
+    pub fn in_kernel(&self) -> bool {
+        self.counters.iter().any(|&(_, is_root)| is_root)
+    }
+
+    /// Whether `index` is the counter of the only loop.
+    pub fn is_counted_by(&self, index: Term) -> bool {
+        matches!(self.counters[..], [(counter, _)] if index.atom == Atom::Var(counter))
     }
 
     pub fn in_vector(&self) -> bool {
@@ -176,7 +187,10 @@ impl<'a> Linker<'a> {
         body: Body<'_, 'a>,
     ) -> Flow<()> {
         let counter = self.code.var(Scalar::U64);
-        let body = self.repeated(|this| body(this, this.code.term(Scalar::U64, Atom::Var(counter))))?;
+        self.loops.counters.push((counter, parallel));
+        let body = self.repeated(|this| body(this, this.code.term(Scalar::U64, Atom::Var(counter))));
+        self.loops.counters.pop();
+        let body = body?;
         self.code.hint(counter, "index");
         let (label, count) = (self.code.label(), count.hint("count").expr());
         self.code.emit(Stmt::For(low::For { label, counter, count, body, clauses, parallel }));

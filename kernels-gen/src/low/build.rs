@@ -62,6 +62,15 @@ impl Expr {
         }
     }
 
+    /// An integer that tells all values of this type apart.
+    pub fn bits(self, ty: Scalar) -> Expr {
+        match ty {
+            Scalar::F32 => Expr::Call(Intrinsic::Reinterpret(Scalar::U32), vec![self]),
+            Scalar::F64 => Expr::Call(Intrinsic::Reinterpret(Scalar::U64), vec![self]),
+            _ => self,
+        }
+    }
+
     /// `if self { then } else { otherwise }`.
     pub fn select(self, then: Expr, otherwise: Expr) -> Expr {
         match self.leaf() {

@@ -232,6 +232,7 @@ impl Planner<'_> {
                 out.push(Stmt::when(first.clone().binary(BinaryOp::Eq, first), vec![atomic]));
             });
         }
+        self.promote_atomics(&mut root);
         self.show("accumulate_atomically", &root);
         self.launch(root).ok()?;
         afterwards.into_iter().try_for_each(|check| self.emit(check, Some("exact")).ok())

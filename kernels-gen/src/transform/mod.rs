@@ -42,13 +42,12 @@ use planner::Planner;
 /// Without `sizes`, this is optimistic about them.
 pub fn plan(nest: &Nest, sizes: Option<Sizes>) -> Result<Region, Obstacle> {
     let mut planner = Planner::new(nest, sizes);
+    planner.drop_rehearsals().ok_or_else(|| Obstacle::new("collecting its items may panic", ""))?;
     match &nest.body[..] {
         [Stmt::For(root)] if root.body.iter().any(sort::is_rank) => {
             planner.plan_sort(root).ok_or_else(|| Obstacle::new("working out a key has an effect", ""))?
         }
-        [Stmt::For(root)] if root.parallel && nest.names.is_empty() => {
-            planner.plan_loop(&mut root.clone())?
-        }
+        [Stmt::For(root)] if root.parallel && nest.names.len() < 2 => planner.plan_loop(&mut root.clone())?,
         body => planner
             .plan_sequence(body)
             .ok_or_else(|| Obstacle::new("its loops are launched each by itself", ""))?,

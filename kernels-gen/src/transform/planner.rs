@@ -88,7 +88,7 @@ pub(super) struct Planner<'a> {
     pub notes: Vec<String>,
     /// A description of each kernel that does the user's own work.
     kernels: Vec<String>,
-    faultless: Option<Arc<Kernel>>,
+    faultless: Vec<Arc<Kernel>>,
     proofs: Vec<Arc<(Kernel, Verifier)>>,
     scratch: CaptureId,
 }
@@ -109,7 +109,7 @@ impl<'a> Planner<'a> {
             traits: Traits::default(),
             notes: Vec::new(),
             kernels: Vec::new(),
-            faultless: None,
+            faultless: Vec::new(),
             proofs: Vec::new(),
             scratch: nest.scratch,
         }
@@ -381,10 +381,10 @@ impl<'a> Planner<'a> {
         let assumption = self.fault(Fault::ASSUMPTION);
         let is_real = |stmt: &Stmt| matches!(stmt, Stmt::Check { fault, .. } if *fault != assumption);
         if low::any(&root.body, &is_real) {
-            (self.faultless.is_none() && self.doubts(root).is_empty()).then_some(())?;
+            self.doubts(root).is_empty().then_some(())?;
             let mut draft = self.extract(root);
             keep_used_reductions(&mut draft.kernel);
-            self.faultless = Some(draft.finish().into());
+            self.faultless.push(draft.finish().into());
             low::expand(&mut root.body, &mut |stmt, out| out.extend((!is_real(&stmt)).then_some(stmt)));
         }
         Some(())

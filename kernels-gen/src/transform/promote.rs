@@ -4,7 +4,7 @@ use super::edit::{Definitions, each_block};
 use super::planner::Planner;
 use crate::analysis::affine::Forms;
 use crate::analysis::effects::{Access, Effects, accesses};
-use crate::ir::BinaryOp;
+use crate::ir::{BinaryOp, Reducer};
 use crate::low::{self, Expr, For, Label, Place, Step, Stmt};
 
 impl Planner<'_> {
@@ -97,6 +97,38 @@ impl Planner<'_> {
             out.push(Stmt::Store(outside.clone(), end));
         });
         is_sound.then_some(())
+    }
+
+    /// Adds up what an inner loop adds atomically to one element, which then takes one atomic after the loop.
+    pub(super) fn promote_atomics(&mut self, root: &mut For) {
+        low::expand(&mut root.body, &mut |mut stmt, out| {
+            if !matches!(stmt, Stmt::For(_)) || !Effects::of_one(&stmt).jumps.is_empty() {
+                return out.push(stmt);
+            }
+            let (definitions, mut totals) = (Definitions::of(std::slice::from_ref(&stmt)), Vec::new());
+            low::walk_mut(std::slice::from_mut(&mut stmt), &mut |stmt| {
+                if let Stmt::Atomic(Reducer::Add, place, term) = stmt
+                    && place.has_constant_path()
+                    && let Some(index) = definitions.lift(&place.index, &[])
+                {
+                    let name = format!("{}_term", self.draft.kernel.arrays[place.array.0].name);
+                    let total = self.draft.var(name, place.ty);
+                    totals.push((total, Place { index, ..place.clone() }));
+                    *stmt = Stmt::Assign(total, Expr::Var(total) + term.clone());
+                }
+            });
+            let nothing = |place: &Place| Expr::identity(Reducer::Add, place.ty);
+            out.extend(totals.iter().map(|(total, place)| Stmt::Declare(*total, nothing(place))));
+            out.push(stmt);
+            for (total, place) in totals {
+                // An element that the loop has not added to may not be there at all.
+                let total = self.draft.define(Expr::Var(total), out);
+                let is_touched =
+                    total.clone().bits(place.ty).binary(BinaryOp::Ne, nothing(&place).bits(place.ty));
+                let is_within = place.index.clone().binary(BinaryOp::Lt, self.span(place.array));
+                out.push(Stmt::when(is_touched & is_within, vec![Stmt::Atomic(Reducer::Add, place, total)]));
+            }
+        });
     }
 
     /// `c[k] = 0.0` before a sum into `c[k]` is no longer needed once the sum starts from that value.

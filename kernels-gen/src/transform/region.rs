@@ -17,7 +17,7 @@ pub struct Region {
     pub steps: Vec<Step>,
     pub finish: Vec<Stmt>,
     /// The nest as it was written. If this is present, the steps are right only where it cannot fault.
-    pub faultless: Option<Arc<Kernel>>,
+    pub faultless: Vec<Arc<Kernel>>,
     /// Loops that are not launched, but whose iterations must be independent for the steps to be right.
     pub proofs: Vec<Arc<(Kernel, Verifier)>>,
     pub traits: Traits,

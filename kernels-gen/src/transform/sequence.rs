@@ -24,6 +24,19 @@ impl Planner<'_> {
         }
     }
 
+    /// A `Vec` whose items are worked out where they are used leaves a loop that only raises its panics. Absent unless
+    /// there can be none.
+    pub(super) fn drop_rehearsals(&mut self) -> Option<()> {
+        let is_rehearsal = |stmt: &mut Stmt| !self.nest.names.is_empty() && Effects::of_one(stmt).has_loops;
+        for stmt in Vec::from_iter(self.setup.extract_if(.., is_rehearsal)) {
+            let Stmt::For(mut rehearsal) = stmt else { return None };
+            Effects::of(&rehearsal.body).changes_nothing().then_some(())?;
+            self.strip_checks(&mut rehearsal)?;
+            (!Effects::of(&rehearsal.body).may_fault).then_some(())?;
+        }
+        Some(())
+    }
+
     fn plan_time_loop(&mut self, time: &For) -> Option<()> {
         let mut body =
             Some(time.body.clone()).filter(|body| !Effects::of(body).read.contains(&time.counter))?;

@@ -237,3 +237,24 @@ fn a_sum_that_is_marked_seq_keeps_its_order() {
         totals
     });
 }
+
+#[test]
+fn the_columns_of_a_tall_table_are_summed_in_parts() {
+    #[offload]
+    fn columns(table: &[f32], sums: &mut [f32], tops: &mut [f32]) {
+        let width = sums.len();
+        for row in table.chunks_exact(width) {
+            for j in 0..width {
+                sums[j] += row[j];
+                tops[j] = tops[j].max(row[j] * j as f32);
+            }
+        }
+    }
+    for [rows, width] in [[100_003, 5], [40_000, 12], [17, 3], [0, 4]] {
+        agree(|| {
+            let (mut sums, mut tops) = (floats(width), vec![1.0; width]);
+            columns(&floats(rows * width), &mut sums, &mut tops);
+            (sums, tops)
+        });
+    }
+}

@@ -284,3 +284,65 @@ fn a_total_may_be_exchanged_before_a_later_loop() {
     }
     assert_eq!(agree(|| total(&[2, 4], &mut [0; 2])), (5, 7));
 }
+
+#[offload]
+fn collected_maps(a: &[f64], b: &[f64], n: usize) -> Vec<f64> {
+    let products: Vec<f64> = a.iter().zip(b).map(|(a, b)| a * b + 1.0).collect();
+    let roots = (0..n).map(|i| products[i].sqrt() - a[i]).collect::<Vec<_>>();
+    let ratios: Vec<_> = roots.iter().zip(&products).map(|(root, product)| root / product).collect();
+    ratios
+}
+
+#[test]
+fn collected_maps_are_one_kernel() {
+    let run = |n| collected_maps(&floats(300), &floats(290), n);
+    for n in [290, 289, 3, 0] {
+        agree(|| run(n));
+    }
+    assert_eq!(names(|| _ = run(290)).len(), 1);
+    assert!(panics_alike(|| run(291)).contains("the len is 290"));
+}
+
+#[test]
+fn a_collected_map_panics_where_no_item_is_used() {
+    #[offload]
+    fn first_few(a: &[f64], out: &mut [f64], n: usize) {
+        let doubles: Vec<f64> = (0..n).map(|i| 2.0 * a[i]).collect();
+        for i in 0..out.len() {
+            out[i] = doubles[i];
+        }
+    }
+    let run = |n| {
+        let mut out = vec![0.0; 50];
+        first_few(&floats(100), &mut out, n);
+        out
+    };
+    agree(|| run(100));
+    assert_eq!(names(|| _ = run(100)).len(), 1);
+    assert!(panics_alike(|| run(101)).contains("the len is 100"));
+    assert!(panics_alike(|| run(49)).contains("the len is 49"));
+}
+
+#[test]
+fn a_collected_table_is_made_once_and_stays_on_the_device() {
+    #[offload]
+    fn look_up(keys: &[i32], x: &mut [f64]) {
+        let table: Vec<f64> = x.iter().map(|x| x.sqrt()).collect();
+        for (x, &key) in x.iter_mut().zip(keys) {
+            *x = table[key as usize];
+        }
+    }
+    let run = || {
+        let mut x = floats(20_000);
+        look_up(&scattered(20_000, 20_000), &mut x);
+        x
+    };
+    agree(run);
+    assert_eq!(names(|| _ = run()).len(), 2);
+    let Some(device) = opencl() else { return };
+    device.run(|| {
+        let before = hetdsl::stats();
+        run();
+        assert_eq!(hetdsl::stats().bytes_to_host - before.bytes_to_host, 20_000 * 8);
+    });
+}

@@ -120,3 +120,29 @@ fn tuples_that_are_assigned_whole() {
     }
     agree(|| moments(&scattered(300, 50)));
 }
+
+#[test]
+fn each_pair_adds_to_both_of_its_ends() {
+    #[offload]
+    fn forces(x: &[i32], force: &mut [f32], near: &mut [u32], n: usize) {
+        for i in 0..n {
+            for j in i + 1..x.len() {
+                let gap = x[i] as f32 - x[j] as f32;
+                force[i] += gap;
+                force[j] -= gap;
+                if gap.abs() < 3.0 {
+                    near[i] += 1;
+                    near[j] += 1;
+                }
+            }
+        }
+    }
+    // Beyond the last, an iteration has no pair and so needs no element.
+    for [len, n] in [[200, 200], [37, 50], [1, 4]] {
+        hetdsl_tests::agree(|| {
+            let (mut force, mut near) = (vec![-0.0; len], vec![0; len]);
+            forces(&super::scattered(len, 40), &mut force, &mut near, n);
+            (force.into_iter().map(f32::to_bits).collect::<Vec<_>>(), near)
+        });
+    }
+}

@@ -88,6 +88,10 @@ impl<T> Collected<T> {
 
     pub fn holds(&self, _: Slot<T>) {}
 
+    pub fn into_local<U>(self, _: Slot<Vec<U>>) -> Local<U> {
+        retyped(self.0)
+    }
+
     #[track_caller]
     pub fn finish<R>(self) -> R {
         if is::<R, Buffer<T>>() {

@@ -5,6 +5,7 @@
 mod pack;
 mod privatise;
 mod scan;
+mod split;
 mod tile;
 
 use super::Nest;
@@ -22,8 +23,8 @@ pub struct Pipeline {
     pub scratch: Vec<Expr>,
 }
 
-const REWRITES: [fn(Occasion) -> Option<Pipeline>; 4] =
-    [scan::scan, privatise::privatise, pack::pack, tile::tile];
+const REWRITES: [fn(Occasion) -> Option<Pipeline>; 5] =
+    [scan::scan, privatise::privatise, split::split, pack::pack, tile::tile];
 
 /// The first rewrite that pays. `plain` is how the kernel would run as it is, and `threads` says on how many.
 pub fn rewrite(nest: Nest, plain: &Choice, threads: fn() -> usize) -> Option<Pipeline> {
@@ -131,4 +132,11 @@ impl Draft {
 /// The number of parts of `size` that `count` needs, for any count.
 fn parts(count: Expr, size: Expr) -> Expr {
     count.clone() / size.clone() + (count % size).combine(Reducer::Min, Expr::usize(1))
+}
+
+fn innermost(level: &mut For, depth: usize) -> &mut For {
+    (1..depth).fold(level, |level, _| match level.body.last_mut() {
+        Some(Stmt::For(inner)) => inner,
+        _ => unreachable!("a level is the last statement of the one before"),
+    })
 }

@@ -3,7 +3,7 @@
 //! In `for i { for j { for k { .. b[f(j, k)] .. } } }`, a panel has the elements of a few vectors' worth of `j`, side by
 //! side for each `k`. It stays in a core's own cache whatever `f` is, and no load is a gather.
 
-use super::{Draft, Occasion, Pipeline, parts};
+use super::{Draft, Occasion, Pipeline, innermost, parts};
 use crate::analysis::effects::Effects;
 use crate::cpu::schedule::Hints;
 use crate::ir::Reducer;
@@ -89,13 +89,6 @@ pub fn pack(Occasion { nest, is_forced, .. }: Occasion) -> Option<Pipeline> {
     };
     let stages = copies.into_iter().chain([("by panels", outer)]).map(stage).collect();
     Some(Pipeline { stages, scratch: draft.scratch })
-}
-
-fn innermost(level: &mut For, depth: usize) -> &mut For {
-    (1..depth).fold(level, |level, _| match level.body.last_mut() {
-        Some(Stmt::For(inner)) => inner,
-        _ => unreachable!("a level is the last statement of the one before"),
-    })
 }
 
 /// The loads that `suit`, and that every iteration makes at every step.

@@ -7,7 +7,7 @@ use crate::analysis::effects::{Access, accesses};
 use crate::cpu::Hints;
 use crate::cpu::layout::Layout;
 use crate::ir::{BinaryOp, Reducer};
-use crate::low::{self, ArrayId, Expr, Intrinsic, Kernel, Place, Space, Stmt};
+use crate::low::{self, ArrayId, Expr, Kernel, Place, Space, Stmt};
 use crate::types::{Scalar, Type};
 
 const MOST_COPIES: u64 = 64;
@@ -141,12 +141,7 @@ fn fill_and_merge(
         });
         let old = draft.define("old", Expr::Load(place.clone().into()), &mut then);
         then.push(Stmt::Store(place, old.combine(reducer, Expr::Var(total))));
-        let bits = |value| match ty {
-            Scalar::F32 => Expr::Call(Intrinsic::Reinterpret(Scalar::U32), vec![value]),
-            Scalar::F64 => Expr::Call(Intrinsic::Reinterpret(Scalar::U64), vec![value]),
-            _ => value,
-        };
-        let is_touched = bits(Expr::Var(total)).binary(BinaryOp::Ne, bits(identity.clone()));
+        let is_touched = Expr::Var(total).bits(ty).binary(BinaryOp::Ne, identity.clone().bits(ty));
         vec![Stmt::Declare(total, identity), sum, Stmt::when(is_touched, then)]
     });
     [draft.finish("fill", fill), draft.finish("merge", merge)]

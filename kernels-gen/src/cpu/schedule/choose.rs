@@ -15,7 +15,7 @@ const ENOUGH_BLOCKS: u64 = 128;
 /// Below this many cycles a launch stays on one thread.
 pub const LIGHT: f64 = 2e4;
 /// A test that forces lanes leaves a shorter float sum in order, so that random programs can hold inexact ones.
-const LEAST_REGROUPED: u64 = 16;
+pub const LEAST_REGROUPED: u64 = 16;
 /// The most operations in the text of one group.
 const LARGEST: f64 = 2400.0;
 /// The bytes that a core moves to or from its caches in a cycle.

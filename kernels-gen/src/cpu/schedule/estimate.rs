@@ -223,13 +223,23 @@ impl Estimator<'_> {
         self.charge(facts, if facts.varies() { strip * registers(ty) } else { scalar }, latency)
     }
 
+    /// The bytes from each lane's element to the next one's.
+    fn stride_of_lanes(&self, place: &Place) -> i64 {
+        let mut counted = self
+            .open
+            .iter()
+            .filter(|open| open.is_counted)
+            .zip(self.strides[&std::ptr::from_ref(place).addr()]);
+        counted.find(|(open, _)| open.repeat.has_lanes).map_or(0, |(_, stride)| *stride)
+    }
+
     fn access(&mut self, place: &Place, mut facts: Facts, is_store: bool) -> Facts {
         place.indices(&mut |index| facts = facts.and(self.expr(index)));
         let (kernel, size, lanes) = (self.nest.kernel, place.ty.bytes() as i64, self.nest.isa.lanes() as f64);
         let strides = self.strides[&std::ptr::from_ref(place).addr()];
         let counted =
             || self.open.iter().filter(|open| open.is_counted).map(|open| &open.repeat).zip(strides);
-        let mut stride = counted().find(|(repeat, _)| repeat.has_lanes).map_or(0, |(_, stride)| *stride);
+        let mut stride = self.stride_of_lanes(place);
         if self.by_lane.owns(place.array) {
             (facts.spread, stride) =
                 (facts.spread | self.everywhere().spread, if facts.varies() { FAR } else { size });
@@ -360,6 +370,9 @@ impl Estimator<'_> {
                     .iter()
                     .for_each(|&var| self.define(var, Facts { loops: u64::MAX, is_loaded: true, ..facts }));
                 let (cycles, latency) = match stmt {
+                    Stmt::Atomic(_, place, _) if self.stride_of_lanes(place) == place.ty.bytes() as i64 => {
+                        (2.0 * registers(place.ty), 0.0)
+                    }
                     Stmt::Atomic(..) => (1.5 * singly, 0.0),
                     Stmt::Call { .. } => (100.0 * singly, 0.0),
                     Stmt::Best { payload, .. } => (2.0 + payload.len() as f64, 6.0),

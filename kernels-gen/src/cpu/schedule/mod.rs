@@ -6,7 +6,7 @@ mod independent;
 mod survey;
 mod traffic;
 
-pub use choose::{Choice, LIGHT, choose, every_choice};
+pub use choose::{Choice, LEAST_REGROUPED, LIGHT, choose, every_choice};
 pub use survey::{FAR, Hints, Premises, Profile, Surveyor};
 
 use crate::ir::Reducer;

@@ -246,16 +246,19 @@ impl<'a> Vectoriser<'a> {
             false => code.store(address, code.load(address, value.ty).combine(reducer, value)),
         };
         for entry in Entry::all(self.group.strips()) {
-            let (lanes, value) = (self.lanes(place, entry), entry.of(values).term);
-            match self.group.masks.is_empty() {
-                true => update(lanes.start, value),
-                false => self.each_address(
-                    &lanes,
-                    lanes.offsets(code.usize(0)),
-                    value,
-                    self.mask_of(entry),
-                    update,
-                ),
+            let (lanes, value, mask) = (self.lanes(place, entry), entry.of(values).term, self.mask_of(entry));
+            let singly = || self.each_address(&lanes, lanes.offsets(code.usize(0)), value, mask, update);
+            match lanes.line() {
+                _ if self.group.masks.is_empty() => update(lanes.start, value),
+                Some((first, 1, holds)) if !is_shared => code.either(holds, 0.9, |is_line| match is_line {
+                    true => code.store_lanes(
+                        first,
+                        code.load_lanes(first, place.ty, mask).combine(reducer, value),
+                        mask,
+                    ),
+                    false => singly(),
+                }),
+                _ => singly(),
             }
         }
     }

@@ -6,8 +6,7 @@
 use super::closures::adopt_closures;
 use super::kinds::Kinds;
 use super::lifetimes::{Owners, Readers};
-
-use super::site::{Decision, PLACEHOLDER, Root, Site, placeholder, site_number};
+use super::site::{Decision, PLACEHOLDER, Root, Site, launched_by, placeholder, site_number};
 use super::walk::Walk;
 use crate::builtins;
 use crate::front::attempt::{Context, attempt_region};
@@ -41,10 +40,13 @@ struct Member {
     is_movable: bool,
     /// Whether it makes a `Vec`, which only the host can.
     allocates: bool,
+    /// Whether it collects a [simple map](Site::simple_map). That is left unmarked, so that each item is worked out
+    /// where a later member uses it, unless it is the last.
+    is_map: bool,
 }
 
 impl Joiner<'_> {
-    fn member(&self, stmt: &Stmt) -> Option<Member> {
+    fn member(&self, stmt: &Stmt, takes_maps: bool) -> Option<Member> {
         let (mut original, mut sites) = (stmt.clone(), Vec::new());
         let (value, is_let) = match &mut original {
             Stmt::Local(syn::Local { attrs, init: Some(init), .. })
@@ -57,12 +59,14 @@ impl Joiner<'_> {
         };
         let (is_movable, allocates) =
             (is_let && is_harmless(value), is_let && spelling(value).contains("vec!"));
-        (is_movable || self.restore(value, &mut sites)).then_some(Member {
-            original,
-            sites,
-            is_movable,
-            allocates,
-        })
+        let map = launched_by(value)
+            .filter(|_| takes_maps)
+            .and_then(|site| Some((site, self.sites[site].simple_map()?)));
+        match map {
+            Some((site, chain)) => (*value, sites) = (chain.clone(), vec![site]),
+            None => (is_movable || self.restore(value, &mut sites)).then_some(())?,
+        }
+        Some(Member { original, sites, is_movable, allocates, is_map: map.is_some() })
     }
 
     /// Puts the user's own loops and chains back in an expression. Says whether the rest of it is scalar arithmetic.
@@ -103,7 +107,7 @@ impl Joiner<'_> {
             .body
             .stmts
             .iter()
-            .map(|stmt| self.member(stmt).filter(|it| !it.allocates))
+            .map(|stmt| self.member(stmt, false).filter(|it| !it.allocates))
             .collect::<Option<_>>()?;
         let sites: Vec<_> = members.iter().flat_map(|member| member.sites.clone()).collect();
         let mut original = repeat.clone();
@@ -123,19 +127,35 @@ impl Joiner<'_> {
                 &scope,
             )
             .then_some(())?;
-        self.region(original.into(), repeat.clone().into(), &sites, Root::Loop, &scope)?
+        self.region(original.into(), repeat.clone().into(), &sites, &[], Root::Loop, &scope)?
     }
 
     /// The statements that stand for the longest region from the start of `stmts`, and how many they replace.
     fn run(&mut self, stmts: &[Stmt]) -> Option<(Vec<Stmt>, usize)> {
-        let members: Vec<_> = stmts.iter().map_while(|stmt| self.member(stmt)).collect();
+        let members =
+            |takes_maps| stmts.iter().map_while(|stmt| self.member(stmt, takes_maps)).collect::<Vec<_>>();
+        let (with_maps, without) = (members(true), members(false));
+        let joined = (with_maps.len() > without.len()).then(|| self.join(stmts, with_maps));
+        joined.flatten().or_else(|| self.join(stmts, without))
+    }
+
+    fn join(&mut self, stmts: &[Stmt], mut members: Vec<Member>) -> Option<(Vec<Stmt>, usize)> {
         members.first().filter(|first| !first.sites.is_empty())?;
         let has_two =
             |end: &usize| members[..*end].iter().map(|member| member.sites.len()).sum::<usize>() > 1;
         let ends =
             (1..=members.len()).rev().filter(|&end| !members[end - 1].sites.is_empty()).take_while(has_two);
-        let (end, moved) =
-            ends.into_iter().find_map(|end| Some((end, self.movable(&members[..end], &stmts[end..])?)))?;
+        // Only a region of one kernel can make a `Vec`.
+        let is_possible = |&end: &usize| {
+            !members[end - 1].is_map || members[..end].iter().all(|it| it.is_map || it.sites.is_empty())
+        };
+        let (end, moved) = ends
+            .filter(is_possible)
+            .find_map(|end| Some((end, self.movable(&members[..end], &stmts[end..])?)))?;
+        if std::mem::take(&mut members[end - 1].is_map) {
+            let chain = value_of(&mut members[end - 1].original);
+            *chain = mark_root(take(chain));
+        }
 
         let mut scope = self.scope.clone();
         moved.iter().for_each(|&n| self.bind(&stmts[n], &mut scope));
@@ -151,10 +171,14 @@ impl Joiner<'_> {
         owners.can_be_lent_at_once(&original, &scope).then_some(())?;
 
         // The last statement's value is the region's, and the statement itself stands round the region.
-        let (mut last, sites) = (
-            stmts[end - 1].clone(),
-            members[..end].iter().flat_map(|it| it.sites.clone()).collect::<Vec<_>>(),
-        );
+        let mut last = stmts[end - 1].clone();
+        let [sites, maps] = [false, true].map(|is_map| {
+            members[..end]
+                .iter()
+                .filter(|it| it.is_map == is_map)
+                .flat_map(|it| it.sites.clone())
+                .collect::<Vec<_>>()
+        });
         let root = match (
             launched_by(value_of(&mut last)).map(|number| self.sites[number].root),
             bare(value_of(&mut last)),
@@ -170,7 +194,7 @@ impl Joiner<'_> {
             preface(&mut block, std::mem::take(stmts));
             block
         });
-        let Some(launch) = self.region(original, placed, &sites, root, &scope)? else {
+        let Some(launch) = self.region(original, placed, &sites, &maps, root, &scope)? else {
             return Some((stmts[..end].to_vec(), end));
         };
         *value_of(&mut last) = if root == Root::Loop { launch } else { parenthesise(launch) };
@@ -213,23 +237,26 @@ impl Joiner<'_> {
         mut original: Expr,
         placed: Expr,
         members: &[usize],
+        maps: &[usize],
         root: Root,
         scope: &Scope,
     ) -> Option<Option<Expr>> {
-        let first = self.sites[members[0]].candidate.lowered.extents[0];
-        let names =
-            members.iter().map(|&member| self.sites[member].candidate.lowered.body.name.clone()).collect();
+        let first = self.sites[*members.iter().chain(maps).min()?].candidate.lowered.extents[0];
+        let name = |&site: &usize| self.sites[site].candidate.lowered.body.name.clone();
+        let names = members.iter().map(name).collect();
         let inside = mentioned_names(&original);
         Adopter(scope).visit_expr_mut(&mut original);
         let unread =
             |binding: &Binding| self.readers.is_only_read_by(binding, &inside, scope, self.loop_mark);
-        let gives = !matches!(root, Root::Loop | Root::Chain(Yield::Nothing));
+        let gives = !matches!(root, Root::Loop | Root::Chain(Yield::Nothing | Yield::Items));
         let candidate =
             attempt_region(original, names, gives, first, &unread, Context { scope, ..self.context })?;
         let region = candidate.region()?;
-        let is_gain = region.traits.is_fused || region.traits.has_cells;
-        let text =
-            format!("with the {} loops from here: {}", members.len(), region.traits.joining.join("; "));
+        let is_gain = region.traits.is_fused || region.traits.has_cells || !maps.is_empty();
+        let spared =
+            maps.iter().map(|map| format!("the items of `{}` are worked out where they are used", name(map)));
+        let joining: Vec<_> = spared.chain(region.traits.joining.clone()).collect();
+        let text = format!("with the {} loops from here: {}", members.len() + maps.len(), joining.join("; "));
         self.decisions.retain(|earlier| earlier.text != text);
         self.decisions.push(Decision { line: first.0.start().line, text });
         Some(is_gain.then(|| {
@@ -292,16 +319,6 @@ impl Walk for Joiner<'_> {
             Expr::While(_) | Expr::Loop(_) | Expr::Closure(_) | Expr::Async(_) => self.repeated(expr),
             _ => self.children(expr),
         }
-    }
-}
-
-/// The site that an expression is, apart from what has been moved out of its head.
-fn launched_by(expr: &Expr) -> Option<usize> {
-    match bare(expr) {
-        Expr::Match(syn::ExprMatch { arms, .. }) if matches!(&arms[..], [only] if spelling(&only.pat).starts_with("mut __")) => {
-            launched_by(&arms[0].body)
-        }
-        other => site_number(other),
     }
 }
 

@@ -1,9 +1,11 @@
 //! A place in a function where a kernel is launched, or where a closure is readied for one.
 
+use crate::analysis::effects::Effects;
 use crate::front::attempt::Candidate;
 use crate::front::lower::chains::Yield;
 use crate::front::report::Report;
-use crate::front::tokens::hidden;
+use crate::front::tokens::{bare, hidden, mentioned_names, spelling};
+use crate::transform::{Region, Step};
 use proc_macro2::{Ident, TokenStream};
 
 /// The macro that stands for a site until its glue is written. Its argument is the site's number.
@@ -40,6 +42,8 @@ pub struct Site {
     pub condition: Option<syn::Expr>,
     /// For each capture, what may keep it on the device between launches.
     pub kept: Vec<Option<Kept>>,
+    /// The written type of a `Vec` that is collected straight into a handle, and so stays where it is made.
+    pub held_as: Option<syn::Type>,
     /// Statements that give the captures the user's own types in the probe, and in the fallback.
     pub real_in_probe: TokenStream,
     pub real_in_fallback: TokenStream,
@@ -75,21 +79,32 @@ impl Site {
             is_demanded: false,
             condition: None,
             kept,
+            held_as: None,
             real_in_probe,
             real_in_fallback,
         }
     }
 
-    /// The user's own code, if a region may hold it: it has no clause, and is one plain kernel that allocates nothing.
+    /// The user's own code, if a region may hold it: it is one plain kernel that allocates nothing.
     pub fn joinable(&self) -> Option<&syn::Expr> {
-        let region = self
-            .candidate
-            .region()
-            .filter(|region| matches!(region.steps[..], [crate::transform::Step::Launch(_)]))?;
+        self.plain(|region| matches!(region.steps[..], [Step::Launch(_)]))
+    }
+
+    /// The user's own code, if it collects one item for each position, with no loop in working that out.
+    pub fn simple_map(&self) -> Option<&syn::Expr> {
+        self.plain(|region| match &region.steps[..] {
+            [Step::Allocate { .. }, Step::Launch(launch)] if self.root == Root::Chain(Yield::Items) => {
+                !Effects::of(&launch.kernel.levels()[0].body).has_loops
+            }
+            _ => false,
+        })
+    }
+
+    /// The user's own code, if it has no clause, needs no transformation, and has a plan that `suits`.
+    fn plain(&self, suits: impl Fn(&Region) -> bool) -> Option<&syn::Expr> {
+        let region = self.candidate.region().filter(|region| suits(region))?;
         let is_plain = !self.is_nested && !region.traits.is_transformed && region.traits.speculated == 0;
-        let has_clause = |code: &syn::Expr| {
-            crate::front::tokens::mentioned_names(code).iter().any(|word| word == "offload")
-        };
+        let has_clause = |code: &syn::Expr| mentioned_names(code).iter().any(|word| word == "offload");
         self.original
             .as_ref()
             .filter(|code| is_plain && self.candidate.lowered.exit.is_none() && !has_clause(code))
@@ -111,4 +126,14 @@ pub fn site_number(expr: &syn::Expr) -> Option<usize> {
         .path
         .is_ident(PLACEHOLDER)
         .then(|| call.mac.parse_body::<syn::LitInt>().ok()?.base10_parse().ok())?
+}
+
+/// The site that an expression is, apart from what has been moved out of its head.
+pub fn launched_by(expr: &syn::Expr) -> Option<usize> {
+    match bare(expr) {
+        syn::Expr::Match(syn::ExprMatch { arms, .. }) if matches!(&arms[..], [only] if spelling(&only.pat).starts_with("mut __")) => {
+            launched_by(&arms[0].body)
+        }
+        other => site_number(other),
+    }
 }

@@ -32,6 +32,9 @@ const LIGHT: &[&str] = &[
     "let mut spare = vec![$K; len]; for j in 0..n + 3 { for k in 0..m + 3 { let i = j * (m + 3) + k; spare[i] = $E; } } for j in 1..n + 2 { for k in 1..m + 3 { let i = j * (m + 3) + k; $A[i] ^= spare[i - 1].wrapping_sub(spare[i + m + 3]); } }",
     "for i in 0..len { $C[i] = $B[i] >> $K; } for i in 0..len { $A[i] = if i > 0 { $C[i - 1] } else { $S } ^ $C[i]; }",
     "for j in 0..n + 3 { for k in 0..m + 3 { $A[k * (n + 3) + j] = $B[j * (m + 3) + k] ^ $S; } }",
+    "let made: Vec<u32> = (0..len).map(|i| $E).collect(); for i in $R { $A[i] ^= made[i]; }",
+    "let made = $B.iter().zip($C.iter()).map(|(p, q)| p ^ q ^ $S).collect::<Vec<_>>(); let more: Vec<_> = made.iter().enumerate().map(|(i, p)| p.wrapping_add($E)).collect(); for (p, (q, r)) in $A.iter_mut().zip(made.iter().zip(&more)) { *p ^= q & r; }",
+    "let made: Vec<u32> = ($R).map(|i| $E).collect(); $S ^= $T; let more: Vec<u32> = made.iter().map(|p| p ^ $S).collect(); $T ^= more.iter().fold(0, |all, q| all ^ q); $S ^= more.len() as u32;",
     "$S = $S ^ ($T >> $K);",
     "($S, $T) = ($T, $S);",
     "$S = $K;",
@@ -54,6 +57,8 @@ const HEAVY: &[&str] = &[
     "if $B.iter().all(|q| q % 1000 != $K) { $S ^= 1; }",
     "for i in 0..len { $A[$B[i] as usize % 5] ^= $C[i]; }",
     "for j in 0..n + 3 { for k in 0..m + 3 { $A[k] ^= $B[j * (m + 3) + k]; } }",
+    "for i in 0..n + 5 { for k in i + 1..n + $K { let w = $B[i] ^ $B[k]; $A[i] = $A[i].wrapping_add(w); $A[k] = $A[k].wrapping_sub(w); } }",
+    "for i in 0..len / 3 { for k in 0..3 { $A[k] = $A[k].wrapping_add($B[3 * i + k]); } }",
     "for (row, p) in $B.chunks(m + 3).zip($A.iter_mut()) { *p = row.iter().fold(0, |all, q| all ^ q); }",
     "for j in 0..n + 3 { $A[j] = 0; } for k in 0..m + 3 { for j in 0..n + 3 { $A[j] ^= $B[j * (m + 3) + k] & $C[k]; } }",
 ];

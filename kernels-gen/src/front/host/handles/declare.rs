@@ -1,7 +1,9 @@
 //! Rewrites `let` and assignment, which make handles and move them.
 
 use super::{Handle, Rewriter, as_handle};
+use crate::front::host::site::{Root, launched_by};
 use crate::front::host::walk::Walk;
+use crate::front::lower::chains::Yield;
 use crate::front::scope::Binding;
 use crate::front::tokens::{as_variable, bare, bare_mut, hidden, repetition, runtime};
 use proc_macro2::TokenStream;
@@ -60,7 +62,12 @@ impl Rewriter<'_> {
         if ty.is_none() && self.handle(value) == Some(Handle::Vec) {
             return;
         }
+        let collects = launched_by(value).filter(|&site| self.sites[site].root == Root::Chain(Yield::Items));
         self.expr(value);
+        if let Some(site) = collects {
+            self.sites[site].held_as = Some(ty.cloned().unwrap_or_else(|| parse_quote!(_)));
+            return;
+        }
         let filled = match bare(value) {
             Expr::Macro(call) if call.mac.path.is_ident("vec") && ty.is_none() => repetition(&call.mac).ok(),
             _ => None,

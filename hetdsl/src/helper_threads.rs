@@ -123,7 +123,7 @@ impl Drop for Dismissal<'_> {
 
 /// Calls `work(0)` here, and `work(k)` on helper k of `helpers` if it starts before that call returns. While
 /// launches follow each other closely, a number stays with its thread.
-pub(super) fn together(helpers: usize, work: &Work) {
+pub(crate) fn together(helpers: usize, work: &Work) {
     let kept = THREADS.try_with(Cell::take).ok().flatten().filter(|threads| threads.seats.len() >= helpers);
     let threads = kept.unwrap_or_else(|| HelperThreads::new(helpers.max(rayon::current_num_threads() - 1)));
     // SAFETY: no seat is offered or at work. Only the lifetime changes, and the dismissal keeps every use
