@@ -9,7 +9,7 @@ use super::routine::{Method, Name, Owner, Routine};
 use super::slot::{Pair, Pointer, Slot, by_tier};
 use family::Family;
 use kernels_gen::builtins::{Family as Kind, key};
-use std::any::type_name;
+use std::any::{TypeId, type_name};
 use std::marker::PhantomData;
 use std::ops::Deref;
 
@@ -107,15 +107,27 @@ impl Inherited for family::Index {}
 fn looked_up<const NAME: u64, T: ?Sized, F: Family, W: Wanted, R: ?Sized, I: ?Sized>(
     bounds_vouch: bool,
 ) -> Answer<Missing, Callee> {
-    let (subject, other) = (typeid::of::<T>(), typeid::of::<R>());
-    let is_builtin = match F::KIND {
+    let ids = [typeid::of::<T>(), typeid::of::<R>(), typeid::of::<I>()];
+    Answer::new(look_up(NAME, F::KIND, W::KEY, ids, type_name::<T>(), bounds_vouch))
+}
+
+#[inline(never)]
+fn look_up(
+    name: u64,
+    family: Kind,
+    owner: Option<u64>,
+    [subject, other, arguments]: [TypeId; 3],
+    ty: &'static str,
+    bounds_vouch: bool,
+) -> Callee {
+    let is_builtin = match family {
         Kind::Custom | Kind::Index => false,
         Kind::Plain | Kind::Float => bounds_vouch && registry::has(subject, Kind::Arithmetic),
         Kind::Arithmetic => [subject, other].iter().all(|&operand| registry::has(operand, Kind::Arithmetic)),
         derived => subject == other && registry::has(subject, derived),
     };
-    let fallback = if is_builtin { Callee::Builtin } else { Callee::Missing(type_name::<T>()) };
-    Answer::new(registry::method(subject, NAME, W::KEY, typeid::of::<I>()).map_or(fallback, Callee::Routine))
+    let fallback = if is_builtin { Callee::Builtin } else { Callee::Missing(ty) };
+    registry::method(subject, name, owner, arguments).map_or(fallback, Callee::Routine)
 }
 
 by_tier! {

@@ -30,17 +30,26 @@ by_tier! {
 }
 
 impl<V> Answer<V, Element> {
+    #[inline(always)]
     pub fn constant<T, F: Fn(&mut dyn FnMut(&T))>(
         self,
         open: Open<T>,
         _reader: Slot<F>,
     ) -> Answer<V, Constant> {
-        let mut constant = Constant(Ok(Filling::Unusable(CAPTURES.into())));
-        conjure::<F>()
-            .into_iter()
-            .for_each(|reader| reader(&mut |value| constant = read_constant(self.0, open(value))));
-        Answer::new(constant)
+        Answer::new(read_through(self.0, open, |sink| {
+            if let Some(reader) = conjure::<F>() {
+                reader(sink)
+            }
+        }))
     }
+}
+
+/// One copy serves all the constants of a type.
+#[inline(never)]
+fn read_through<T>(element: Element, open: Open<T>, reader: fn(&mut dyn FnMut(&T))) -> Constant {
+    let mut constant = Constant(Ok(Filling::Unusable(CAPTURES.into())));
+    reader(&mut |value| constant = read_constant(element, open(value)));
+    constant
 }
 
 fn read_constant(element: Element, (address, len): (*const u8, Option<usize>)) -> Constant {

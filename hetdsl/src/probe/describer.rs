@@ -87,12 +87,20 @@ impl Describer {
         (self.instance.file, self.instance.overflow_checks) = (file, overflow_checks);
     }
 
+    #[inline(always)]
     pub fn push<V>(&mut self, answer: Answer<V, impl Fill>) {
-        let filling = answer.0.fill(self);
+        self.add(answer.0);
+    }
+
+    /// A user's crate calls this for every hole, and would spend long on optimising copies of it.
+    #[inline(never)]
+    fn add(&mut self, answer: impl Fill) {
+        let filling = answer.fill(self);
         self.instance.holes.push(filling);
     }
 
     /// `otherwise` completes "a kernel cannot".
+    #[inline(never)]
     pub fn assume(&mut self, holds: bool, otherwise: &str) {
         if !holds {
             self.instance.objection.get_or_insert_with(|| otherwise.into());

@@ -83,8 +83,13 @@ impl<T: ?Sized> Slot<T> {
     }
 
     pub fn is_named(self, prefixes: &[&str]) -> bool {
-        prefixes.iter().any(|prefix| std::any::type_name::<T>().starts_with(prefix))
+        starts_with_any(std::any::type_name::<T>(), prefixes)
     }
+}
+
+#[inline(never)]
+fn starts_with_any(name: &str, prefixes: &[&str]) -> bool {
+    prefixes.iter().any(|prefix| name.starts_with(prefix))
 }
 
 impl<T> Slot<T> {

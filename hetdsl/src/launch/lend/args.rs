@@ -70,7 +70,7 @@ impl Args {
         self.new_rows.clear();
     }
 
-    #[inline]
+    #[inline(never)]
     pub(super) fn push(
         &mut self,
         form: Form,

@@ -144,7 +144,7 @@ by_tier! {
 }
 
 impl Args {
-    #[inline]
+    #[inline(never)]
     fn slice(
         &mut self,
         terms: Terms,
