@@ -32,14 +32,16 @@ const OPTIONS: &str = "and and_then as_mut as_ref cloned copied filter flatten i
 
 const ORDERINGS: &str = "is_eq is_ge is_gt is_le is_lt is_ne then_with";
 
-const ARRAYS: &str = "as_slice contains end first get get_unchecked is_empty last len split_at start";
+const ARRAYS: &str = "as_slice contains end first get get_unchecked is_empty last len split_at split_first \
+    split_last start";
 
 const NDARRAYS: &str = "column dim dot index_axis len_of mean ncols ndim nrows pow2 raw_dim row shape slice sum t to_owned uget view";
 
 const COMPLEX: &str = "arg conj inv l1_norm norm norm_sqr powu scale to_polar unscale";
 
 const MUTATING: &str = "as_mut_slice column_mut copy_from_slice fill first_mut get_mut get_unchecked_mut \
-    index_axis_mut last_mut push replace reverse row_mut slice_mut split_at_mut swap take uget_mut view_mut";
+    index_axis_mut last_mut push replace reverse row_mut slice_mut split_at_mut split_first_mut split_last_mut \
+    swap take uget_mut view_mut";
 
 /// The associated functions that give one value of their type.
 const VALUES: &str = "E FRAC_1_PI FRAC_PI_2 LN_10 LN_2 PI SQRT_2 TAU empty_sum epsilon i infinity max_value \

@@ -20,6 +20,8 @@ use std::sync::atomic::Ordering::Relaxed;
 /// The operations that one core does in the time of a launch of a new size: on the CPU, on an OpenCL device, and there
 /// with a wait for its result.
 const SHORT_WORK: [u64; 3] = [80_000, 80_000, 250_000];
+/// Rust sorts fewer elements than this in the time of a radix sort's launches, even if it must fetch them.
+const SHORT_SORT: u64 = 4096;
 /// A series is left to the host after this many equal steps, and one more for each so many bytes that must then move.
 const STEPS: u64 = 3;
 const BYTES_A_STEP: u64 = 250_000;
@@ -40,6 +42,9 @@ struct Series {
     steps: u64,
     ranges: Arc<Ranges>,
     is_on_host: bool,
+    /// The steps of the host's other series at its last launch, and how many launches in a row have followed some.
+    host_steps: u64,
+    interludes: u64,
 }
 
 thread_local! {
@@ -132,6 +137,17 @@ pub(crate) fn is_short(
     (args, values): (&Args, &Values),
     all: &[Arc<Ranges>],
 ) -> bool {
+    let has_had_trials = || {
+        instance
+            .launches
+            .fetch_update(Relaxed, Relaxed, |count| (count < TRIALS).then_some(count + 1))
+            .is_err()
+    };
+    let count =
+        || variant.nest.as_ref().map_or(u64::MAX, |nest| values.evaluate(nest.tables(), nest.first_count()));
+    if plan.region.traits.is_sorting && count() < SHORT_SORT && has_had_trials() {
+        return true;
+    }
     let work = all.iter().map(|ranges| ranges.work).fold(0, u64::saturating_add);
     let waits =
         || plan.kernels.iter().any(|linked| linked.kernel.reductions.iter().any(|it| it.resident.is_none()));
@@ -140,12 +156,6 @@ pub(crate) fn is_short(
     let Some(ranges) = all.first().filter(|_| work < most && !plan.region.repeats()) else {
         forget_series();
         return false;
-    };
-    let has_had_trials = || {
-        instance
-            .launches
-            .fetch_update(Relaxed, Relaxed, |count| (count < TRIALS).then_some(count + 1))
-            .is_err()
     };
     if !site.is_demanded
         && !site.is_nested
@@ -158,6 +168,9 @@ pub(crate) fn is_short(
     let follow = |all: &RefCell<Vec<Series>>| {
         let Ok(nest) = &variant.nest else { return false };
         let (all, last) = (&mut *all.borrow_mut(), position(nest, values));
+        let others =
+            all.iter().filter(|series| series.is_on_host && !std::ptr::eq(series.instance, instance));
+        let host_steps = others.map(|series| series.steps).sum();
         let Some(series) = all.iter_mut().find(|series| std::ptr::eq(series.instance, instance)) else {
             all.truncate(MOST_SERIES - 1);
             all.push(Series {
@@ -168,6 +181,8 @@ pub(crate) fn is_short(
                 steps: 0,
                 ranges: ranges.clone(),
                 is_on_host: false,
+                host_steps,
+                interludes: 0,
             });
             return false;
         };
@@ -179,7 +194,10 @@ pub(crate) fn is_short(
         let bytes = || kept.map(|arg| (arg.layout.span() * arg.element.size) as u64).sum::<u64>();
         series.is_on_host = moves && series.steps >= STEPS + bytes() / BYTES_A_STEP;
         (series.variant, series.ranges) = (variant, ranges.clone());
-        series.is_on_host
+        // Between the steps of the host's own series, a tiny launch would only take the host's data away.
+        let is_interlude = std::mem::replace(&mut series.host_steps, host_steps) < host_steps;
+        series.interludes = if is_interlude { series.interludes + 1 } else { 0 };
+        series.is_on_host || series.interludes >= STEPS && work < TINY_WORK
     };
     SERIES.try_with(follow).unwrap_or(false)
 }

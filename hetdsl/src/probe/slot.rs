@@ -154,6 +154,12 @@ by_tier! {
 }
 
 by_tier! {
+    is_borrowed_iterator:
+    0 [P: Pointer + Iterator] P => () -> bool { true }
+    1 [T: ?Sized] T => () -> bool { false }
+}
+
+by_tier! {
     has_deref:
     0 [T: Deref + ?Sized] T => () -> bool { true }
     1 [T: ?Sized] T => () -> bool { false }

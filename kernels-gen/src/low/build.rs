@@ -55,7 +55,7 @@ impl Expr {
             Reducer::And => self & right,
             Reducer::Or => self | right,
             Reducer::Xor => self.binary(BinaryOp::BitXor, right),
-            _ if is_neutral(&self) => right,
+            _ if is_neutral(&self) || self == right => right,
             _ if is_neutral(&right) => self,
             Reducer::Min => Expr::Call(Intrinsic::Min, vec![self, right]),
             Reducer::Max => Expr::Call(Intrinsic::Max, vec![self, right]),

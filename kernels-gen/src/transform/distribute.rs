@@ -13,7 +13,11 @@ impl Planner<'_> {
     pub(super) fn distribute(&mut self, mut root: For, conflicts: &[Conflict]) -> Option<()> {
         let array = conflicts[0].array;
         let whole = Effects::of(&root.body);
-        let has_rest = whole.reduces || whole.changed.len() > 1;
+        let is_preparation = |stmt: &Stmt| {
+            Some(Effects::of_one(stmt))
+                .is_some_and(|effects| effects.has_loops && !effects.changed.contains(&array))
+        };
+        let has_rest = whole.reduces || whole.changed.len() > 1 || root.body.iter().any(is_preparation);
         (has_rest && whole.has_loops && !low::any(&root.body, &|stmt| matches!(stmt, Stmt::Scan { .. })))
             .then_some(())?;
         self.strip_checks(&mut root)?;

@@ -4,7 +4,8 @@ use super::edit::{breaks, mentions_any, tainted};
 use super::interchange::DEEPEST;
 use super::planner::Planner;
 use crate::analysis::effects::Effects;
-use crate::low::{self, Expr, For, Stmt};
+use crate::ir::BinaryOp;
+use crate::low::{self, Expr, For, Label, Stmt};
 
 impl Planner<'_> {
     pub(super) fn collapse_levels(&mut self, root: &mut For) {
@@ -54,15 +55,30 @@ impl Planner<'_> {
         let scope = root.body.clone();
         // Whether the shape allows it is quicker to see than whether the loop can fault.
         self.clone().hoist(&innermost(&mut root).body, &scope, skipped, false)?;
-        self.strip_checks(&mut root)?;
+        let safe = self.strip_checks(&mut root).is_none().then(|| self.check_before_loops(&mut root));
         let scope = root.body.clone();
         let outer = innermost(&mut root);
-        let (check, hoisted) = self.hoist(&outer.body, &scope, skipped, false)?;
+        let (mut check, hoisted) = self.hoist(&outer.body, &scope, skipped, false)?;
+        if let Some(safe) = safe {
+            let kept = loops(&hoisted.body);
+            loops(&outer.body)
+                .iter()
+                .all(|label| kept.contains(label) || safe.contains(label))
+                .then_some(())?;
+            // The other checks are now made only if the new loop runs.
+            check = Some(self.assume(Expr::usize(0).binary(BinaryOp::Lt, hoisted.count.clone())));
+        }
         outer.body = check.into_iter().chain([Stmt::For(For { parallel: false, ..hoisted })]).collect();
         let root = self.add_level(root, false)?;
         self.notes.push("its inner loops have been interchanged".into());
         self.confirms(&root).map(|()| root)
     }
+}
+
+fn loops(body: &[Stmt]) -> Vec<Label> {
+    let mut labels = Vec::new();
+    low::walk(body, &mut |stmt| labels.extend(stmt.label().filter(|_| matches!(stmt, Stmt::For(_)))));
+    labels
 }
 
 fn innermost(level: &mut For) -> &mut For {

@@ -6,6 +6,8 @@
 
 mod accumulate;
 mod carry;
+mod checks;
+mod chunks;
 mod cursors;
 mod distribute;
 mod edit;
@@ -15,6 +17,7 @@ mod fold;
 mod fuse;
 mod interchange;
 mod levels;
+mod marks;
 mod obstacle;
 mod planner;
 mod privatise;
@@ -58,6 +61,7 @@ pub fn plan(nest: &Nest, sizes: Option<Sizes>) -> Result<Region, Obstacle> {
 impl Planner<'_> {
     /// Makes kernels of a loop. An obstacle is that of the loop as it is written.
     fn plan_loop(&mut self, root: &mut For) -> Result<(), Obstacle> {
+        self.assume_whole_chunks(root);
         self.reduce_into_fixed_elements(root);
         let mut obstacle = None;
         type Reading<'a> = fn(&mut Planner<'a>, &mut For) -> Option<()>;
@@ -89,11 +93,12 @@ impl Planner<'_> {
         let conflicts = self.conflicts(&root);
         let Some(&first) = conflicts.first() else { return self.launch(root) };
         type Remedy<'a> = fn(&mut Planner<'a>, For, &[Conflict]) -> Option<()>;
-        let remedies: [Remedy; 5] = [
+        let remedies: [Remedy; 6] = [
             Self::privatise_arrays,
             Self::interchange_root,
             Self::distribute,
             Self::accumulate_atomically,
+            Self::store_alike,
             Self::deal_into_bins,
         ];
         let remedied = remedies

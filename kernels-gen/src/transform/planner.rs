@@ -288,6 +288,11 @@ impl<'a> Planner<'a> {
         draft
     }
 
+    /// The macro plans without them.
+    pub fn has_sizes(&self) -> bool {
+        self.sizes.is_some()
+    }
+
     fn params(&self, kernel: &Kernel) -> Option<Vec<u64>> {
         self.sizes.map(|sizes| sizes(&self.draft.kernel, &self.setup, kernel))
     }

@@ -1,7 +1,7 @@
 //! Gives each iteration its own copy of a scratch array, which it writes before it reads. The last iteration's copy
 //! goes to the array itself.
 
-use super::edit::{Definitions, rewrite_places};
+use super::edit::{Definitions, mentions_any, rewrite_places, tainted};
 use super::planner::Planner;
 use crate::analysis::affine::{Forms, Polynomial};
 use crate::analysis::effects::{Access, Effects, accesses};
@@ -85,8 +85,15 @@ impl Planner<'_> {
     ) -> Option<()> {
         let is_own = |place: &Place| place.array == like.array && place.path == like.path;
         let mut forms = Forms::exact(&self.draft.kernel, &root.body);
-        let inside = |run: &Run, index: &Expr| {
-            (index.clone() - run.start.clone()).binary(BinaryOp::Lt, run.len.clone())
+        let (data, span) =
+            (tainted(&root.body, |value| matches!(value, Expr::Load(_))), self.span(like.array));
+        let inside = |run: &Run, index: &Expr| match mentions_any(index, &data) {
+            // Only its bounds check says where such an element is.
+            true => {
+                run.start.clone().binary(BinaryOp::Eq, Expr::usize(0))
+                    & span.clone().binary(BinaryOp::Le, run.len.clone())
+            }
+            false => (index.clone() - run.start.clone()).binary(BinaryOp::Lt, run.len.clone()),
         };
         let mut written: Option<Run> = None;
         for stmt in body.iter_mut() {

@@ -9,14 +9,14 @@ use crate::low::{self, Expr, For, Label, Place, Step, Stmt};
 
 impl Planner<'_> {
     pub(super) fn promote_elements(&mut self, root: &mut For) {
-        // Inner loops first, after which the loop round them may be able to keep the element too.
+        // Outer loops first, so that a whole nest sums into one variable.
         let mut labels = Vec::new();
         low::walk(&root.body, &mut |stmt| match stmt {
             Stmt::For(inner) if !inner.parallel && !inner.clauses.vector => labels.push(inner.label),
             _ => {}
         });
         let mut is_changed = false;
-        for label in labels.into_iter().rev() {
+        for label in labels {
             let mut tried = 0;
             while let Some(candidate) = self.candidates(root, label).into_iter().nth(tried) {
                 let promoted = self.attempt(root, |this, mut root| {

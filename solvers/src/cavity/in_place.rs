@@ -97,15 +97,16 @@ fn exchange_at_walls<T: Real>(populations: &mut [T], grid: Grid) {
     let Grid { nx, ny, .. } = grid;
     let share = nx.div_ceil(ny);
     for y in 0..ny {
-        for q in 1..Q {
-            let (side, end) = (if CX[q] == 1 { 0 } else { nx - 1 }, if CY[q] == 1 { 0 } else { ny - 1 });
-            if CX[q] != 0 && (CY[q] == 0 || y != end) {
-                exchange_slots(populations, q, side, y, grid);
-            }
-            // The rows share out the links through the floor and the lid.
-            if CY[q] != 0 {
-                for x in y * share..nx.min((y + 1) * share) {
-                    exchange_slots(populations, q, x, end, grid);
+        // A row takes its share of the links through the floor and the lid, and then its own through the sides.
+        for part in 0..=share {
+            for q in 1..Q {
+                let (side, end) = (if CX[q] == 1 { 0 } else { nx - 1 }, if CY[q] == 1 { 0 } else { ny - 1 });
+                if part == share {
+                    if CX[q] != 0 && (CY[q] == 0 || y != end) {
+                        exchange_slots(populations, q, side, y, grid);
+                    }
+                } else if CY[q] != 0 && y * share + part < nx {
+                    exchange_slots(populations, q, y * share + part, end, grid);
                 }
             }
         }

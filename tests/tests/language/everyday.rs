@@ -267,3 +267,44 @@ fn memory_that_is_not_initialised() {
         all
     });
 }
+
+#[test]
+fn a_gradient_adds_up_its_rows() {
+    #[offload]
+    fn gradient(table: &[i32], weights: &[f64], slope: &mut [f64]) {
+        for row in table.chunks_exact(weights.len()) {
+            let error: f64 = row.iter().zip(weights).map(|(&x, w)| f64::from(x) * w).sum();
+            for j in 0..slope.len() {
+                slope[j] += error * f64::from(row[j]);
+            }
+        }
+    }
+    offloads(2, || {
+        let mut slope = [1.0; 40];
+        gradient(&scattered(12_000, 9), &[0.5; 40], &mut slope);
+        slope
+    });
+}
+
+#[test]
+fn iterations_may_all_store_one_mark_and_index_their_scratch_by_data() {
+    #[offload]
+    fn commonest(keys: &[i32], seen: &mut [u8], most: &mut [f32], mark: u8) {
+        for &key in keys {
+            seen[key as usize] = mark;
+        }
+        let mut counts = vec![0.0f32; seen.len()];
+        for (row, most) in keys.chunks(10).zip(most) {
+            counts.fill(0.0);
+            for &key in row {
+                counts[key as usize] += 1.0;
+            }
+            *most = counts.iter().copied().fold(0.0, f32::max);
+        }
+    }
+    offloads(2, || {
+        let (mut seen, mut most) = ([1; 30], vec![0.0; 50]);
+        commonest(&scattered(500, 23), &mut seen, &mut most, 7);
+        (seen, most)
+    });
+}

@@ -88,3 +88,59 @@ fn chains_as_the_heads_of_kernels() {
         })
     });
 }
+
+#[test]
+fn single_items_and_the_ends_of_rows() {
+    #[offload]
+    fn look(a: &[i32], out: &mut [[Option<i32>; 6]]) {
+        for (i, out) in out.iter_mut().enumerate() {
+            let span = i..i + i % 7;
+            let row = &a[span.clone()];
+            *out = [
+                row.iter().copied().filter(|x| x % 3 == 0).nth(1),
+                span.map(|j| a[j]).inspect(|x| assert!(*x < 100)).skip_while(|x| *x < 50).next(),
+                row.iter().rposition(|x| *x > 60).map(|at| at as i32),
+                row.iter().copied().rfind(|x| *x > 60),
+                row.split_first().map(|(first, rest)| first - rest.iter().sum::<i32>()),
+                row.split_last().map(|(last, rest)| last * rest.len() as i32),
+            ];
+        }
+    }
+    crate::everyday::offloads(1, || {
+        let mut out = vec![[None; 6]; 90];
+        look(&scattered(100, 100), &mut out);
+        out
+    });
+}
+
+#[test]
+fn a_borrowed_range_is_used_up() {
+    #[offload(routine)]
+    fn until_large(a: &[i32], range: &mut std::ops::Range<usize>) {
+        for j in range {
+            if a[j] > 80 {
+                break;
+            }
+        }
+    }
+    #[offload]
+    fn left(a: &[i32], out: &mut [usize]) -> usize {
+        for i in 0..out.len() {
+            let mut range = i..a.len();
+            until_large(a, &mut range);
+            out[i] = range.start;
+        }
+        let mut all = 0..out.len();
+        for i in &mut all {
+            out[i] += 1;
+        }
+        out.iter_mut().for_each(|start| *start *= 2);
+        let mut rest = 0..a.len();
+        let first = rest.find(|&j| a[j] > 80).unwrap();
+        all.len() + 100 * first + 10_000 * rest.find(|&j| a[j] > 80).unwrap()
+    }
+    agree(|| {
+        let mut out = vec![0; 50];
+        (left(&scattered(100, 100), &mut out), out)
+    });
+}

@@ -3,7 +3,7 @@
 use super::everyday::offloads;
 use super::scattered;
 use hetdsl::offload;
-use hetdsl_tests::{outcome, panics_alike};
+use hetdsl_tests::{agree, outcome, panics_alike};
 use ndarray::{Array1, Array2, ArrayView1, Axis};
 use rayon::prelude::*;
 
@@ -183,4 +183,53 @@ fn the_least_and_the_greatest_of_a_column() {
     }
     let a = Array2::from_shape_fn((200, 3), |(j, i)| ((j * 37 + i * 11 + 5) % 211) as f64);
     hetdsl_tests::agree(|| extremes(a.column(1)));
+}
+
+#[test]
+fn a_sparse_matrix_times_a_dense_one_has_a_level_for_its_columns_and_panics_in_order() {
+    #[offload]
+    fn product(starts: &[usize], columns: &[i32], x: &[u32], y: &mut [u32], width: usize) {
+        for i in 0..starts.len() - 1 {
+            for k in starts[i]..starts[i + 1] {
+                let j = columns[k] as usize;
+                for t in 0..width {
+                    y[i * width + t] ^= x[j.wrapping_mul(width).wrapping_add(t)];
+                }
+            }
+        }
+    }
+    let run = |columns: &[i32], len: u32| {
+        let mut y = vec![0; 30 * 12];
+        product(&Vec::from_iter((0..=30).map(|i| i * i / 9)), columns, &Vec::from_iter(0..len), &mut y, 12);
+        y
+    };
+    let mut columns = super::scattered(100, 20);
+    agree(|| run(&columns, 240));
+    assert!(hetdsl::inspect(|| run(&columns, 240))[0].explanation.contains("interchanged"));
+    // Row 21 runs over the end at one step, and starts beyond it at the next.
+    (columns[50], columns[51]) = (20, 25);
+    assert!(hetdsl_tests::panics_alike(|| run(&columns, 245)).ends_with("the index is 245"));
+    assert!(hetdsl_tests::panics_alike(|| run(&columns[..50], 245)).ends_with("the index is 50"));
+}
+
+#[test]
+fn chunks_are_whole_or_not_at_each_launch() {
+    #[offload]
+    fn product(a: &[i32], b: &[i32], c: &mut [f32], [steps, width]: [usize; 2]) {
+        for (row, out) in a.chunks(steps).zip(c.chunks_mut(width)) {
+            out.fill(1.0);
+            for (a, b) in row.iter().zip(b.chunks(width)) {
+                for (out, b) in out.iter_mut().zip(b) {
+                    *out += (a ^ b) as f32;
+                }
+            }
+        }
+    }
+    for [a, b, c] in [[350, 84, 600], [349, 84, 600], [350, 80, 600], [350, 84, 595], [350, 84, 600]] {
+        agree(|| {
+            let mut out = vec![0.0; c];
+            product(&super::scattered(a, 9), &super::scattered(b, 9), &mut out, [7, 12]);
+            out
+        });
+    }
 }

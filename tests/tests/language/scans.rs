@@ -110,3 +110,40 @@ fn what_only_rusts_own_sort_can_settle_is_left_to_it() {
     });
     assert!(panics_alike(|| sort(&mut [1], &mut [1.0, f32::NAN])).contains("None"));
 }
+
+#[test]
+fn a_few_elements_are_sorted_and_searched_within_an_iteration() {
+    #[offload]
+    fn filters(a: &[i32], edges: &[i32], out: &mut [(i32, usize, f32, usize)]) {
+        for (out, window) in out.iter_mut().zip(a.windows(9)) {
+            let mut near: [i32; 9] = window.try_into().unwrap();
+            let mut ranked: [_; 9] = std::array::from_fn(|n| (near[n] % 4, n));
+            let mut halves = near.map(|x| x as f32 / 2.0);
+            near.sort_unstable();
+            ranked.sort_by_key(|pair| std::cmp::Reverse(pair.0));
+            halves[2..].sort_by(|x, y| y.partial_cmp(x).unwrap());
+            let count = usize::try_from(near[8]).unwrap() % (edges.len() + 1);
+            *out = (near[4], ranked[3].1, halves[3], edges[..count].partition_point(|edge| *edge < near[4]));
+        }
+    }
+    let run = |a: &[i32]| {
+        let mut out = vec![Default::default(); 200];
+        filters(a, &Vec::from_iter((0..19).map(|n| n * n / 3)), &mut out);
+        out
+    };
+    crate::everyday::offloads(1, || run(&scattered(208, 100)));
+    assert!(panics_alike(|| run(&[-1; 9])).contains("TryFromIntError"));
+}
+
+#[test]
+fn a_key_may_be_reversed() {
+    #[offload]
+    fn descending(pairs: &mut [(i32, usize)]) {
+        pairs.sort_by_key(|pair| std::cmp::Reverse(pair.0));
+    }
+    agree(|| {
+        let mut pairs = Vec::from_iter(scattered(5000, 40).into_iter().zip(0..));
+        descending(&mut pairs);
+        pairs
+    });
+}

@@ -4,7 +4,7 @@ use hetdsl::{Device, offload};
 use std::sync::Mutex;
 
 /// How many parallel launches a call makes. The decision does not depend on the device. Where the outer loop is
-/// refused, each run of an inner one may be a launch.
+/// refused, each run of an inner one may be a launch, until the host takes such a series over after its fourth.
 fn launches(call: impl Fn(&mut [u32])) -> u64 {
     // The count is the whole process's.
     static TURN: Mutex<()> = Mutex::new(());
@@ -89,7 +89,7 @@ fn pivots() {
             a[i] = a[i] / 2 + a[k];
         }
     }
-    assert_eq!(launches(|a| eliminate(a, 20)), 40);
+    assert_eq!(launches(|a| eliminate(a, 20)), 2 * 4);
     assert_eq!(launches(|a| sweep(a, 20, 7)), 1);
     assert_eq!(launches(|a| scale(a, 20, 20)), 1);
     assert_eq!(launches(|a| scale(a, 20, 19)), 0);
@@ -273,7 +273,7 @@ fn lattice_streaming() {
         }
     }
     assert_eq!(launches(|f| in_place(f, 13, 11, 143)), 1);
-    assert_eq!(launches(|f| in_place(f, 13, 11, 142)), 10);
+    assert_eq!(launches(|f| in_place(f, 13, 11, 142)), 4);
     assert_eq!(launches(|f| bounced(f, 13, 11)), 1);
     assert_eq!(launches(|f| branched(f, 13, 11, 12)), 1);
     assert_eq!(launches(|f| branched(f, 13, 11, 13)), 0);

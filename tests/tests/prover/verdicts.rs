@@ -31,7 +31,7 @@ fn loops_with_real_dependences_are_refused() {
         ("for i in 0..n { a[i / m] = b[i]; }", "writes the same element"),
         ("for i in 0..n { if i % m == 0 { a[0] = b[i]; } }", "every iteration"),
         ("for i in 0..n { a[to[i]] = b[i]; }", "depends on data"),
-        ("for i in 0..n { a[(b[i] * 2.0) as usize] = 1.0; }", "depends on data"),
+        ("for i in 0..n { a[(b[i] * 2.0) as usize] = b[i]; }", "depends on data"),
         ("for i in 0..n { a[i.isqrt()] = b[i]; }", "too intricate"),
         (
             "let mut top = 0.0; for i in 0..n { if b[i] <= top { continue; } top = b[i]; }",

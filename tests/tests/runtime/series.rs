@@ -71,3 +71,27 @@ fn a_triangle_and_a_table_take_few_launches_and_a_time_loop_keeps_its_own() {
     });
     assert_eq!(process.run(&[]), "");
 }
+
+#[test]
+fn short_rows_are_not_each_sorted_by_kernels() {
+    #[offload]
+    fn sort_rows(table: &mut [u32], width: usize) {
+        for row in table.chunks_mut(width) {
+            row.sort();
+        }
+    }
+    let process = Process::of(|| {
+        let run = || {
+            let mut table: Vec<_> = (0..100_000u32).map(|k| k.wrapping_mul(2_654_435_761) % 200).collect();
+            (launches(|| sort_rows(&mut table, 50)), table)
+        };
+        for device in devices() {
+            let (launches, table) = device.run(run);
+            assert!(
+                launches < 500 && table.chunks(50).all(<[_]>::is_sorted),
+                "{launches} launches on {device}"
+            );
+        }
+    });
+    process.run(&[]);
+}

@@ -88,11 +88,16 @@ impl Inference<'_, '_> {
                 | "copied" | "cloned",
                 _,
             ) => this,
-            ("into" | "as_" | "::transmute_copy", _) => self.types.free(),
+            ("into" | "as_" | "fitted" | "::transmute_copy", _) => self.types.free(),
             ("::sum", _) => rest[1],
             ("collected", _) => {
                 let element = self.apply(rest[0], &[usize]);
                 self.types.add(Guess::Array(element, Extent::Slice))
+            }
+            ("insertion_sort", _) => {
+                let element = self.types.element(this);
+                self.apply(rest[0], &[element; 2]);
+                self.tuple(0)
             }
             ("::Axis", _) => (self.make_indices(this), self.types.add(Guess::Tuple(vec![usize]))).1,
             ("::from_fn", _) => {
@@ -210,6 +215,9 @@ impl Inference<'_, '_> {
                     args.first().is_some_and(|&index| matches!(self.types.get(index), Guess::Named(..)));
                 Guess::Named("Option".into(), vec![if is_range { slice } else { element }])
             }
+            "split_first" | "split_last" => {
+                Guess::Named("Option".into(), vec![self.types.add(Guess::Tuple(vec![element, slice]))])
+            }
             "split_at" => Guess::Tuple(vec![slice; 2]),
             "row" | "column" | "index_axis" => Guess::Array(element, Extent::Axes(rank.saturating_sub(1))),
             "lane" => Guess::Array(element, Extent::Axes(1)),
@@ -279,7 +287,7 @@ impl Inference<'_, '_> {
 }
 
 fn is_of_arrays(method: &str) -> bool {
-    "elements len is_empty get first last split_at fill swap push copy_from_slice reverse get_unchecked lane lane_count window window_count \
+    "elements len is_empty get first last split_at split_first split_last fill swap push copy_from_slice reverse get_unchecked lane lane_count window window_count \
         is_row_major as_slice mapv".split_whitespace().any(|known| known == method)
 }
 

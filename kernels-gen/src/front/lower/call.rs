@@ -270,6 +270,12 @@ impl Lowerer<'_> {
                     .place(&mut written.receiver, need)
                     .method("unwrap_or_else", [Op::Closure(Vec::new()).of([panic])]);
             }
+            ("unwrap", _) if self.converted(&mut written.receiver).is_some() => {
+                return self.checked_conversion(expr);
+            }
+            ("partition_point", _) if !is_users && written.args.len() == 1 => {
+                return self.partition_point(expr);
+            }
             _ => {}
         }
         if self.is_chain(&written.receiver)
@@ -279,7 +285,7 @@ impl Lowerer<'_> {
         {
             return self.consume(expr, false);
         }
-        if self.is_chain(expr) && !is_users {
+        if self.is_chain(expr) && !is_users && !self.is_range(expr) {
             return self.unsupported(
                 span,
                 "an iterator that is not used up in the same expression or by the next statements",
@@ -308,7 +314,7 @@ impl Lowerer<'_> {
             }
             Some(true) if !is_builtin || is_statement => Need::Mutable,
             _ if builtins::mutates(&function) || function.ends_with("_mut") => Need::Mutable,
-            _ if is_builtin => {
+            _ if is_builtin && !(is_statement && is_users) => {
                 if function.starts_with("unwrap") {
                     need
                 } else {
@@ -354,6 +360,35 @@ impl Lowerer<'_> {
         let callee = self.ask(function.clone(), answer, Some(("method", &receiver)));
         let ty = result.filter(|_| converts_to).map(|result| self.type_in(&result, String::new(), false));
         call(&function, true, callee, ty).with(operands)
+    }
+
+    /// The `x` of `x.try_into()` or `T::try_from(x)`.
+    fn converted<'e>(&self, conversion: &'e mut S) -> Option<&'e mut S> {
+        let is =
+            |found: String, wanted| found == wanted && self.hints.functions(wanted, false).next().is_none();
+        match bare_mut(conversion) {
+            S::MethodCall(call) if is(name(&call.method), "try_into") && call.args.is_empty() => {
+                Some(&mut call.receiver)
+            }
+            S::Call(syn::ExprCall { func, args, .. }) => match bare(func) {
+                S::Path(path) if is_associated(path) && is(last_name(&path.path), "try_from") => {
+                    args.first_mut()
+                }
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    /// One of those, unwrapped. The linker takes only integers and arrays, whose conversions no other crate can write.
+    fn checked_conversion(&mut self, expr: &mut S) -> Expr {
+        let S::MethodCall(unwrap) = expr else { unreachable!("the caller matched a method call") };
+        let source = self.converted(&mut unwrap.receiver).expect("the caller has found it");
+        let (source, outcome) = (self.place(source, Need::Shared), self.slot_of(&mut unwrap.receiver));
+        self.assume_named(&outcome, &["core::result::Result<"], "conversion");
+        let result = self.slot_of(expr);
+        let ty = Some(self.type_in(&result, String::new(), false));
+        Op::Call { name: "fitted".into(), is_method: true, callee: None, ty }.of([source])
     }
 
     /// A closure's type is asked for only if a routine may need it, and the closure still compiles.

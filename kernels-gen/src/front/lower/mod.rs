@@ -19,7 +19,7 @@ pub use macros::is_standard_macro;
 use super::hints::Hints;
 use super::report::{Extent, MARK_SEQ, Report};
 use super::scope::{Binding, Name, Scope};
-use super::tokens::{as_variable, name, named_type};
+use super::tokens::{as_variable, bare_type, name, named_type};
 use crate::ir::{At, Body, Expr, Label, Op, Var};
 use captures::HostPath;
 use probe::Probe;
@@ -171,8 +171,10 @@ impl<'a> Lowerer<'a> {
         body: &mut syn::Block,
         passes_on: bool,
     ) -> Lowered {
-        let is_range =
-            |(_, ty): &(&syn::Pat, &syn::Type)| named_type(ty).is_some_and(|(name, _)| name == "Range");
+        let is_range = |(_, ty): &(&syn::Pat, &syn::Type)| {
+            !matches!(bare_type(ty), syn::Type::Reference(_))
+                && named_type(ty).is_some_and(|(name, _)| name == "Range")
+        };
         let ranges: Vec<_> = params
             .iter()
             .zip(types)

@@ -56,6 +56,19 @@ impl<'a> Linker<'a> {
                     (subslice(array, self.usize(0), middle), subslice(array, middle, len - middle));
                 Ok(Value::pair(left.borrowed(), right.borrowed()))
             }
+            (end @ ("split_first" | "split_last"), []) => {
+                let (own, start) = if end == "split_first" { (self.usize(0), 1) } else { (len - 1, 0) };
+                let item = reached(self.element(array, own))?.map_or(Value::Undefined, Value::borrowed);
+                Ok(Value::option(
+                    len.ne(0),
+                    Value::pair(item, subslice(array, self.usize(start), len - 1).borrowed()),
+                ))
+            }
+            ("insertion_sort", [is_less, longest]) => {
+                let longest = self.scalar(longest)?;
+                self.assume(len.le(longest))?;
+                self.insertion_sort(array, is_less).map(done)
+            }
             ("copy_from_slice", [source]) => {
                 let source = self.peel(source);
                 let given = self.len(&source)?;
@@ -87,6 +100,26 @@ impl<'a> Linker<'a> {
             }
             _ => self.unknown(name, "an array or a slice"),
         }
+    }
+
+    /// Each element is compared all the way to the front, so that nothing branches. Once it has its place, no pair
+    /// before it is out of order.
+    fn insertion_sort(&mut self, array: &Value<'a>, is_less: &Value<'a>) -> Flow<()> {
+        let len = self.len(array)?;
+        self.count(len, &mut |this, newest| {
+            this.count(newest, &mut |this, passed| {
+                let places =
+                    [this.element(array, newest - passed - 1)?, this.element(array, newest - passed)?];
+                let (earlier, later) = (this.read(&places[0])?, this.read(&places[1])?);
+                let is_less = this.apply(is_less, &[later.clone().borrowed(), earlier.clone().borrowed()])?;
+                let is_less = this.scalar(&is_less)?;
+                let ordered = [
+                    this.pick(is_less, later.clone(), earlier.clone())?,
+                    this.pick(is_less, earlier, later)?,
+                ];
+                places.iter().zip(&ordered).try_for_each(|(place, item)| this.write(place, item))
+            })
+        })
     }
 
     /// A reference to the element at `index` if it is `present`.

@@ -111,6 +111,7 @@ impl<'a> Linker<'a> {
             // What `cmp` and `partial_cmp` order a value by is the value itself.
             ("clone" | "key", [], _) => self.read(receiver),
             ("into" | "as_", [], _) => self.associated("from", std::slice::from_ref(receiver), ty),
+            ("fitted", [], _) => self.fitted(receiver, ty),
             ("elements", [], Some(Kind::Array(..))) => Ok(receiver.clone().borrowed()),
             ("elements", ..) => self.cannot(receiver, "loop over this value"),
             ("as_shape", [], _) => Ok(Value::parts(Kind::Tuple, self.copied(receiver)?.terms())),
@@ -152,6 +153,11 @@ impl<'a> Linker<'a> {
                 match name {
                     "is_zero" => Ok(x.eq(0).into()),
                     "is_one" => Ok(x.eq(1).into()),
+                    // How often a length must be halved, rounding up, to leave 1.
+                    "halvings" => {
+                        let zeros = (x.max(1) - 1).call(Intrinsic::LeadingZeros, &[]);
+                        Ok((self.usize(64) - zeros.cast(Scalar::U64)).into())
+                    }
                     // What `total_cmp` orders a number by.
                     "total_key" => Ok(float::total_key(x).into()),
                     "to_le_bytes" | "to_be_bytes" => Ok(to_bytes(x, name == "to_be_bytes")),
@@ -229,6 +235,25 @@ impl<'a> Linker<'a> {
             x.ge(least.max(x.ty.limits().0)) & x.le(greatest.min(x.ty.limits().1))
         };
         Value::option(fits, x.cast(to))
+    }
+
+    /// `value.try_into().unwrap()`
+    fn fitted(&mut self, value: &Value<'a>, ty: Option<Hole>) -> Flow<Value<'a>> {
+        let failure = |error| format!("called `Result::unwrap()` on an `Err` value: {error}(())");
+        match (value, self.frame().ty(ty)) {
+            (Value::Scalar(x), Some(&Ty::Scalar(to))) if x.ty.is_integer() && to.is_integer() => {
+                let fits = self.is_some(&self.convert(*x, to))?;
+                self.check(fits, &failure("TryFromIntError"), &[]).map(|()| x.cast(to).into())
+            }
+            (_, Some(&Ty::Array(_, len))) if matches!(self.kind(value), Some(Kind::Array(..))) => {
+                let fits = self.len(value)?.eq(self.usize(len));
+                self.check(fits, &failure("TryFromSliceError"), &[])?;
+                let items =
+                    (0..len).map(|n| self.element(value, self.usize(n)).and_then(|item| self.read(&item)));
+                Ok(Value::Parts(Kind::ARRAY, items.collect::<Flow<_>>()?))
+            }
+            _ => self.refuse("try to convert anything but an integer to another, or a slice to an array"),
+        }
     }
 
     fn unknown<T>(&self, name: &str, receiver: &str) -> Flow<T> {

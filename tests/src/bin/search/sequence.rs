@@ -59,6 +59,11 @@ const HEAVY: &[&str] = &[
     "for j in 0..n + 3 { for k in 0..m + 3 { $A[k] ^= $B[j * (m + 3) + k]; } }",
     "for i in 0..n + 5 { for k in i + 1..n + $K { let w = $B[i] ^ $B[k]; $A[i] = $A[i].wrapping_add(w); $A[k] = $A[k].wrapping_sub(w); } }",
     "for i in 0..len / 3 { for k in 0..3 { $A[k] = $A[k].wrapping_add($B[3 * i + k]); } }",
+    "for (p, w) in $A.iter_mut().zip($B.windows(5)) { let mut w: [u32; 5] = w.try_into().unwrap(); w.sort_by_key(|q| q % 4); *p = w[$K % 5] ^ w.partition_point(|q| q % 4 < 2) as u32; }",
+    "for row in $A.chunks_mut(m + 3) { row.sort_by_key(|p| std::cmp::Reverse(p % 7)); }",
+    "for i in $R { $A[$B[i] as usize % len] = $S; }",
+    "for row in $B.chunks_exact(m + 3) { let all = row.iter().fold(0, |all, q| all ^ q); for k in 0..m + 3 { $A[k] = $A[k].wrapping_add(all & row[k]); } }",
+    "for (out, row) in $A.chunks_mut(m + 3).zip($B.chunks(3)) { for (q, other) in row.iter().zip($C[$K..].chunks(m + 3)) { for (p, r) in out.iter_mut().zip(other) { *p ^= q & r; } } }",
     "for (row, p) in $B.chunks(m + 3).zip($A.iter_mut()) { *p = row.iter().fold(0, |all, q| all ^ q); }",
     "for j in 0..n + 3 { $A[j] = 0; } for k in 0..m + 3 { for j in 0..n + 3 { $A[j] ^= $B[j * (m + 3) + k] & $C[k]; } }",
 ];
@@ -76,8 +81,11 @@ const HOST: &[&str] = &[
 ];
 
 /// These may panic.
-const RISKY: &[&str] =
-    &["for i in 0..len { $A[i] = $B[i] / ($C[i] % 400); }", "for i in 0..len { $A[i] = $B[i + $K / 5]; }"];
+const RISKY: &[&str] = &[
+    "for j in 0..n + 3 { for e in 0..$C[j] as usize % 3 { let at = $C[j + e] as usize % (len - m); for k in 0..m + 3 { $A[j * (m + 3) + k] ^= $B[at + k]; } } }",
+    "for i in 0..len { $A[i] = $B[i] / ($C[i] % 400); }",
+    "for i in 0..len { $A[i] = $B[i + $K / 5]; }",
+];
 
 const VALUES: &[&str] =
     &["$B[i]", "($B[i] ^ $C[i])", "$B[i].wrapping_mul($S)", "(i as u32).wrapping_add($T)", "$B[i].min($S)"];

@@ -6,7 +6,7 @@ fn arrays(a: &mut [f32], to: &[usize], n: usize) {
         a[i] = a[i - 1].sin();
     }
     for i in 0..n {
-        a[to[i]] = 1.0;
+        a[to[i]] = i as f32;
     }
     for i in 0..n {
         a[i / 2] = i as f32;

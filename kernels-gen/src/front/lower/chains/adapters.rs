@@ -7,7 +7,7 @@ use crate::ir::{BinaryOp, Expr, Op};
 use syn::Expr as S;
 
 /// Each with its number of arguments, and whether only iterators have a method of its name.
-const ADAPTERS: [(&str, usize, bool); 24] = [
+const ADAPTERS: [(&str, usize, bool); 25] = [
     ("rev", 0, true),
     ("enumerate", 0, true),
     ("cycle", 0, false),
@@ -21,6 +21,7 @@ const ADAPTERS: [(&str, usize, bool); 24] = [
     ("copied", 0, false),
     ("cloned", 0, false),
     ("map", 1, false),
+    ("inspect", 1, false),
     ("filter", 1, false),
     ("filter_map", 1, true),
     ("take_while", 1, true),
@@ -59,14 +60,8 @@ impl Lowerer<'_> {
                     self.assume_cloned_by_copying(&mut call.receiver);
                 }
             }
-            ("rev", []) if !items.has_state => {
-                let is_dense = items.is_dense();
-                for level in &mut items.levels {
-                    let count = level.count.clone();
-                    self.reindex(level, count.clone(), |position| count - 1 - position);
-                }
-                items.ordinal = is_dense.then(|| items.position().into());
-            }
+            ("rev", []) if !items.has_state => self.reverse(&mut items),
+            ("inspect", [look]) => _ = self.applied(look, &mut items, true),
             ("cycle", []) if items.is_random => {
                 let count = items.count();
                 self.select(
@@ -180,6 +175,16 @@ impl Lowerer<'_> {
             _ => _ = self.unsupported(extent, &format!("the iterator `{method}`")),
         }
         items
+    }
+
+    /// No step may depend on those before it.
+    pub(super) fn reverse(&mut self, items: &mut Sequence) {
+        let is_dense = items.is_dense();
+        for level in &mut items.levels {
+            let count = level.count.clone();
+            self.reindex(level, count.clone(), |position| count - 1 - position);
+        }
+        items.ordinal = is_dense.then(|| items.position().into());
     }
 
     /// An argument that is evaluated once.

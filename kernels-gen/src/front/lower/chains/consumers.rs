@@ -6,14 +6,14 @@ use crate::front::lower::captures::{HostPath, Need};
 use crate::front::lower::expr::comparison;
 use crate::front::lower::probe::{Callee, signature};
 use crate::front::report::Extent;
-use crate::front::tokens::{bare, bare_mut, hidden, name, runtime, spelling};
+use crate::front::tokens::{as_ident, bare, bare_mut, hidden, name, runtime, spelling};
 use crate::ir::{BinaryOp, Clauses, Expr, Op, Var};
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 use syn::Expr as S;
 
 /// Each with its numbers of arguments.
-const CONSUMERS: [(&str, &[usize]); 26] = [
+const CONSUMERS: [(&str, &[usize]); 30] = [
     ("for_each", &[1]),
     ("sum", &[0]),
     ("product", &[0]),
@@ -37,6 +37,10 @@ const CONSUMERS: [(&str, &[usize]); 26] = [
     ("position", &[1]),
     ("position_first", &[1]),
     ("position_any", &[1]),
+    ("rposition", &[1]),
+    ("rfind", &[1]),
+    ("next", &[0]),
+    ("nth", &[1]),
     ("last", &[0]),
     ("collect", &[0]),
     ("unzip", &[0]),
@@ -78,7 +82,7 @@ pub fn root_yield(expr: &S, is_chain: &dyn Fn(&S) -> bool, is_ndarray: &dyn Fn(&
         "extend" if call.args.len() == 1 && is_chain(&call.args[0]) => Some(Yield::Nothing),
         _ if super::is_sort(call) => Some(Yield::Nothing),
         _ if !is_consumer(call) || !is_chain(&call.receiver) => super::arrays::root_yield(expr, is_ndarray),
-        "len" => None,
+        "len" | "next" | "nth" => None,
         "for_each" => Some(Yield::Nothing),
         "sum" | "product" => Some(Yield::Total),
         "collect" => Some(Yield::Items),
@@ -134,9 +138,7 @@ impl Lowerer<'_> {
                 (Consumption { items, is_root }.run([push], Expr::unit()), false)
             }
             S::MethodCall(call) if super::is_sort(call) && is_root => (self.sort(expr), false),
-            S::MethodCall(call) if super::is_sort(call) => {
-                (self.unsupported(call.method.span(), "a sort"), false)
-            }
+            S::MethodCall(call) if super::is_sort(call) => (self.small_sort(expr), false),
             S::MethodCall(call) if self.is_chain(&call.receiver) => {
                 let gives = call.method != "for_each" && call.method != "collect" && call.method != "unzip";
                 (self.consume_chain(expr, is_root), gives)
@@ -171,6 +173,13 @@ impl Lowerer<'_> {
         let (method, span) = (name(&call.method), call.method.span());
         if !is_consumer(call) || method == "unzip" && !is_root {
             return self.unsupported(span, &format!("an iterator that ends in `{method}`"));
+        }
+        let advances = method.contains("find")
+            || method.contains("position")
+            || ["next", "nth", "any", "all"].contains(&&*method);
+        if advances && as_ident(&call.receiver).is_some() {
+            return self
+                .unsupported(span, &format!("`{method}` of a variable, which it leaves partly used up,"));
         }
         // rayon may cut the items in any way, so one piece will do.
         if let S::MethodCall(partial) = bare_mut(&mut call.receiver)
@@ -253,6 +262,27 @@ impl Lowerer<'_> {
                     option.clone().method("is_some", []),
                     Op::Payload("Some".into()).of([option]).field(0),
                 )
+            }
+            ("next", []) => {
+                let item = self.held_item(items);
+                self.first(chain, true.into(), item)
+            }
+            ("nth", [wanted]) => {
+                chain.items = self.flat(chain.items);
+                let (wanted, item) =
+                    (self.argument(wanted, &mut chain.items), self.held_item(&mut chain.items));
+                let is_wanted = self.ordinal(&mut chain.items).compare(BinaryOp::Eq, wanted);
+                self.first(chain, is_wanted, item)
+            }
+            ("rposition" | "rfind", [_]) if items.has_state => {
+                self.unsupported(span, &format!("`{method}` after a `scan` or the like"))
+            }
+            ("rposition" | "rfind", [test]) => {
+                chain.items = self.flat(chain.items);
+                let (position, items) = (chain.items.position(), &mut chain.items);
+                self.reverse(items);
+                let (passes, item) = (self.applied(test, items, method == "rfind"), items.item.clone());
+                self.first(chain, passes, if method == "rfind" { item } else { position.into() })
             }
             (_, [test]) if method.starts_with("find") => {
                 let (passes, item) = (self.applied(test, items, true), items.item.clone());
@@ -381,13 +411,13 @@ impl Lowerer<'_> {
         )
     }
 
-    /// What a function gives for a reference to each item, and the slot of its type.
-    pub(super) fn key_of(&mut self, function: &mut S, items: &mut Sequence) -> (Expr, Ident) {
+    /// A function of a reference to an item, and the slot of the type that it gives.
+    pub(super) fn key_function(&mut self, function: &mut S) -> (Expr, Ident) {
         if !matches!(bare(function), S::Closure(_)) {
             let item = hidden("__item");
             *function = syn::parse_quote!(|#item| #function(#item));
         }
-        let (key, slot) = (self.applied(function, items, true), self.slot(Extent::of_expr(function).0));
+        let (key, slot) = (self.expr(function), self.slot(Extent::of_expr(function).0));
         if let S::Closure(closure) = bare_mut(function) {
             crate::front::lower::probe::pin(&mut closure.body, &slot);
         }
@@ -402,8 +432,9 @@ impl Lowerer<'_> {
         let (key, keys) = match call.args.first_mut() {
             None => (item, quote!(#items.items())),
             Some(function) if method.ends_with("key") => {
-                let (key, slot) = self.key_of(function, &mut chain.items);
-                (key, quote!(#slot))
+                let (key, slot) = self.key_function(function);
+                let key = Expr::from(self.hold(key, false, &mut chain.items.setup));
+                (key.apply([item.borrowed(false)]), quote!(#slot))
             }
             Some(compare) => match super::comparators::direction(compare).filter(|_| chain.is_root) {
                 Some(is_reversed) => {

@@ -112,6 +112,7 @@ impl Lowerer<'_> {
             let slot = self.slot_of_place(expr, Extent::of_expr(expr).0);
             let pointee = pointee(&slot);
             self.assume(quote!(#pointee.is_iterable()), "loop over anything but a range or an array".into());
+            self.assume(quote!(!#slot.is_borrowed_iterator()), "use up a range that it borrows".into());
         }
         lowered
     }
