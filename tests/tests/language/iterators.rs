@@ -144,3 +144,29 @@ fn a_borrowed_range_is_used_up() {
         (left(&scattered(100, 100), &mut out), out)
     });
 }
+
+#[test]
+#[expect(clippy::redundant_closure, reason = "the closure is used again")]
+fn closures_run_for_the_items_that_rust_makes() {
+    #[offload]
+    fn calls(a: &[i32], out: &mut [[i32; 6]]) {
+        for (i, out) in out.iter_mut().enumerate() {
+            let (row, mut calls) = (&a[i..i + 9], 0);
+            let mut note = |x: &i32| {
+                calls = (calls * 3 + x) % 1009;
+                calls
+            };
+            out[0] = row.iter().map(|x| note(x)).len() as i32;
+            out[1] = row.iter().map(|x| note(x)).zip(&a[..i % 12]).rev().map(|(x, y)| x ^ y).sum();
+            out[2] = row.iter().map(|x| note(x)).take(i % 12).rev().sum();
+            out[3] = row.iter().map(|x| note(x)).skip(i % 12).rev().sum();
+            out[4] = row.iter().map(|x| note(x)).skip(2).rposition(|x| x % 5 == 0).unwrap_or(99) as i32;
+            out[5] = calls;
+        }
+    }
+    agree(|| {
+        let mut out = vec![[0; 6]; 40];
+        calls(&scattered(50, 100), &mut out);
+        out
+    });
+}

@@ -1,5 +1,6 @@
 //! The methods of fixed arrays, slices and ndarrays.
 
+use crate::analysis::effects::Effects;
 use crate::ir::BinaryOp;
 use crate::link::flow::reached;
 use crate::link::place::subslice;
@@ -111,8 +112,14 @@ impl<'a> Linker<'a> {
                 let places =
                     [this.element(array, newest - passed - 1)?, this.element(array, newest - passed)?];
                 let (earlier, later) = (this.read(&places[0])?, this.read(&places[1])?);
-                let is_less = this.apply(is_less, &[later.clone().borrowed(), earlier.clone().borrowed()])?;
-                let is_less = this.scalar(&is_less)?;
+                let enclosing = this.code.open();
+                let is_less = this.apply(is_less, &[later.clone().borrowed(), earlier.clone().borrowed()]);
+                let comparison = this.code.close(enclosing);
+                if !Effects::of(&comparison).changes_nothing() {
+                    return this.refuse("sort with a closure that changes something");
+                }
+                this.code.splice(comparison);
+                let is_less = this.scalar(&is_less?)?;
                 let ordered = [
                     this.pick(is_less, later.clone(), earlier.clone())?,
                     this.pick(is_less, earlier, later)?,

@@ -75,6 +75,9 @@ impl Lowerer<'_> {
             }
             ("take", [count]) => {
                 let count = self.argument(count, &mut items);
+                if items.is_dense() && !items.has_state {
+                    self.cut(&mut items, count.clone());
+                }
                 self.limit(&mut items, count);
             }
             ("skip", [count]) => match self.argument(count, &mut items) {
@@ -83,6 +86,7 @@ impl Lowerer<'_> {
                     self.select(&mut items, left, |position| position + count);
                 }
                 count => {
+                    items.skipped = items.skipped.take().or(items.is_dense().then(|| count.clone()));
                     let ordinal = self.ordinal(&mut items);
                     items.skip_if(ordinal.clone().compare(BinaryOp::Lt, count.clone()));
                     items.ordinal = Some(ordinal - count);
@@ -180,9 +184,15 @@ impl Lowerer<'_> {
     /// No step may depend on those before it.
     pub(super) fn reverse(&mut self, items: &mut Sequence) {
         let is_dense = items.is_dense();
+        items.setup.append(&mut items.cut_off);
         for level in &mut items.levels {
             let count = level.count.clone();
-            self.reindex(level, count.clone(), |position| count - 1 - position);
+            let left = items
+                .skipped
+                .take()
+                .into_iter()
+                .fold(count.clone(), |all, skipped| all.method("saturating_sub", [skipped]));
+            self.reindex(level, left, |position| count - 1 - position);
         }
         items.ordinal = is_dense.then(|| items.position().into());
     }
@@ -209,6 +219,7 @@ impl Lowerer<'_> {
     fn one_after_another(&mut self, mut first: Sequence, mut second: Sequence) -> Sequence {
         let setup =
             std::mem::take(&mut first.setup).into_iter().chain(std::mem::take(&mut second.setup)).collect();
+        let cut_off = [&mut second, &mut first].map(|items| std::mem::take(&mut items.cut_off)).concat();
         let (middle, is_random) = (first.count(), first.is_random && second.is_random);
         let at = |mut items: Sequence, position: Expr| {
             let position = Op::Let { var: items.position(), mutable: false, kept: false }.of([position]);
@@ -221,7 +232,7 @@ impl Lowerer<'_> {
                 .choose(at(first, position.clone()), at(second, position - middle))
         });
         self.held_item(&mut both);
-        Sequence { is_random, ..both }
+        Sequence { is_random, cut_off, ..both }
     }
 
     fn assume_cloned_by_copying(&mut self, iterator: &mut S) {

@@ -236,9 +236,17 @@ impl Lowerer<'_> {
                 let items = self.slot_of(&mut call.receiver);
                 self.total(expr, chain, method == "sum", quote!(#items.items()))
             }
-            ("count" | "len", []) => {
+            // It makes no item.
+            ("len", []) if items.is_dense() => {
+                let items = self.flat(chain.items);
+                Expr::block(items.setup.clone().into_iter().chain([items.count()]))
+            }
+            ("count", []) => {
                 let count = self.hold(0.into(), true, &mut items.setup);
                 chain.run([Expr::from(count).assign(count + 1)], count)
+            }
+            ("len", []) => {
+                self.unsupported(span, "the `len` of an iterator that skips what a closure has made")
             }
             ("fold", [start, step]) => {
                 let item = items.item.clone();
@@ -279,10 +287,10 @@ impl Lowerer<'_> {
             }
             ("rposition" | "rfind", [test]) => {
                 chain.items = self.flat(chain.items);
-                let (position, items) = (chain.items.position(), &mut chain.items);
+                let (ordinal, items) = (chain.items.ordinal.clone(), &mut chain.items);
                 self.reverse(items);
                 let (passes, item) = (self.applied(test, items, method == "rfind"), items.item.clone());
-                self.first(chain, passes, if method == "rfind" { item } else { position.into() })
+                self.first(chain, passes, ordinal.filter(|_| method == "rposition").unwrap_or(item))
             }
             (_, [test]) if method.starts_with("find") => {
                 let (passes, item) = (self.applied(test, items, true), items.item.clone());

@@ -18,6 +18,10 @@ pub struct Sequence {
     pub has_state: bool,
     /// Whether the count and the position are tuples, as for an ndarray's elements.
     pub is_shaped: bool,
+    /// What makes the items that have been cut off its end. Rust does so before it takes any from the back.
+    pub cut_off: Vec<Expr>,
+    /// How many positions at its start are passed only to be skipped, which Rust does not do from the back.
+    pub skipped: Option<Expr>,
 }
 
 pub struct Level {
@@ -116,7 +120,18 @@ impl Lowerer<'_> {
         let levels =
             vec![Level { count, position, steps: Vec::new(), next: self.label(), end: self.label() }];
         let (item, ordinal) = (item(position.into()), Some(position.into()));
-        Sequence { setup, levels, item, ordinal, is_random: true, has_state: false, is_shaped: false }
+        let (cut_off, skipped) = Default::default();
+        Sequence {
+            setup,
+            levels,
+            item,
+            ordinal,
+            is_random: true,
+            has_state: false,
+            is_shaped: false,
+            cut_off,
+            skipped,
+        }
     }
 
     /// Evaluates the item, so that it can be used more than once.
@@ -164,6 +179,21 @@ impl Lowerer<'_> {
             items.has_state = true;
             items.ordinal.insert(before.into()).clone()
         })
+    }
+
+    /// Notes that only the first so many items of a dense sequence are `kept`, if making the others may be noticed.
+    pub(super) fn cut(&mut self, items: &mut Sequence, kept: Expr) {
+        if !items.is_random {
+            let (count, position) =
+                (items.count(), Op::Let { var: items.position(), mutable: false, kept: false });
+            // If none is kept, none is asked for.
+            let kept = kept.clone().compare(BinaryOp::Eq, 0).choose(count.clone(), kept);
+            let mut rest = self
+                .counted(Vec::new(), count.clone().method("saturating_sub", [kept]), |back| count - 1 - back);
+            let steps =
+                [position.of([std::mem::take(&mut rest.item)])].into_iter().chain(items.steps().clone());
+            items.cut_off.push(rest.run(Expr::block(steps), Clauses::default(), false));
+        }
     }
 
     /// Takes the first `count` items.

@@ -295,7 +295,8 @@ impl Lowerer<'_> {
         let (mut first, mut second) = (self.flat(first), self.flat(second));
         first.setup.append(&mut second.setup);
         let is_plain = |items: &Sequence| items.is_dense() && !items.has_state;
-        if !is_plain(&second) {
+        let is_swapped = !is_plain(&second);
+        if is_swapped {
             std::mem::swap(&mut first.setup, &mut second.setup);
             std::mem::swap(&mut first, &mut second);
         }
@@ -303,11 +304,18 @@ impl Lowerer<'_> {
             self.unsupported(extent, "a `zip` of two iterators that both have a `filter`");
         }
         let ordinal = if is_plain(&first) {
+            self.cut(&mut second, first.count());
+            self.cut(&mut first, second.count());
+            first.cut_off.append(&mut second.cut_off);
             self.limit(&mut first, second.count());
             first.position().into()
         } else {
             let ordinal = self.ordinal(&mut first);
-            first.stop_if(ordinal.clone().compare(BinaryOp::Ge, second.count()));
+            // Rust asks the left side first, and the right one only if that had an item.
+            match is_swapped {
+                true => self.limit(&mut first, second.count()),
+                false => first.stop_if(ordinal.clone().compare(BinaryOp::Ge, second.count())),
+            }
             ordinal
         };
         first.steps().push(Op::Let { var: second.position(), mutable: false, kept: false }.of([ordinal]));
