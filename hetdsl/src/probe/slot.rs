@@ -61,6 +61,11 @@ impl<T: ?Sized> Slot<T> {
         Slot::new()
     }
 
+    /// A borrow for code that does not run.
+    pub fn never_mut<'a>(self) -> &'a mut T {
+        unreachable!("only its type is needed")
+    }
+
     /// `place`, whose type becomes `T`.
     pub fn pin_ref(self, place: &T) -> &T {
         place

@@ -120,7 +120,10 @@ pub enum Op {
     Subslice,
 
     /// Gives a variable the storage to hold a value, and says that a reduction into it starts from its first term.
-    Seed,
+    Seed {
+        /// Whether the first iteration gives it the value as it is, as `reduce` does.
+        is_first: bool,
+    },
     /// Gives the kernel up if the operand holds, so that the host runs the user's own code instead.
     GiveUp,
 }

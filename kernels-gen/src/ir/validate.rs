@@ -49,7 +49,7 @@ fn operands(op: &Op) -> std::ops::RangeInclusive<usize> {
         Repeat(_) | Closure(_) | Field(_) | Deref(_) | Ref { .. } | Unary(..) | Cast(_) | Alias(_) => 1..=1,
         Break(_) | Is(_) | Payload(_) | Count { .. } | GiveUp => 1..=1,
         Range { .. } | Index(_) | Binary(..) | Compound(..) | Assign | While | For(_) | Matches(_) => 2..=2,
-        Offset(_) | Steps | Item | Element | Seed => 2..=2,
+        Offset(_) | Steps | Item | Element | Seed { .. } => 2..=2,
         If => 2..=3,
         Subslice => 3..=3,
         Construct { fields, .. } => fields.len()..=fields.len() + 1,

@@ -72,7 +72,7 @@ impl<'a> Linker<'a> {
             Field(_) | Index(_) | Deref(_) | Ref { .. } | Bind => self.projection(expr),
             Unary(..) | Binary(..) | Compound(..) | Assign | Matches(_) | Offset(_) => self.operation(expr),
             Call { .. } | Apply => self.call(expr),
-            Let { .. } | Alias(_) | Seed => self.binding(expr).map(|()| Value::unit()),
+            Let { .. } | Alias(_) | Seed { .. } => self.binding(expr).map(|()| Value::unit()),
             Block(_) | Break(_) | If | Panic(_) | GiveUp => self.control(expr),
             While => self.while_loop(&expr.args[0], &expr.args[1]),
             For(ref head) => self.for_loop(head, &expr.args[0], &expr.args[1]),
@@ -257,9 +257,9 @@ impl<'a> Linker<'a> {
             (Op::Alias(var), [place]) => {
                 self.place(place).map(|place| self.frame_mut().vars[var.index()] = place)
             }
-            (Op::Seed, [variable, value]) => {
+            (Op::Seed { is_first }, [variable, value]) => {
                 let (value, variable) = (self.eval(value)?, self.place(variable)?);
-                self.seed(&variable, &value)
+                self.seed(&variable, &value, *is_first)
             }
             _ => unreachable!("not a binding"),
         }

@@ -3,7 +3,9 @@
 use super::term::Term;
 use super::value::{Kind, Value};
 use super::{Flow, Linker, Stop};
-use crate::low::{Fault, FaultId, Stmt};
+use crate::ir::CaptureId;
+use crate::low::{Fault, FaultId, Source, Stmt};
+use crate::types::Scalar;
 
 impl<'a> Linker<'a> {
     /// Panics unless `holds`. `format` is Rust's own message, over `values`.
@@ -32,6 +34,11 @@ impl<'a> Linker<'a> {
     /// The kernel runs only at launches where this is proved.
     pub(super) fn assume(&mut self, holds: Term<'a>) -> Flow<()> {
         self.check(holds, Fault::ASSUMPTION, &[])
+    }
+
+    pub(super) fn note(&mut self, text: &str, values: &[Term<'a>]) -> Flow<()> {
+        let never = self.param("never".into(), Scalar::Bool, CaptureId(u32::MAX), Source::Seed);
+        self.check(!never, text, values)
     }
 
     /// Panics if `overflows()`, where this body has overflow checks.

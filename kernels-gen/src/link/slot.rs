@@ -8,7 +8,7 @@ use super::term::{Atom, Term};
 use super::value::{Kind, Value};
 use super::{Flow, Linker};
 use crate::ir::CaptureId;
-use crate::low::{Expr, Source, Stmt, VarId};
+use crate::low::{Expr, Fault, Source, Stmt, VarId};
 
 pub struct Slot<'a> {
     /// Whatever else the slot needs is declared beside this.
@@ -68,7 +68,8 @@ impl<'a> Linker<'a> {
     }
 
     /// Makes `variable` able to hold `value`. Its cells start from parameters that stand for "no value yet".
-    pub(super) fn seed(&mut self, variable: &Value<'a>, value: &Value<'a>) -> Flow<()> {
+    /// If `is_first`, the first iteration is to give it that value, whatever the loop's own code says.
+    pub(super) fn seed(&mut self, variable: &Value<'a>, value: &Value<'a>, is_first: bool) -> Flow<()> {
         let (enclosing, Value::Slot(slot)) = (self.code.open(), variable) else {
             unreachable!("it has no value")
         };
@@ -77,10 +78,17 @@ impl<'a> Linker<'a> {
         let Slot { selector, storage: Some(storage), .. } = &self.slots[*slot] else { return Ok(()) };
         let (selector, cells) = (*selector, storage.cells());
         self.paths.forget_all();
-        for cell in cells {
+        let leaves = value.terms();
+        if is_first && leaves.len() != cells.len() {
+            return self.cannot(value, "reduce such items");
+        }
+        for (n, cell) in cells.into_iter().enumerate() {
             let ty = self.code.variable(cell).ty;
             let start = self.param("seed".into(), ty, CaptureId(u32::MAX), Source::Seed);
             self.code.start_from(selector, cell, start.expr());
+            if is_first {
+                self.note(Fault::FIRST_ITEM, &[start, leaves[n]])?;
+            }
         }
         Ok(())
     }

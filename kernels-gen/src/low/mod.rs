@@ -175,6 +175,11 @@ impl Fault {
     /// The text of the fault by which a kernel asks for the user's own code to be run instead.
     pub const GIVES_UP: &str = "the kernel leaves this case to the host";
 
+    /// The texts of checks that never fail, by which the linker tells the planner something. One has a seed, and what
+    /// the first iteration sets its variable to. The other says whether ndarray visits elements in the next loop's order.
+    pub const FIRST_ITEM: &str = "a note of the first item";
+    pub const SAME_ORDER: &str = "a note of the order of elements";
+
     pub fn is_assumption(&self) -> bool {
         self.format == Self::ASSUMPTION
     }

@@ -29,13 +29,17 @@ impl Planner<'_> {
             && reads(stmt, var)
     }
 
+    /// That operator, if the statements do nothing else with the variable.
+    pub(super) fn fold_of(&self, body: &[Stmt], var: VarId) -> Option<Reducer> {
+        let is_own = |stmt: &Stmt| {
+            matches!(stmt, Stmt::Assign(own, _) if *own == var) || self.is_overflow_check(stmt, var)
+        };
+        self.reducer(body, var).ok().filter(|_| !low::any(body, &|stmt| reads(stmt, var) && !is_own(stmt)))
+    }
+
     pub(super) fn recognise_folds(&mut self, root: &mut For) {
         for var in self.carried(root) {
-            let is_own = |stmt: &Stmt| {
-                matches!(stmt, Stmt::Assign(own, _) if *own == var) || self.is_overflow_check(stmt, var)
-            };
-            let is_observed = low::any(&root.body, &|stmt| reads(stmt, var) && !is_own(stmt));
-            if let (Ok(reducer), false) = (self.reducer(&root.body, var), is_observed) {
+            if let Some(reducer) = self.fold_of(&root.body, var) {
                 self.check_total_exactly(root, var, reducer);
                 self.fold(root, var, reducer);
                 self.traits.reduced.push((self.name(var).into(), reducer));

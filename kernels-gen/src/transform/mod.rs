@@ -18,6 +18,7 @@ mod fuse;
 mod interchange;
 mod levels;
 mod marks;
+mod notes;
 mod obstacle;
 mod planner;
 mod privatise;
@@ -55,12 +56,14 @@ pub fn plan(nest: &Nest, sizes: Option<Sizes>) -> Result<Region, Obstacle> {
             .plan_sequence(body)
             .ok_or_else(|| Obstacle::new("its loops are launched each by itself", ""))?,
     }
+    planner.assume_outer_orders();
     planner.into_region()
 }
 
 impl Planner<'_> {
     /// Makes kernels of a loop. An obstacle is that of the loop as it is written.
     fn plan_loop(&mut self, root: &mut For) -> Result<(), Obstacle> {
+        self.assume_inner_orders(root);
         self.assume_whole_chunks(root);
         self.reduce_into_fixed_elements(root);
         let mut obstacle = None;
@@ -83,9 +86,12 @@ impl Planner<'_> {
         self.recognise_selections(root)?;
         self.recognise_folds(root);
         self.privatise_variables(root);
+        self.follows_order |= !self.carried(root).is_empty();
         self.recognise_scans(root)?;
         self.restore_snapshots(root);
-        Ok(())
+        let reason = "`reduce` treats the first item otherwise than the rest";
+        self.confirm_first_items(root)
+            .ok_or_else(|| Obstacle::new(reason, "`map` the items first, or use `fold`"))
     }
 
     /// Makes kernels of a loop that carries no variable.

@@ -84,6 +84,8 @@ pub(super) struct Planner<'a> {
     pub until: Option<ReductionId>,
     /// The arrays in which a pass has proved that iterations keep apart.
     pub vouched: Vec<ArrayId>,
+    /// Whether a loop has passed on more than a reduction from one iteration to the next.
+    pub follows_order: bool,
     pub traits: Traits,
     pub notes: Vec<String>,
     /// A description of each kernel that does the user's own work.
@@ -106,6 +108,7 @@ impl<'a> Planner<'a> {
             totals: Vec::new(),
             until: None,
             vouched: Vec::new(),
+            follows_order: false,
             traits: Traits::default(),
             notes: Vec::new(),
             kernels: Vec::new(),

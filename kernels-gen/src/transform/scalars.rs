@@ -91,6 +91,7 @@ impl Planner<'_> {
         scalars: &mut Scalars,
         is_for_host: impl Fn(VarId) -> bool,
     ) -> Option<Stage> {
+        self.assume_inner_orders(&mut root);
         let is_pending = |var| super::edit::uses(&scalars.pending, var) || !scalars.starts.contains_key(&var);
         let (totals, others): (Vec<_>, Vec<_>) =
             self.carried(&root).into_iter().partition(|&var| is_for_host(var) && !is_pending(var));
@@ -111,6 +112,7 @@ impl Planner<'_> {
         self.recognise_folds(&mut root);
         self.privatise_variables(&mut root);
         self.restore_snapshots(&mut root);
+        self.confirm_first_items(&mut root)?;
         (self.carried(&root).is_empty() && self.finish.len() == checks).then_some(())?;
 
         let mut cells = Vec::new();

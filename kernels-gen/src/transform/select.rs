@@ -41,7 +41,7 @@ impl Planner<'_> {
         if !breaks(&root.body, root.label) {
             return Ok(());
         }
-        let reason = "`break` ends this loop early, so each iteration depends on every earlier iteration";
+        let reason = "this loop ends early, at a `break` or where a filtered iterator is cut off, so each iteration depends on every earlier iteration";
         let obstacle = Obstacle::new(reason, "use `continue` and record the outcome in a reduction");
         let (carried, effects) = (self.carried(root), Effects::of(&root.body));
         if self.acts(&effects) || !effects.read.is_disjoint(&carried) {

@@ -97,3 +97,25 @@ fn fields_are_fresh_whenever_the_host_looks() {
         assert_eq!((rod.heat, rod.flux, rod.probes), (vec![0.0, 8.0, 0.0], vec![4.0, -4.0], vec![4.0, 8.0]));
     });
 }
+
+#[test]
+fn a_closure_with_a_kernel_borrows_no_more_than_its_loop_does() {
+    #[offload]
+    fn repeated(out: &mut [i32], mut rest: &[i32]) -> (i32, usize) {
+        let mut counts = vec![1; out.len()];
+        let mut add = |step: i32| {
+            for count in counts.iter_mut() {
+                *count += step;
+            }
+        };
+        add(2);
+        add(3);
+        (0..out.len()).for_each(|i| {
+            out[i] = rest[0];
+            rest = &rest[2..];
+        });
+        let total = |scale: i32| out.iter().zip(&counts).map(|(x, count)| scale * x * count).sum::<i32>();
+        (total(1) + total(2), rest.len())
+    }
+    hetdsl_tests::agree(|| repeated(&mut [0; 20], &Vec::from_iter(0..50)));
+}

@@ -308,3 +308,28 @@ fn iterations_may_all_store_one_mark_and_index_their_scratch_by_data() {
         (seen, most)
     });
 }
+
+#[test]
+fn ndarray_chooses_the_order_of_its_own_loops() {
+    use ndarray::{ArrayView2, ShapeBuilder, s};
+    #[offload]
+    fn visit(a: ArrayView2<i32>, listed: &mut [i32], hashes: &mut [i32]) -> (i32, i32, Array2<i32>) {
+        let (mut next, mut last) = (0, 0);
+        Zip::from(a).for_each(|&x| {
+            listed[next] = x;
+            next += 1;
+        });
+        a.for_each(|&x| last = if x % 7 == 0 { x } else { last });
+        for (row, hash) in a.rows().into_iter().zip(hashes) {
+            *hash = row.fold(0, |hash, x| (3 * hash + x) % 1009);
+        }
+        (last, a.fold(0, |all, x| all + x), Array2::from_shape_fn(a.dim().f(), |(j, i)| a[[j, i]]))
+    }
+    let a = Array2::from_shape_vec((9, 14), scattered(126, 500)).unwrap();
+    for view in [a.view(), a.t(), a.slice(s![.., ..;-1])] {
+        agree(|| {
+            let (mut listed, mut hashes) = ([0; 126], [0; 14]);
+            (visit(view, &mut listed, &mut hashes), listed, hashes)
+        });
+    }
+}

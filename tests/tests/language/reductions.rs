@@ -146,3 +146,29 @@ fn each_pair_adds_to_both_of_its_ends() {
         });
     }
 }
+
+#[test]
+fn reduce_takes_the_first_item_as_it_is() {
+    #[offload]
+    fn plain(a: &[f32]) -> [Option<(usize, f32)>; 3] {
+        [
+            a.iter().map(|&x| (1, x)).reduce(|all, x| (all.0 + x.0, all.1.max(x.1))),
+            a.iter().copied().enumerate().filter(|x| x.1 > 3.0).reduce(|all, x| (all.0 ^ x.0, all.1 + x.1)),
+            a.iter().copied().enumerate().reduce(|best, x| if x.1 > best.1 { x } else { best }),
+        ]
+    }
+    #[offload]
+    fn lopsided(a: &[f32]) -> ([Option<f32>; 3], Option<(f32, f32)>, f32) {
+        let totals = [
+            a.iter().copied().reduce(|all, x| all - x),
+            a.iter().copied().reduce(|all, x| all + x * x),
+            a.iter().copied().reduce(|all, x| if x > 20.0 { all + x } else { all }),
+        ];
+        (totals, a.iter().map(|&x| (x, x)).reduce(|all, x| (all.0, all.1 + x.1)), a.iter().sum())
+    }
+    let mut a = Vec::from_iter(super::scattered(300, 40).into_iter().map(|x| x as f32 + 2.0));
+    super::everyday::offloads(3, || plain(&a));
+    hetdsl_tests::agree(|| lopsided(&a));
+    a[0] = f32::NAN;
+    hetdsl_tests::agree(|| plain(&a));
+}

@@ -139,7 +139,7 @@ impl<'i, 'a> Inference<'i, 'a> {
             Op::Binary(op, callee) => self.operator(*op, *callee, &args),
             Op::Compound(op, callee) => (self.operator(*op, *callee, &args), unit).1,
             Op::Matches(_) => (types.unify(args[0], args[1]), types.scalar(Scalar::Bool)).1,
-            Op::Assign | Op::Seed => (types.unify(args[0], args[1]), unit).1,
+            Op::Assign | Op::Seed { .. } => (types.unify(args[0], args[1]), unit).1,
             Op::Call { name, is_method, callee, ty } => {
                 let result = self.call(name, *is_method, *callee, &args);
                 ty.iter().for_each(|_| {

@@ -114,7 +114,16 @@ impl<'a> Linker<'a> {
             ("fitted", [], _) => self.fitted(receiver, ty),
             ("elements", [], Some(Kind::Array(..))) => Ok(receiver.clone().borrowed()),
             ("elements", ..) => self.cannot(receiver, "loop over this value"),
-            ("as_shape", [], _) => Ok(Value::parts(Kind::Tuple, self.copied(receiver)?.terms())),
+            ("as_shape", [], _) => match self.copied(receiver)? {
+                shape if shape.is_plain(&|leaf| matches!(leaf, Value::Scalar(_))) => {
+                    Ok(Value::parts(Kind::Tuple, shape.terms()))
+                }
+                other => self.cannot(&other, "take this for a shape"),
+            },
+            ("note_order", [], _) => match self.scalar(receiver)? {
+                is_same if is_same.is(1) => Ok(Value::unit()),
+                is_same => self.note(crate::low::Fault::SAME_ORDER, &[is_same]).map(|()| Value::unit()),
+            },
             ("collected", [item], _) => {
                 self.scalar(receiver).and_then(|len| self.collected(len, item.clone()))
             }

@@ -16,9 +16,10 @@ use crate::front::hints::Hints;
 use crate::front::lower::captures::Need;
 use crate::front::lower::is_comparison;
 use crate::front::scope::{Binding, BindingId, Form, Kind, Scope};
-use crate::front::tokens::{dereference, mentioned_names, parenthesise, reference, take};
+use crate::front::tokens::{dereference, mentioned_names, parenthesise, reference, runtime, take};
 use quote::{ToTokens, quote};
 use std::collections::HashSet;
+use syn::visit::Visit;
 use syn::{Expr, parse_quote};
 
 #[derive(Clone, Copy)]
@@ -167,7 +168,13 @@ impl Rewriter<'_> {
     fn site(&mut self, number: usize) {
         let mut site = self.sites[number].clone();
         site.condition.iter_mut().for_each(|condition| self.expr(condition));
-        let named = mentioned_names(&site.candidate.copy);
+        let (named, runtime) = (mentioned_names(&site.candidate.copy), runtime());
+        // The fallback's own variables could not pass such a change on.
+        for place in rebound(&site.fallback).iter().filter(|_| !site.is_nested) {
+            if matches!(self.handle(place), Some(Handle::Slice { .. })) {
+                self.demote(place);
+            }
+        }
         for binding in self
             .scope
             .bindings()
@@ -178,9 +185,11 @@ impl Rewriter<'_> {
                 self.scope.lookup(variable).filter(|visible| visible.id == binding.id).map(|_| match binding
                     .kind
                 {
-                    Kind::Slice { mutable: true } => quote!(let mut #variable = &mut **#variable;),
+                    Kind::Slice { mutable: true } => {
+                        quote!(let mut #variable = #runtime::Slot::of(&**#variable).never_mut();)
+                    }
                     Kind::Slice { .. } => quote!(let mut #variable = &**#variable;),
-                    _ => quote!(let mut #variable = #variable.into_vec();),
+                    _ => quote!(let mut #variable = #runtime::Slot::of(&*#variable).never();),
                 }),
             );
         }
@@ -216,6 +225,27 @@ impl Rewriter<'_> {
         });
         self.sites[number] = site;
     }
+}
+
+/// What some code assigns to or borrows mutably.
+fn rebound(code: &Expr) -> Vec<Expr> {
+    struct Places(Vec<Expr>);
+    impl Visit<'_> for Places {
+        fn visit_expr(&mut self, expr: &Expr) {
+            match expr {
+                Expr::Assign(assign) => match &*assign.left {
+                    Expr::Tuple(places) => self.0.extend(places.elems.iter().cloned()),
+                    place => self.0.push(place.clone()),
+                },
+                Expr::Reference(borrow) if borrow.mutability.is_some() => self.0.push((*borrow.expr).clone()),
+                _ => {}
+            }
+            syn::visit::visit_expr(self, expr);
+        }
+    }
+    let mut places = Places(Vec::new());
+    places.visit_expr(code);
+    places.0
 }
 
 fn as_handle(binding: &Binding) -> Option<Handle> {

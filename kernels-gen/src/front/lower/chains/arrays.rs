@@ -151,20 +151,29 @@ impl Lowerer<'_> {
         chain.run([push], shape)
     }
 
-    /// ndarray lays a new array out as its source is, and a kernel only in logical order.
-    fn require_row_major(items: &mut Sequence) {
+    /// Whether each of the ndarrays that give some items lies in memory in logical order.
+    fn are_row_major(items: &Sequence) -> Vec<Expr> {
         let arrays = items.setup.iter().filter_map(|stmt| {
             match (&stmt.op, stmt.args.first().map(|value| &value.op)) {
                 (Op::Let { var, .. }, Some(Op::Call { name, .. })) if name == "elements" => Some(*var),
                 _ => None,
             }
         });
-        let checks: Vec<_> = arrays
-            .map(|array| {
-                Expr::from(array).method("is_row_major", []).assert("the layout is the host's to choose", [])
-            })
-            .collect();
+        arrays.map(|array| Expr::from(array).method("is_row_major", [])).collect()
+    }
+
+    /// ndarray lays a new array out as its source is, and a kernel only in logical order.
+    fn require_row_major(items: &mut Sequence) {
+        let checks = Self::are_row_major(items)
+            .into_iter()
+            .map(|is| is.assert("the layout is the host's to choose", []));
         items.setup.extend(checks);
+    }
+
+    /// ndarray's own loops go by memory, which matters only to some.
+    fn note_order(items: &mut Sequence) {
+        let all = Self::are_row_major(items).into_iter().fold(true.into(), Expr::and);
+        items.setup.push(all.method("note_order", []));
     }
 
     fn array_method(&mut self, expr: &mut S, is_root: bool) -> Expr {
@@ -189,7 +198,10 @@ impl Lowerer<'_> {
                 let runtime = runtime();
                 return self.total(expr, chain, method == "sum", quote!(#runtime::NOTHING));
             }
-            ("fold", [start, step]) => return self.fold(start, step, vec![item], chain),
+            ("fold", [start, step]) => {
+                Self::note_order(items);
+                return self.fold(start, step, vec![item], chain);
+            }
             ("mapv" | "map", [change]) => {
                 let value =
                     self.function_of(change, 1, items).apply([if method == "map" { item } else { element }]);
@@ -212,6 +224,7 @@ impl Lowerer<'_> {
             }
             (_, args) => self.function_of(args[0], 1, items).apply([item]),
         };
+        Self::note_order(&mut chain.items);
         chain.run([body], Expr::unit())
     }
 
@@ -275,6 +288,7 @@ impl Lowerer<'_> {
     fn consume_zip(&mut self, call: &mut syn::ExprMethodCall, is_root: bool) -> Expr {
         let ((items, values), method) = (self.zip(&mut call.receiver), name(&call.method));
         let mut chain = Consumption { items, is_root };
+        Self::note_order(&mut chain.items);
         if let [start, step] = &mut Vec::from_iter(&mut call.args)[..] {
             return self.fold(start, step, values, chain);
         }
@@ -303,7 +317,7 @@ impl Lowerer<'_> {
                 }
             });
         }
-        let Some(items) = items.filter(|_| !self.hints.defines_macro(&last_name(&mac.path))) else {
+        let Some(mut items) = items.filter(|_| !self.hints.defines_macro(&last_name(&mac.path))) else {
             return self.unsupported(Extent::of(mac), "this macro");
         };
         values.splice(0..0, parts[0].1.is_none().then(|| Expr::from(items.position()).method("pattern", [])));
@@ -311,6 +325,7 @@ impl Lowerer<'_> {
             self.function(parts.iter_mut().map(|part| &mut part.0), |this| this.expr(&mut body));
         preface(&mut body, [parse_quote!(loop {};)]);
         mac.tokens = azip_tokens(&parts, &body);
+        Self::note_order(&mut items);
         items.run(
             Op::Apply.with([Op::Closure(params).of([value])].into_iter().chain(values)),
             Clauses::default(),

@@ -373,10 +373,14 @@ impl Lowerer<'_> {
 
     /// A variable that has no value until an item gives it one like `value`.
     fn unset_like(&mut self, value: &Expr, chain: &mut Consumption) -> Var {
+        self.seeded(value, false, chain)
+    }
+
+    fn seeded(&mut self, value: &Expr, is_first: bool, chain: &mut Consumption) -> Var {
         let var = self.var("");
         chain.items.setup.push(Op::Let { var, mutable: true, kept: false }.of([]));
         if chain.is_root {
-            chain.items.steps().push(Op::Seed.of([var.into(), value.clone()]));
+            chain.items.steps().push(Op::Seed { is_first }.of([var.into(), value.clone()]));
         }
         var
     }
@@ -406,7 +410,7 @@ impl Lowerer<'_> {
     fn reduce(&mut self, step: &mut S, mut chain: Consumption) -> Expr {
         let (step, item) = (self.function_of(step, 2, &mut chain.items), self.held_item(&mut chain.items));
         let (found, total) =
-            (self.hold(false.into(), true, &mut chain.items.setup), self.unset_like(&item, &mut chain));
+            (self.hold(false.into(), true, &mut chain.items.setup), self.seeded(&item, true, &mut chain));
         let combined = step.apply([total.into(), item.clone()]);
         let update = Expr::from(total).assign(if chain.is_root {
             combined
