@@ -169,6 +169,13 @@ impl Hints {
         self.index.functions.get(name).is_some_and(|all| all.iter().any(|found| found.receiver.is_some()))
     }
 
+    /// Whether this file's methods of this name take `self` by value.
+    pub fn consumes(&self, name: &str) -> bool {
+        let by_value =
+            |function: &Function| function.inputs.trim_start_matches("mut").trim_start().starts_with("self");
+        unanimous(self.functions(name, false).map(by_value)) == Some(true)
+    }
+
     /// Whether the crate's functions of this name have a receiver, and if so whether it is `&mut self`.
     pub fn receiver(&self, name: &str) -> Option<Option<bool>> {
         let mut here = self

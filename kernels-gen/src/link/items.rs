@@ -20,6 +20,10 @@ impl<'a> Linker<'a> {
                 };
                 let (start, end) = self.ends(&source)?;
                 let start = start.map_or_else(|| self.refuse("loop over a range without a start"), Ok)?;
+                if end.is_none() && start.ty.bytes() < 8 {
+                    // It wraps round, or panics.
+                    return Ok(self.usize(usize::MAX).into());
+                }
                 let end = end.unwrap_or(start.like(start.ty.limits().1));
                 Ok(range_count(start.hint("start"), end.hint("end"), inclusive, *stops_early).into())
             }
@@ -30,6 +34,9 @@ impl<'a> Linker<'a> {
                     let start = self.part(&source, 0)?;
                     let number = self.scalar(&start)?;
                     let item = number + position.cast(number.ty);
+                    if number.ty.bytes() < 8 && self.ends(&source)?.1.is_none() {
+                        self.check_overflow("add", || item.eq(number.ty.limits().1))?;
+                    }
                     return Ok(self.read(&start)?.map_terms(&mut |_| item));
                 }
                 if !matches!(self.kind(&source), Some(Kind::Array(..))) {

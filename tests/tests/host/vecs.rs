@@ -100,6 +100,18 @@ fn fields_are_fresh_whenever_the_host_looks() {
 
 #[test]
 fn a_closure_with_a_kernel_borrows_no_more_than_its_loop_does() {
+    trait First {
+        fn first_one(&self) -> i32;
+    }
+    trait Spend: Sized {
+        fn spend(self) {}
+    }
+    impl Spend for Vec<i32> {}
+    impl First for [i32] {
+        fn first_one(&self) -> i32 {
+            self[0]
+        }
+    }
     #[offload]
     fn repeated(out: &mut [i32], mut rest: &[i32]) -> (i32, usize) {
         let mut counts = vec![1; out.len()];
@@ -110,11 +122,17 @@ fn a_closure_with_a_kernel_borrows_no_more_than_its_loop_does() {
         };
         add(2);
         add(3);
+        #[expect(clippy::toplevel_ref_arg, reason = "the pattern must not move the `Vec`")]
+        let ref all = counts;
+        assert_eq!(First::first_one(rest) + all[0], 6);
         (0..out.len()).for_each(|i| {
             out[i] = rest[0];
             rest = &rest[2..];
         });
         let total = |scale: i32| out.iter().zip(&counts).map(|(x, count)| scale * x * count).sum::<i32>();
+        let mut spent = vec![0; 9];
+        spent.iter_mut().for_each(|x| *x += 1);
+        spent.spend();
         (total(1) + total(2), rest.len())
     }
     hetdsl_tests::agree(|| repeated(&mut [0; 20], &Vec::from_iter(0..50)));

@@ -310,6 +310,15 @@ fn iterations_may_all_store_one_mark_and_index_their_scratch_by_data() {
 }
 
 #[test]
+fn a_sum_of_zeros_has_the_sign_that_its_library_gives() {
+    #[offload]
+    fn sums(a: ndarray::ArrayView1<f32>) -> [f32; 2] {
+        [a.sum(), a.iter().sum()]
+    }
+    offloads(2, || sums(ndarray::ArrayView1::from(&[-0.0; 50])));
+}
+
+#[test]
 fn ndarray_chooses_the_order_of_its_own_loops() {
     use ndarray::{ArrayView2, ShapeBuilder, s};
     #[offload]

@@ -89,3 +89,20 @@ fn kernels_write_only_the_items_of_their_range() {
         })
     });
 }
+
+#[test]
+fn a_range_without_an_end_wraps_or_panics() {
+    #[offload]
+    fn number(out: &mut [u8], first: u8) {
+        for (out, n) in out.iter_mut().zip(first..) {
+            *out = n;
+        }
+    }
+    let run = |len| {
+        let mut out = vec![0; len];
+        number(&mut out, 200);
+        out
+    };
+    agree(|| run(55));
+    _ = agree(|| [56, 600].map(|len| hetdsl_tests::outcome(|| run(len))));
+}

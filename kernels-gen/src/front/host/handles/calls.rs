@@ -1,6 +1,7 @@
 //! Rewrites calls, passing handles to whatever can take them.
 
 use super::{Handle, Rewriter};
+use crate::builtins;
 use crate::front::hints::Callee;
 use crate::front::host::walk::Walk;
 use crate::front::tokens::{as_dereference, as_sliced, bare, bare_mut, is_associated, is_capitalised, name};
@@ -120,8 +121,15 @@ impl Rewriter<'_> {
             return;
         }
         let is_variable = self.scope.variable(&call.func).is_some();
-        let takes_handles =
-            !is_standard && !is_swap && !is_variable && self.takes_handles(last, !is_associated(path));
+        // A trait's function would take a handle for its `Self`.
+        let owner = path.path.segments.iter().rev().nth(1);
+        let is_of_trait =
+            path.qself.is_none() && owner.is_some_and(|owner| self.plan.hints.is_trait(&name(&owner.ident)));
+        let takes_handles = !is_standard
+            && !is_of_trait
+            && !is_swap
+            && !is_variable
+            && self.takes_handles(last, !is_associated(path));
         self.arguments(&mut call.args, takes_handles);
     }
 
@@ -131,6 +139,9 @@ impl Rewriter<'_> {
         let consumes = method.starts_with("into") || method == "try_into" || method == "leak";
         match self.handle(&call.receiver) {
             Some(Handle::Vec | Handle::Borrowed) if consumes => self.expr(&mut call.receiver),
+            Some(Handle::Vec) if self.plan.hints.consumes(&method) && !builtins::is_method(&method) => {
+                self.demote(&call.receiver)
+            }
             // A trait of the user's for `Vec` comes before the slice's method, and so before the handle's.
             Some(Handle::Vec) if self.plan.hints.has_method(&method) && !method.ends_with("len") => {
                 self.place(&mut call.receiver)

@@ -31,7 +31,7 @@ impl Rewriter<'_> {
         let mut bindings = self.kinds.declared(pat, Some(value), &self.scope);
         let Some((variable, ty)) = as_variable(pat).map(|(variable, ty)| (variable.clone(), ty.cloned()))
         else {
-            if matches!(pat, Pat::Wild(_)) {
+            if matches!(pat, Pat::Wild(_) | Pat::Ident(syn::PatIdent { by_ref: Some(_), .. })) {
                 self.place(value)
             } else {
                 self.expr(value)

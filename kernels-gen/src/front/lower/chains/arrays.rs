@@ -5,7 +5,7 @@ use super::sequence::Sequence;
 use crate::front::lower::Lowerer;
 use crate::front::lower::captures::Need;
 use crate::front::report::Extent;
-use crate::front::tokens::{bare, bare_mut, last_name, name, preface, runtime};
+use crate::front::tokens::{bare, bare_mut, last_name, name, preface};
 use crate::ir::{BinaryOp, Clauses, Expr, Op};
 use quote::quote;
 use syn::parse::ParseStream;
@@ -195,8 +195,7 @@ impl Lowerer<'_> {
         let element = item.clone().dereferenced();
         let body = match (&*method, &mut Vec::from_iter(&mut call.args)[..]) {
             ("sum" | "product", _) => {
-                let runtime = runtime();
-                return self.total(expr, chain, method == "sum", quote!(#runtime::NOTHING));
+                return self.total(expr, chain, method == "sum", None);
             }
             ("fold", [start, step]) => {
                 Self::note_order(items);

@@ -234,7 +234,7 @@ impl Lowerer<'_> {
             }
             ("sum" | "product", []) => {
                 let items = self.slot_of(&mut call.receiver);
-                self.total(expr, chain, method == "sum", quote!(#items.items()))
+                self.total(expr, chain, method == "sum", Some(quote!(#items.items())))
             }
             // It makes no item.
             ("len", []) if items.is_dense() => {
@@ -335,13 +335,13 @@ impl Lowerer<'_> {
     }
 
     /// The type of a sum may be settled only by later code, so it is looked up at run time. A type of the user's is
-    /// added up by the routine that its `Sum` gives, which is found by the slot of the `items`.
+    /// added up by the routine that its `Sum` gives, which is found by the slot of the `items`. An ndarray has none.
     pub(super) fn total(
         &mut self,
         expr: &mut S,
         mut chain: Consumption,
         is_sum: bool,
-        items: TokenStream,
+        items: Option<TokenStream>,
     ) -> Expr {
         let written = match expr {
             S::MethodCall(syn::ExprMethodCall { turbofish: Some(turbofish), .. }) => {
@@ -351,15 +351,20 @@ impl Lowerer<'_> {
         };
         let slot = self.slot_of(expr);
         let ty = Some(self.ask(written, quote!(#slot.registered()), None));
-        let (own, runtime) = (quote!(#items.bare()), runtime());
+        let (runtime, is_of_ndarray) = (runtime(), items.is_none());
+        let items = items.unwrap_or(quote!(#runtime::NOTHING));
+        let own = quote!(#items.bare());
         let inputs = signature(&[quote!(#runtime::Slot::<bool>::new()), own.clone(), items], None);
         let routine = Callee::new(SUM, own.clone(), inputs).answer();
         let callee = is_sum.then(|| self.ask("sum".into(), quote!(#routine.or_builtin(#own, #slot)), None));
         let call = |name: &str| Op::Call { name: name.into(), is_method: false, callee, ty };
-        let start = if is_sum {
-            call("::sum").of([true.into(), Expr::unit(), Expr::unit()])
-        } else {
-            call("one").of([])
+        let start = match is_sum {
+            // ndarray starts from 0, and an iterator from -0.
+            true if is_of_ndarray => {
+                Op::Call { name: "zero".into(), is_method: false, callee: None, ty }.of([])
+            }
+            true => call("::sum").of([true.into(), Expr::unit(), Expr::unit()]),
+            false => call("one").of([]),
         };
         let (total, item) =
             (self.hold(start, true, &mut chain.items.setup), self.held_item(&mut chain.items));
