@@ -20,6 +20,7 @@ pub(crate) struct Info {
     pub has_f64: bool,
     /// Whether its compiler takes the inline PTX of compute capability 7.0.
     pub has_ptx: bool,
+    pub is_pocl: bool,
     /// Whether it has `atom_max` for 64 bits.
     pub has_long_atomics: bool,
     /// Whether `f32` division and square root can be correctly rounded.
@@ -119,6 +120,7 @@ impl Query<'_> {
             has_f64: self.number(ffi::CL_DEVICE_DOUBLE_FP_CONFIG) != 0,
             has_ptx: extensions.contains("cl_nv_device_attribute_query")
                 && self.number(COMPUTE_CAPABILITY_MAJOR_NV) >= 7,
+            is_pocl: versions[0].contains("PoCL"),
             has_long_atomics: extensions.contains("cl_khr_int64_extended_atomics"),
             rounds_correctly: single & EXACT == EXACT,
             has_subnormals: single & ffi::CL_FP_DENORM != 0,

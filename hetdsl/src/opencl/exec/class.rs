@@ -98,6 +98,7 @@ pub(super) fn machine(info: &Info) -> Machine {
     Machine {
         is_gpu: info.is_gpu,
         vectorises_items: !info.is_gpu,
+        vectorises_loops: info.is_pocl && !info.is_gpu,
         has_ptx: info.has_ptx,
         has_long_atomics: info.has_long_atomics,
         has_cache: info.is_gpu,

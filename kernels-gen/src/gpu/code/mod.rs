@@ -197,6 +197,8 @@ pub struct For {
     pub trips: Trips,
     /// How many iterations the device's compiler is asked to lay out in a row.
     pub unroll: u64,
+    /// Whether it is told that they are independent, and to vectorise them.
+    pub vectorised: bool,
 }
 
 /// How often a loop repeats. The numbers are rounded to powers of two, unless the count is a constant.
@@ -294,6 +296,7 @@ impl Code {
             level: None,
             trips,
             unroll: 1,
+            vectorised: false,
         }
     }
 

@@ -246,6 +246,7 @@ impl<'a> Lowerer<'a> {
             level: self.exprs.kernel.levels().iter().position(|level| level.label == label),
             trips: inner.count.leaf().map(Trips::exactly).or(known).unwrap_or_default(),
             unroll: 1,
+            vectorised: false,
         }
     }
 }

@@ -187,6 +187,8 @@ impl Printer<'_> {
     fn for_head(&mut self, inner: &For) -> String {
         if inner.unroll > 1 {
             self.line(&format!("#pragma unroll {}", inner.unroll));
+        } else if inner.vectorised {
+            self.line("#pragma clang loop vectorize(assume_safety)");
         }
         let (start, declaration) = (self.expr(&inner.start), self.declare(inner.counter));
         let (counter, test) =

@@ -244,7 +244,8 @@ impl<'a> Grid<'a> {
                     code.range(base, start, end, span)
                 }
             };
-            block = vec![Stmt::For(For { body: block, ..blocks })];
+            let vectorised = self.schedule.vectorised && index == 0;
+            block = vec![Stmt::For(For { body: block, vectorised, ..blocks })];
         }
         block
     }

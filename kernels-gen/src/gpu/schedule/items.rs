@@ -2,7 +2,7 @@
 
 use super::propose::Proposer;
 use super::traffic::Block;
-use super::{Mapping, Schedule, WARP};
+use super::{Mapping, Schedule, WARP, Walk};
 use crate::gpu::code::{self, Access, Stmt, WIDEST};
 use crate::gpu::nest::batch_steps::is_batchable;
 use crate::gpu::nest::sizes::Effort;
@@ -20,7 +20,7 @@ const PRIVATISED_BYTES: u64 = 16 << 10;
 impl Proposer<'_> {
     pub fn items(&self, traffic: &Block) -> Vec<Schedule> {
         if !self.is_eager {
-            return vec![self.plain(64, 1)];
+            return vec![self.vectorised().unwrap_or_else(|| self.plain(64, 1))];
         }
         let survey = &self.survey;
         let lanes = match self.plenty() {
@@ -62,6 +62,27 @@ impl Proposer<'_> {
             all.push(Schedule { batch: 4, ..all[0].clone() });
         }
         all
+    }
+
+    /// Work-groups of one item, which loops over a run of a large launch's iterations. They must share no variable.
+    fn vectorised(&self) -> Option<Schedule> {
+        let (Self { nest, survey, .. }, body) = (self, &self.nest.body);
+        let is_simple = !survey.has_loops
+            && survey.private_bytes == 0
+            && !code::has_reductions(body)
+            && !code::has_checks(body)
+            && code::accesses(body).iter().all(|(_, access)| *access != Access::Atomic);
+        let is_along_rows = survey.order.iter().rev().copied().eq(0..nest.levels.len())
+            && self.extent(0) >= WARP
+            && nest.levels.iter().all(|level| level.count == level.most);
+        let is_wanted = self.machine.vectorises_loops
+            && self.sizes.effort == Effort::Best
+            && survey.vector_length.is_none();
+        (is_wanted && is_simple && is_along_rows).then(|| Schedule {
+            walk: Walk::Chunked(self.machine.resident_groups(1)),
+            vectorised: true,
+            ..Schedule::plain(Mapping::Items, self.axes(&[], &[]))
+        })
     }
 
     fn can_copy(&self, copies: u64) -> bool {

@@ -32,6 +32,8 @@ pub struct Machine {
     pub is_gpu: bool,
     /// Whether its compiler packs work-items into a processor's vectors, even if it is scheduled as a GPU.
     pub vectorises_items: bool,
+    /// Whether its compiler gives up on most work-items, but packs the iterations of a loop when it is told to.
+    pub vectorises_loops: bool,
     /// Whether its compiler takes inline PTX, which has float atomics and shuffles.
     pub has_ptx: bool,
     /// Whether it has `atom_max` for 64 bits.
@@ -51,6 +53,7 @@ impl Machine {
     pub const TYPICAL: Self = Self {
         is_gpu: true,
         vectorises_items: false,
+        vectorises_loops: false,
         has_ptx: false,
         has_long_atomics: true,
         has_cache: false,
@@ -90,6 +93,8 @@ pub struct Schedule {
     pub batch: u64,
     /// Whether a tiled loop that seldom acts is tested a block of steps at a time.
     pub screened: bool,
+    /// Whether the device's compiler is told to vectorise a work-item's walk along the last level.
+    pub vectorised: bool,
     /// The arrays that each work-group accumulates into a local copy of, with that copy's length.
     pub privatised: Vec<(ArrayId, usize)>,
 }
@@ -168,6 +173,7 @@ impl Schedule {
             skew: 0,
             realigned: false,
             unroll: 1,
+            vectorised: false,
             batch: 1,
             screened: false,
             privatised: Vec::new(),
