@@ -31,17 +31,12 @@ impl Planner<'_> {
     /// A loop that is not independent may hold one that is, such as that over the columns that it sums.
     pub(super) fn interchange_root(&mut self, mut root: For, _: &[Conflict]) -> Option<()> {
         let mut forms = Forms::exact(&self.draft.kernel, &root.body);
-        // If no element that the inner loop touches depends on this one too, this is a time loop, and is left alone.
-        let mut counters = Vec::new();
-        low::walk(&root.body, &mut |stmt| {
-            counters.extend(if let Stmt::For(inner) = stmt { Some(inner.counter) } else { None })
-        });
-        let indices: Vec<_> = accesses(&root.body).iter().map(|access| forms.of(&access.0.load())).collect();
-        let is_swept = |index| {
-            forms.varies_with(index, root.counter)
-                && counters.iter().any(|&inner| forms.varies_with(index, inner))
+        // If no element that it touches depends on its counter, this is a time loop, and is left alone.
+        let is_swept = |(place, _): &(&low::Place, Access)| {
+            let element = forms.of(&place.load());
+            self.is_global(place.array) && forms.varies_with(&element, root.counter)
         };
-        indices.iter().any(is_swept).then_some(())?;
+        accesses(&root.body).iter().any(is_swept).then_some(())?;
         self.strip_checks(&mut root)?;
         let body = [Stmt::For(For { parallel: false, ..root.clone() })];
         let outer = (0..=DEEPEST).find_map(|depth| {

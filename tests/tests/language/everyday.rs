@@ -342,3 +342,22 @@ fn ndarray_chooses_the_order_of_its_own_loops() {
         });
     }
 }
+
+#[test]
+fn the_loop_over_sources_may_be_the_outer_one() {
+    #[offload]
+    fn density(samples: &[i32], grid: &mut [f32]) {
+        for &sample in samples {
+            for (i, height) in grid.iter_mut().enumerate() {
+                *height = 0.99 * *height + 1.0 / (1.0 + (i as f32 - sample as f32).abs());
+            }
+        }
+    }
+    let run = || {
+        let mut grid = vec![0.0; 70];
+        density(&scattered(300, 70), &mut grid);
+        grid
+    };
+    offloads(1, run);
+    assert!(inspect(run)[0].explanation.contains("moved outside"));
+}
