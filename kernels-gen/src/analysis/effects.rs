@@ -22,6 +22,33 @@ pub fn accesses(body: &[Stmt]) -> Vec<(&Place, Access)> {
     found
 }
 
+/// The variables whose values depend on an expression that `is_source`, leaving control flow aside.
+pub fn tainted(body: &[Stmt], is_source: impl Fn(&Expr) -> bool) -> BTreeSet<VarId> {
+    let mut found = BTreeSet::new();
+    loop {
+        let before = found.len();
+        low::walk(body, &mut |stmt| {
+            let mut is_tainted = false;
+            stmt.exprs(&mut |expr| {
+                is_tainted |=
+                    expr.any(|part| is_source(part) || matches!(part, Expr::Var(var) if found.contains(var)))
+            });
+            match stmt {
+                Stmt::Assign(var, _) if is_tainted => _ = found.insert(*var),
+                _ if is_tainted => found.extend(stmt.defined()),
+                _ => {}
+            }
+        });
+        if found.len() == before {
+            return found;
+        }
+    }
+}
+
+pub fn mentions_any(expr: &Expr, vars: &BTreeSet<VarId>) -> bool {
+    expr.any(|part| matches!(part, Expr::Var(var) if vars.contains(var)))
+}
+
 /// The effects of some statements as they are seen from outside: their own variables, arrays and labels are left out.
 #[derive(Clone, Debug, Default)]
 pub struct Effects {

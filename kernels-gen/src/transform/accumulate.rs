@@ -1,10 +1,10 @@
 //! Makes atomics of the updates of an array that a loop only combines terms into, such as a histogram.
 
-use super::edit::{Definitions, mentions_any, reducer_of, substitute, tainted};
+use super::edit::{Definitions, reducer_of, substitute};
 use super::exact::{digits, fits, widen, widen_update};
 use super::planner::Planner;
 use crate::analysis::affine::Forms;
-use crate::analysis::effects::{Access, Effects, accesses};
+use crate::analysis::effects::{Access, Effects, accesses, mentions_any, tainted};
 use crate::analysis::prove::{Conflict, Why};
 use crate::ir::{BinaryOp, Reducer};
 use crate::low::tidy::Draft;

@@ -3,11 +3,11 @@
 //! An iteration finds its bin's cursor moved once by each earlier iteration of that bin, and a stable sort by bin tells
 //! how many those are. Nothing shows that the bins keep apart, so where stores meet, the last iteration's is made.
 
-use super::edit::{Definitions, duplicate, each_block, mentions_any, tainted};
+use super::edit::{Definitions, duplicate, each_block};
 use super::planner::Planner;
 use super::radix::Column;
 use crate::analysis::affine::Forms;
-use crate::analysis::effects::{Access, Effects, accesses};
+use crate::analysis::effects::{Access, Effects, accesses, mentions_any, tainted};
 use crate::analysis::prove::Conflict;
 use crate::ir::{BinaryOp, Reducer};
 use crate::low::tidy::Draft;

@@ -2,9 +2,9 @@
 //!
 //! Each iteration works the update out as if the flag had not changed yet. That runs code which Rust may skip.
 
-use super::edit::{each_block, rename, tainted, uses};
+use super::edit::{each_block, rename, uses};
 use super::planner::Planner;
-use crate::analysis::effects::Effects;
+use crate::analysis::effects::{Effects, tainted};
 use crate::ir::Reducer;
 use crate::low::{Expr, For, ReductionId, Stmt, VarId};
 use crate::types::Scalar;

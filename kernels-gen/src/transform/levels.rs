@@ -1,9 +1,9 @@
 //! Finds how many loops of a nest can be flattened into one parallel index space, reordering them if that gives more.
 
-use super::edit::{breaks, mentions_any, tainted};
+use super::edit::breaks;
 use super::interchange::DEEPEST;
 use super::planner::Planner;
-use crate::analysis::effects::Effects;
+use crate::analysis::effects::{Effects, mentions_any, tainted};
 use crate::ir::BinaryOp;
 use crate::low::{self, Expr, For, Label, Stmt};
 

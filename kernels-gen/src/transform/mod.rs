@@ -33,6 +33,7 @@ mod select;
 mod sequence;
 mod sort;
 mod specialise;
+mod unblock;
 mod updates;
 
 pub use obstacle::Obstacle;
@@ -65,6 +66,11 @@ impl Planner<'_> {
     fn plan_loop(&mut self, root: &mut For) -> Result<(), Obstacle> {
         self.assume_inner_orders(root);
         self.assume_whole_chunks(root);
+        let unblocked =
+            |this: &mut Self, root| this.unblock(root).and_then(|mut root| this.plan_loop(&mut root).ok());
+        if self.is_blocked(root) && self.attempt(root, unblocked).is_some() {
+            return Ok(());
+        }
         self.reduce_into_fixed_elements(root);
         let mut obstacle = None;
         type Reading<'a> = fn(&mut Planner<'a>, &mut For) -> Option<()>;

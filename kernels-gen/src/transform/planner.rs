@@ -3,7 +3,7 @@
 use super::obstacle::Obstacle;
 use super::region::{self, Launch, Region, Step, Traits};
 use super::scalars::is_loop;
-use crate::analysis::effects::Effects;
+use crate::analysis::effects::{Effects, tainted};
 use crate::analysis::prove::{Conflict, Verifier, Why};
 use crate::analysis::range::{Analyser, Claim};
 use crate::ir::CaptureId;
@@ -352,7 +352,7 @@ impl<'a> Planner<'a> {
         let kernel = self.extract(root).kernel;
         let (analyser, params) = (Analyser::new(&kernel), self.params(&kernel));
         let ranges = params.as_ref().and_then(|params| analyser.analyse(params));
-        let data = super::edit::tainted(&kernel.body, |value| matches!(value, Expr::Load(_)));
+        let data = tainted(&kernel.body, |value| matches!(value, Expr::Load(_)));
         let mut doubts = Vec::new();
         let mut originals = Vec::new();
         low::walk(&root.body, &mut |stmt| {

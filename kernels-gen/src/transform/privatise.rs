@@ -1,10 +1,10 @@
 //! Gives each iteration its own copy of a scratch array, which it writes before it reads. The last iteration's copy
 //! goes to the array itself.
 
-use super::edit::{Definitions, mentions_any, rewrite_places, tainted};
+use super::edit::{Definitions, rewrite_places};
 use super::planner::Planner;
 use crate::analysis::affine::{Forms, Polynomial};
-use crate::analysis::effects::{Access, Effects, accesses};
+use crate::analysis::effects::{Access, Effects, accesses, mentions_any, tainted};
 use crate::analysis::prove::Conflict;
 use crate::ir::BinaryOp;
 use crate::low::{self, ArrayId, Expr, For, Place, Space, Stmt};

@@ -6,7 +6,7 @@
 
 use super::edit::{duplicate, rename};
 use super::planner::Planner;
-use crate::analysis::effects::Effects;
+use crate::analysis::effects::{Effects, mentions_any};
 use crate::low::tidy::Draft;
 use crate::low::{ArrayId, Expr, For, Place, ReductionKind, Space, Stmt, VarId};
 use crate::types::Type;
@@ -223,7 +223,7 @@ impl Scalars {
         match self.pending.iter().rfind(sets) {
             Some(Stmt::Declare(_, value) | Stmt::Assign(_, value)) => {
                 let late = self.pending.iter().flat_map(Stmt::defined).chain(&self.late).copied().collect();
-                Some(value.clone()).filter(|value| !super::edit::mentions_any(value, &late))
+                Some(value.clone()).filter(|value| !mentions_any(value, &late))
             }
             Some(_) => None,
             None => self.starts.get(&var).cloned(),

@@ -3,12 +3,12 @@
 //! A counter with a fixed step has a closed form. Any other total becomes a scan: each iteration first works out what
 //! it adds, learns from that what the earlier ones have added, and then runs as it was written.
 
-use super::edit::{Definitions, duplicate, each_block, mentions_any, once, rename, substitute, tainted};
+use super::edit::{Definitions, duplicate, each_block, once, rename, substitute};
 use super::obstacle::{Obstacle, Tie};
 use super::planner::Planner;
 use super::region::Step;
 use crate::analysis::affine::{Forms, Polynomial};
-use crate::analysis::effects::{Access, Effects, accesses};
+use crate::analysis::effects::{Access, Effects, accesses, mentions_any, tainted};
 use crate::ir::{BinaryOp, Reducer};
 use crate::low::tidy::Draft;
 use crate::low::{self, ArrayId, Expr, For, ReductionKind, Space, Stmt, VarId};

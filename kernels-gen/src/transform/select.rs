@@ -3,11 +3,11 @@
 //! Whether an iteration wins depends on the others, so a kernel works out what each would give. That runs code which
 //! Rust may skip. If such code faults or seems not to end, the kernel gives up and the host runs the user's own loop.
 
-use super::edit::{breaks, mentions_any};
+use super::edit::breaks;
 use super::obstacle::{Obstacle, Tie};
 use super::planner::Planner;
 use crate::analysis::affine::Forms;
-use crate::analysis::effects::Effects;
+use crate::analysis::effects::{Effects, mentions_any};
 use crate::ir::{BinaryOp, Reducer, UnaryOp};
 use crate::low::{self, Expr, Fault, For, ReductionId, ReductionKind, Stmt, VarId, fold};
 use crate::types::Scalar;

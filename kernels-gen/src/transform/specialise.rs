@@ -7,7 +7,7 @@ use super::planner::Nest;
 use crate::link::answers::Known;
 use crate::low::{self, Expr, Source, Stmt, fold};
 
-const LONGEST: u64 = 32;
+const LONGEST: u64 = 128;
 
 impl Nest {
     /// `params` are a launch's, for the nest's own tables.
@@ -33,8 +33,8 @@ impl Nest {
                 count.walk(&mut |part| {
                     let Expr::Param(id) = part else { return };
                     let param = &kernel.params[id.0];
-                    let is_small = params[id.0] <= 2 * LONGEST
-                        && matches!(param.source, Source::Leaf(_) | Source::Len(_));
+                    let is_small =
+                        params[id.0] <= LONGEST && matches!(param.source, Source::Leaf(_) | Source::Len(_));
                     known.extend((is_small && param.ty.is_integer()).then_some((
                         param.capture,
                         param.source,

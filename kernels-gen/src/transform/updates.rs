@@ -4,9 +4,9 @@
 //! result. Here the variable is written directly in the assignments, conditions and checks that use its present value.
 //! A snapshot that is left afterwards means that the loop looks at the running value.
 
-use super::edit::{Definitions, each_block, mentions_any, reads, rename, tainted, track, uses};
+use super::edit::{Definitions, each_block, reads, rename, track, uses};
 use super::planner::Planner;
-use crate::analysis::effects::Effects;
+use crate::analysis::effects::{Effects, mentions_any, tainted};
 use crate::low::tidy::Draft;
 use crate::low::{self, Expr, For, Stmt, VarId};
 use std::collections::{BTreeMap, BTreeSet};

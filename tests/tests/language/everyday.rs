@@ -361,3 +361,52 @@ fn the_loop_over_sources_may_be_the_outer_one() {
     offloads(1, run);
     assert!(inspect(run)[0].explanation.contains("moved outside"));
 }
+
+#[test]
+fn blocks_by_hand_are_joined_if_that_keeps_the_order() {
+    #[offload]
+    fn product(a: &[f32], c: &mut [f32], n: usize, size: usize) {
+        for ii in (0..n).step_by(size) {
+            for kk in (1..n).step_by(size) {
+                for jj in (0..n - 2).step_by(size) {
+                    for i in ii..n.min(ii + size) {
+                        for k in kk..(kk + size).min(n) {
+                            let factor = a[i * n + k];
+                            for j in jj..(jj + size).min(n) {
+                                c[i * n + j] = 0.5 * c[i * n + j] + factor * a[k * n + j];
+                            }
+                        }
+                    }
+                }
+            }
+        }
+    }
+    #[offload]
+    fn two_sums(a: &[f32], c: &mut [f32], n: usize) {
+        for i in 0..n {
+            for jj in (0..n).step_by(4) {
+                for kk in (0..n).step_by(4) {
+                    for j in jj..n.min(jj + 4) {
+                        for k in kk..n.min(kk + 4) {
+                            c[i] = 0.5 * c[i] + a[j * n + k];
+                        }
+                    }
+                }
+            }
+        }
+    }
+    let run = |n: usize, size| {
+        let (a, mut c) =
+            (Vec::from_iter(scattered(n * n, 9).into_iter().map(|x| x as f32)), vec![1.0; n * n]);
+        product(&a, &mut c, n, size);
+        two_sums(&a, &mut c, n);
+        c
+    };
+    for (n, size) in [(21, 8), (18, 8), (16, 4), (5, 9)] {
+        agree(|| run(n, size));
+    }
+    let joined = inspect(|| run(21, 8))
+        .into_iter()
+        .map(|kernel| kernel.explanation.contains("blocks have been joined"));
+    assert_eq!(Vec::from_iter(joined), [true, false]);
+}

@@ -5,6 +5,7 @@
 //! loads and variables that a loop changes are unknowns.
 
 use super::Claim;
+use crate::analysis::effects::{mentions_any, tainted};
 use crate::ir::{BinaryOp, UnaryOp};
 use crate::low::{self, ArrayId, Expr, Intrinsic, Kernel, Label, ParamId, Place, Source, Space, Stmt, VarId};
 use crate::types::Scalar;
@@ -66,6 +67,7 @@ pub enum Step {
     /// `uniform` is the claim of a parallel level.
     For {
         label: Label,
+        is_from_data: bool,
         count: Id,
         uniform: Option<usize>,
         body: Vec<Step>,
@@ -166,13 +168,16 @@ struct Builder<'a> {
     asked: Vec<Id>,
     /// How many accesses to global arrays there have been.
     sites: usize,
+    /// The variables that depend on a load.
+    data: BTreeSet<VarId>,
 }
 
 impl<'a> Builder<'a> {
     fn new(kernel: &'a Kernel) -> Self {
         let (nodes, shared, claims, params, joins, feeds, asked, sites) = Default::default();
         let vars = vec![0; kernel.vars.len()];
-        Self { kernel, nodes, shared, claims, params, vars, joins, feeds, asked, sites }
+        let data = tainted(&kernel.body, |expr| matches!(expr, Expr::Load(_)));
+        Self { kernel, nodes, shared, claims, params, vars, joins, feeds, asked, sites, data }
     }
 
     fn fresh(&mut self, ty: Scalar, node: Node) -> Id {
@@ -329,7 +334,13 @@ impl<'a> Builder<'a> {
                 let next = |jump: &&Stmt| matches!(jump, Stmt::Continue(label) if *label == inner.label);
                 let body = self.repeated(&inner.body, sure && jumps_out(&inner.body).iter().all(next));
                 let uniform = inner.parallel.then(|| self.claim(Claim::Uniform(inner.label)));
-                out.push(Step::For { label: inner.label, count, uniform, body });
+                out.push(Step::For {
+                    label: inner.label,
+                    count,
+                    is_from_data: mentions_any(&inner.count, &self.data),
+                    uniform,
+                    body,
+                });
             }
             Stmt::Loop(_, body) => out.push(Step::Loop(self.repeated(body, false))),
             Stmt::Break(label) | Stmt::Continue(label) => {

@@ -13,6 +13,7 @@ use std::ops::Range;
 
 /// The guess at how often a loop runs where nothing bounds it.
 const UNKNOWN_TRIPS: u64 = 32;
+const TIGHT_BOUND: i128 = 1024;
 
 pub fn run(graph: &Graph, params: &[u64], dissects: bool) -> Option<Ranges> {
     let kernel = &graph.head;
@@ -133,10 +134,11 @@ impl<'a> Runner<'a> {
                 });
                 return if ends[0] == ends[1] { ends[0] } else { self.values.assume(condition, ends[0]) };
             }
-            Step::For { label, count, uniform, ref body } => {
+            Step::For { label, count, is_from_data, uniform, ref body } => {
                 let counts = self.values.get(count);
                 let regular = counts.single().is_some();
-                let bounded = regular || counts.hi < i32::MAX.into();
+                // That a row's end has been checked against an array's length says little of the row.
+                let bounded = regular || counts.hi < if is_from_data { TIGHT_BOUND } else { i32::MAX.into() };
                 let trips = if bounded { ((counts.lo + counts.hi + 1) / 2) as u64 } else { UNKNOWN_TRIPS };
                 // Loops whose bounds come from an array mostly share out another, as the rows of a sparse matrix do.
                 let share =

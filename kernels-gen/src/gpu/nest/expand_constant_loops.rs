@@ -7,7 +7,7 @@ use crate::gpu::code::jam::duplicate;
 use crate::gpu::code::{self, Stmt};
 
 /// The most steps of a loop that is written out, and the most expression nodes that it may come to.
-const MOST_STEPS: u64 = 64;
+const MOST_STEPS: u64 = 128;
 const LARGEST: u64 = 4000;
 
 /// None if no such loop reads memory.

@@ -7,7 +7,7 @@ use crate::low::{ArrayId, Expr, VarId};
 use std::collections::HashSet;
 
 /// The most bytes that are kept in registers across one loop.
-const MOST_BYTES: usize = 256;
+const MOST_BYTES: usize = 512;
 
 pub fn hoist_invariant_loads(code: &Code, body: &mut Vec<Stmt>) {
     code::expand(body, &mut |mut stmt, out| {

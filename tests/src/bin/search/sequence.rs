@@ -64,6 +64,8 @@ const HEAVY: &[&str] = &[
     "for i in $R { $A[$B[i] as usize % len] = $S; }",
     "for row in $B.chunks_exact(m + 3) { let all = row.iter().fold(0, |all, q| all ^ q); for k in 0..m + 3 { $A[k] = $A[k].wrapping_add(all & row[k]); } }",
     "for (out, row) in $A.chunks_mut(m + 3).zip($B.chunks(3)) { for (q, other) in row.iter().zip($C[$K..].chunks(m + 3)) { for (p, r) in out.iter_mut().zip(other) { *p ^= q & r; } } }",
+    "for jj in (0..n + 3).step_by(4) { for kk in (0..m + 3).step_by($K + 2) { for j in jj..(jj + 4).min(n + 3) { for k in kk..(kk + $K + 2).min(m + 3) { let at = j * ($K % 2) * (m + 3) + k; $A[at] = $A[at].rotate_left(1) ^ $B[k * (n + 3) + j]; } } } }",
+    "for j in 0..n { for k in 0..m { $A[k] = $A[k].rotate_left(1) ^ $B[j]; } }",
     "for (row, p) in $B.chunks(m + 3).zip($A.iter_mut()) { *p = row.iter().fold(0, |all, q| all ^ q); }",
     "for j in 0..n + 3 { $A[j] = 0; } for k in 0..m + 3 { for j in 0..n + 3 { $A[j] ^= $B[j * (m + 3) + k] & $C[k]; } }",
 ];
