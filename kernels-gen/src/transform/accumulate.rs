@@ -257,7 +257,7 @@ impl Planner<'_> {
     }
 
     /// A scratch array with what `array` holds before the loop.
-    fn copy_of(&mut self, root: &For, array: ArrayId) -> Option<ArrayId> {
+    pub(super) fn copy_of(&mut self, root: &For, array: ArrayId) -> Option<ArrayId> {
         let (low::Array { name, element, .. }, len) =
             (self.draft.kernel.arrays[array.0].clone(), self.span(array));
         let copy = self.scratch(format!("{name}_before"), element, len);

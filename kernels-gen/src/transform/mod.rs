@@ -8,6 +8,7 @@ mod accumulate;
 mod carry;
 mod checks;
 mod chunks;
+mod compact;
 mod cursors;
 mod distribute;
 mod edit;

@@ -50,7 +50,7 @@ pub fn affected(body: &[Stmt], mut sources: BTreeSet<VarId>) -> BTreeSet<VarId> 
 }
 
 impl Planner<'_> {
-    /// Moves the early code of `body` to the setup. Absent if other code does more than compute.
+    /// Moves the early code of `body` to the setup. Absent if other code does more than compute, or a count is late.
     pub(super) fn hoist_early_code(&mut self, body: &mut Vec<Stmt>, repeats: bool) -> Option<Scalars> {
         let whole = Effects::of(body);
         let in_loops = Effects::of(&body.iter().filter(|stmt| is_loop(stmt)).cloned().collect::<Vec<_>>());
@@ -69,6 +69,8 @@ impl Planner<'_> {
                 effects.read.iter().chain(&effects.assigned).chain(made).all(|var| !late.contains(var));
             let only_computes = effects.changed.is_empty() && effects.jumps.is_empty() && !effects.has_loops;
             match stmt {
+                // The host must know each count before the first launch.
+                Stmt::For(root) if mentions_any(&root.count, &late) => return None,
                 _ if is_loop(&stmt) => body.push(stmt),
                 _ if !only_computes || !effects.loaded.is_disjoint(&whole.changed) => return None,
                 Stmt::DeclareArray(_) => return None,

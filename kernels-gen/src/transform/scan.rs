@@ -38,6 +38,11 @@ impl Planner<'_> {
         let mut scans = Vec::new();
         for (&var, (reducer, filled)) in &scanned {
             if *reducer == Reducer::Add && self.ty(var).is_integer() && self.ty(var).bytes() >= 4 {
+                for array in Effects::of(&root.body).changed {
+                    _ = self
+                        .attempt(root, |this, root| this.compact_from_copy(root, array, var))
+                        .map(|copied| *root = copied);
+                }
                 self.prove_disjoint(&mut root.body, var);
             }
             let (mut terms, term) =

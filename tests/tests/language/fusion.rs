@@ -346,3 +346,29 @@ fn a_collected_table_is_made_once_and_stays_on_the_device() {
         assert_eq!(hetdsl::stats().bytes_to_host - before.bytes_to_host, 20_000 * 8);
     });
 }
+
+#[test]
+fn a_count_may_come_from_the_loop_before() {
+    #[offload]
+    fn mark_as_many(a: &[i32], out: &mut [f64]) {
+        let count = a.iter().filter(|x| **x > 9).count();
+        for i in 0..count {
+            out[i] += 1.0;
+        }
+        let mut end = out.len();
+        for _ in 0..3 {
+            for i in 0..end {
+                out[i] *= 2.0;
+            }
+            end /= 2;
+            for i in 0..end {
+                out[i] += 1.0;
+            }
+        }
+    }
+    agree(|| {
+        let mut out = floats(100);
+        mark_as_many(&scattered(100, 40), &mut out);
+        out
+    });
+}

@@ -147,3 +147,23 @@ fn a_key_may_be_reversed() {
         pairs
     });
 }
+
+#[test]
+fn an_array_is_compacted_in_place() {
+    #[offload]
+    fn keep_odd(a: &mut [(i32, f32)], mut kept: usize) -> usize {
+        for i in 2..a.len() - 9 {
+            if a[i].0 % 2 == 1 {
+                a[kept] = a[i];
+                kept += 1;
+            }
+        }
+        kept
+    }
+    let run = |start| {
+        let mut a = Vec::from_iter(scattered(3000, 50).into_iter().map(|x| (x, x as f32)));
+        (keep_odd(&mut a, start), a)
+    };
+    // From 7 on, the stores are ahead of the loads.
+    agree(|| [0, 2, 7].map(run));
+}

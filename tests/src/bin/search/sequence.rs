@@ -35,6 +35,9 @@ const LIGHT: &[&str] = &[
     "let made: Vec<u32> = (0..len).map(|i| $E).collect(); for i in $R { $A[i] ^= made[i]; }",
     "let made = $B.iter().zip($C.iter()).map(|(p, q)| p ^ q ^ $S).collect::<Vec<_>>(); let more: Vec<_> = made.iter().enumerate().map(|(i, p)| p.wrapping_add($E)).collect(); for (p, (q, r)) in $A.iter_mut().zip(made.iter().zip(&more)) { *p ^= q & r; }",
     "let made: Vec<u32> = ($R).map(|i| $E).collect(); $S ^= $T; let more: Vec<u32> = made.iter().map(|p| p ^ $S).collect(); $T ^= more.iter().fold(0, |all, q| all ^ q); $S ^= more.len() as u32;",
+    "let few = $B.iter().filter(|q| **q % 3 == 0).count(); for i in 0..few { $A[i] = $E; }",
+    "$S = $B.iter().fold($S, |all, q| all ^ q); for i in $S as usize % 3..len { $A[i] ^= $C[$S as usize % len]; }",
+    "for i in 0..len { $A[i] = $E; } $S ^= $A[$K]; for i in 0..len { $B[i] ^= $S; }",
     "$S = $S ^ ($T >> $K);",
     "($S, $T) = ($T, $S);",
     "$S = $K;",
@@ -46,6 +49,8 @@ const HEAVY: &[&str] = &[
     "for i in $R { $S = $S.max($B[i]); $A[i] = $S; }",
     "{ let mut next = 0; for i in 0..len { if $B[i] % 4 == $K % 4 { $A[next] = $B[i]; next += 1; } } $S = next as u32; }",
     "{ let kept: Vec<u32> = $B.iter().filter(|q| **q % 3 == 0).map(|q| q ^ $S).collect(); $T = $T.wrapping_add(kept.len() as u32) ^ kept.last().unwrap_or(&1); }",
+    "{ let mut next = $K % 2; for i in $R { if $A[i] % 3 != 0 { $A[next] = $A[i] ^ 1; next += 1; } } $S = next as u32; }",
+    "$S = $B.iter().map(|q| q ^ $T).reduce(|all, q| all.wrapping_add(q >> ($K % 2))).unwrap();",
     "$A.sort();",
     "$A.sort_by_key(|p| u64::from(p % 5) << ($K * 8) | u64::from(p >> 30));",
     "for i in 1..n + m { for k in 0..i { $S ^= $A[k].rotate_left(1); } $A[i] = $S; }",
@@ -91,7 +96,16 @@ const RISKY: &[&str] = &[
 
 const VALUES: &[&str] =
     &["$B[i]", "($B[i] ^ $C[i])", "$B[i].wrapping_mul($S)", "(i as u32).wrapping_add($T)", "$B[i].min($S)"];
-const RANGES: &[&str] = &["0..len", "0..len", "1..len", "0..len - 1", "2..len - 1", "0..$B.len()", "0..n"];
+const RANGES: &[&str] = &[
+    "0..len",
+    "0..len",
+    "1..len",
+    "0..len - 1",
+    "2..len - 1",
+    "0..$B.len()",
+    "0..n",
+    "0..$T as usize % len",
+];
 
 pub fn generate(seed: u64) -> String {
     let random = &mut Rng::with_seed(seed);
