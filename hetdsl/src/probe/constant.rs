@@ -21,6 +21,9 @@ impl Fill for Constant {
 /// Gives the address of a constant's elements, and their number if it is a reference to several.
 pub type Open<T> = fn(&T) -> (*const u8, Option<usize>);
 
+/// Lends a constant to a closure.
+type Reader<T> = fn(&mut dyn FnMut(&T));
+
 by_tier! {
     /// The elements of a constant that is a table, or else the constant itself.
     table:
@@ -46,7 +49,7 @@ impl<V> Answer<V, Element> {
 
 /// One copy serves all the constants of a type.
 #[inline(never)]
-fn read_through<T>(element: Element, open: Open<T>, reader: fn(&mut dyn FnMut(&T))) -> Constant {
+fn read_through<T>(element: Element, open: Open<T>, reader: Reader<T>) -> Constant {
     let mut constant = Constant(Ok(Filling::Unusable(CAPTURES.into())));
     reader(&mut |value| constant = read_constant(element, open(value)));
     constant

@@ -122,7 +122,6 @@ fn a_closure_with_a_kernel_borrows_no_more_than_its_loop_does() {
         };
         add(2);
         add(3);
-        #[expect(clippy::toplevel_ref_arg, reason = "the pattern must not move the `Vec`")]
         let ref all = counts;
         assert_eq!(First::first_one(rest) + all[0], 6);
         (0..out.len()).for_each(|i| {

@@ -92,6 +92,7 @@ fn chains_as_the_heads_of_kernels() {
 #[test]
 fn single_items_and_the_ends_of_rows() {
     #[offload]
+    #[expect(clippy::skip_while_next, reason = "`next` is under test")]
     fn look(a: &[i32], out: &mut [[Option<i32>; 6]]) {
         for (i, out) in out.iter_mut().enumerate() {
             let span = i..i + i % 7;
