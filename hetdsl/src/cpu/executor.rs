@@ -158,13 +158,15 @@ impl Executor {
     }
 
     fn staged(&self, stages: &Stages, params: &[u64], ranges: &Ranges, mode: Mode) -> Result<Jobs, Error> {
-        let prepare = |stage: &Executor| match stage.jobs(
-            params,
-            &stage.ranges(params).expect("it has its kernel's head"),
-            mode,
-        )? {
+        let jobs = |stage: &Executor| {
+            stage.jobs(params, &stage.ranges(params).expect("it has its kernel's head"), mode)
+        };
+        if let ([only], []) = (&stages.executors[..], &stages.scratch[..]) {
+            return jobs(only);
+        }
+        let prepare = |stage| match jobs(stage)? {
             Jobs::One(job) => Ok(job),
-            Jobs::Many(..) => unreachable!("a stage has no stages"),
+            Jobs::Many(..) => unreachable!("one stage of several has no stages"),
         };
         let head = |var| ranges.head.iter().find(|(known, _)| *known == var).map(|&(_, leaf)| leaf);
         let bytes = |bytes| {

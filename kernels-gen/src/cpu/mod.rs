@@ -71,16 +71,15 @@ pub enum Way<P = Pipeline> {
     Staged(P),
 }
 
-/// A kernel that has `hints` is a stage, and is not rewritten again. `threads` says how many there are.
+/// A kernel that has `hints` is a stage. `threads` says how many there are.
 pub fn fastest_way(nest: Nest, hints: Option<&Hints>, threads: fn() -> usize) -> Way {
     let choice = schedule::choose(nest, hints.unwrap_or(&Hints::default()));
-    let pipeline = hints.is_none().then(|| rewrite::rewrite(nest, &choice, threads));
-    pipeline.flatten().map_or(Way::Direct(choice), Way::Staged)
+    rewrite::rewrite(nest, hints, &choice, threads).map_or(Way::Direct(choice), Way::Staged)
 }
 
 /// Each kind of way that is legal, whether or not it pays. For tests.
 pub fn every_way(nest: Nest, hints: Option<&Hints>) -> Vec<Way> {
-    let pipelines = if hints.is_none() { rewrite::every_rewrite(nest) } else { Vec::new() };
+    let pipelines = rewrite::every_rewrite(nest, hints);
     let choices = schedule::every_choice(nest, hints.unwrap_or(&Hints::default()));
     choices.into_iter().map(Way::Direct).chain(pipelines.into_iter().map(Way::Staged)).collect()
 }

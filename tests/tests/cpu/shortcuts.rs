@@ -258,3 +258,81 @@ fn the_columns_of_a_tall_table_are_summed_in_parts() {
         });
     }
 }
+
+#[test]
+fn the_columns_of_a_wide_table_are_walked_in_bands() {
+    #[offload]
+    fn sum(table: &[f32], sums: &mut [f32]) {
+        for row in table.chunks_exact(sums.len()) {
+            for j in 0..sums.len() {
+                sums[j] += row[j];
+            }
+        }
+    }
+    #[offload]
+    fn smooth(table: &mut [f32], peaks: &mut [(usize, bool)]) {
+        let (width, rows) = (peaks.len(), table.len() / peaks.len());
+        for j in 0..width {
+            let (gain, mirror) = (1.0 / (2 + j % 5) as f32, width - 1 - j);
+            let (mut level, mut top, mut at, mut rises) = (0.1, f32::MIN, 0, false);
+            for i in 0..rows {
+                rises = table[i * width + mirror] > level;
+                level += gain * (table[i * width + mirror] - level);
+                if level > top {
+                    (top, at) = (level, i);
+                }
+            }
+            let span = top - level;
+            for i in (0..rows).rev() {
+                level = 0.5 * level + table[i * width + mirror];
+                table[i * width + mirror] = level * span;
+            }
+            peaks[j] = (at, rises);
+        }
+    }
+    for [rows, width] in [[1003, 1301], [70, 20_001], [21, 40], [0, 4]] {
+        agree(|| {
+            let (mut table, mut sums, mut peaks) =
+                (floats(rows * width), floats(width), vec![(9, true); width]);
+            sum(&table, &mut sums);
+            smooth(&mut table, &mut peaks);
+            (table, sums, peaks)
+        });
+    }
+}
+
+#[test]
+fn loops_that_leap_through_memory_are_reordered() {
+    #[offload]
+    fn scale(a: &[f32], gains: &[f32], out: &mut [f32], [nx, ny, nz]: [usize; 3]) -> f32 {
+        let mut total = 0.0;
+        for x in 0..nx {
+            let gain = gains[x];
+            for y in 0..ny {
+                for z in 0..nz {
+                    let cell = (z * ny + y) * nx + x;
+                    out[cell] = gain * a[cell] + z as f32;
+                    total += a[cell];
+                }
+            }
+        }
+        total
+    }
+    #[offload]
+    fn multiply(a: &[f32], b: &[f32], c: &mut [f32], n: usize) {
+        for j in 0..n {
+            for k in 0..n {
+                for i in 0..n {
+                    c[i * n + j] += a[i * n + k] * b[k * n + j];
+                }
+            }
+        }
+    }
+    for shape @ [nx, ny, nz] in [[131, 17, 40], [3, 50, 70], [40, 0, 2]] {
+        agree(|| {
+            let (mut out, mut c) = (vec![9.0; nx * ny * nz], floats(nx * nx));
+            multiply(&floats(nx * nx), &floats(nx * nx + 1)[1..], &mut c, nx);
+            (scale(&floats(nx * ny * nz), &floats(nx), &mut out, shape), out, c)
+        });
+    }
+}

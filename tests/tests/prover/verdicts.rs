@@ -55,9 +55,9 @@ fn loops_with_real_dependences_are_refused() {
 #[test]
 fn loops_that_order_kernels_stay_on_the_host() {
     let cases = [
-        "for t in 0..m { for i in 0..n { a[i] = a[i] * b[t]; } }",
-        "for t in 0..m { if n > 3 { for i in 0..n { a[i] = a[i] * b[t]; } } }",
-        "for t in first..last { for i in low..high { a[i] = a[i] * b[t]; } }",
+        "for t in 0..m { for i in 0..n { a[i] = a[i] * b[i]; } }",
+        "for t in 0..m { if n > 3 { for i in 0..n { a[i] = a[i] * b[i]; } } }",
+        "for t in first..last { for i in low..high { a[i] = a[i] * b[i]; } }",
         "for k in 0..n { for i in k + 1..m { a[i] -= b[i] * a[k]; } }",
         "for j in 1..n { for i in 0..m { a[j * pitch + i] = a[(j - 1) * pitch + i + 1]; } }",
         "for c in 0..2 { for i in (1 + c..n).step_by(2) { a[i] = a[i - 1] + a[i + 1]; } }",
@@ -66,6 +66,19 @@ fn loops_that_order_kernels_stay_on_the_host() {
     for body in cases {
         let decided = decide(body).unwrap();
         assert!(decided.len() == 2 && decided[1].starts_with("on the host"), "{body}: {decided:?}");
+    }
+}
+
+#[test]
+fn a_loop_over_sources_goes_inside_the_kernel() {
+    let cases = [
+        "for t in 0..m { for i in 0..n { a[i] = a[i] * b[t]; } }",
+        "for t in 0..m { if n > 3 { for i in 0..n { a[i] = a[i] * b[t]; } } }",
+        "for t in first..last { for i in low..high { a[i] = a[i] * b[t]; } }",
+    ];
+    for body in cases {
+        let decided = decide(body).unwrap();
+        assert!(decided.len() == 1 && decided[0].contains("moved outside it"), "{body}: {decided:?}");
     }
 }
 

@@ -2,18 +2,22 @@
 //!
 //! Each is an ordinary kernel of the same parameters, which is analysed, scheduled and compiled like any other.
 
+mod band;
 mod pack;
 mod privatise;
+mod reorder;
 mod scan;
 mod split;
 mod tile;
 
 use super::Nest;
 use super::schedule::{Choice, Hints, LIGHT};
+use crate::analysis::effects::Effects;
 use crate::analysis::range::Claim;
 use crate::ir::Reducer;
 use crate::low::{self, Array, ArrayId, Clauses, Expr, For, Kernel, Label, Space, Stmt, VarId};
 use crate::types::{Scalar, Type};
+use std::collections::BTreeSet;
 
 /// Kernels to run one after another, until one faults.
 pub struct Pipeline {
@@ -23,21 +27,41 @@ pub struct Pipeline {
     pub scratch: Vec<Expr>,
 }
 
-const REWRITES: [fn(Occasion) -> Option<Pipeline>; 5] =
-    [scan::scan, privatise::privatise, split::split, pack::pack, tile::tile];
+type Rewrite = fn(Occasion) -> Option<Pipeline>;
+
+/// Those that a kernel is open to, in the order in which they are tried. A stage has `hints`.
+fn rewrites(hints: Option<&Hints>) -> &'static [Rewrite] {
+    const ALL: &[Rewrite] = &[
+        reorder::reorder,
+        scan::scan,
+        privatise::privatise,
+        split::split,
+        pack::pack,
+        tile::tile,
+        band::band,
+    ];
+    match hints {
+        None => ALL,
+        Some(hints) if hints.may_be_rewritten => &ALL[1..],
+        Some(_) => &[],
+    }
+}
 
 /// The first rewrite that pays. `plain` is how the kernel would run as it is, and `threads` says on how many.
-pub fn rewrite(nest: Nest, plain: &Choice, threads: fn() -> usize) -> Option<Pipeline> {
+pub fn rewrite(
+    nest: Nest,
+    hints: Option<&Hints>,
+    plain: &Choice,
+    threads: fn() -> usize,
+) -> Option<Pipeline> {
     let occasion = Occasion { nest, cycles: plain.cycles, threads, is_forced: false };
-    REWRITES.iter().filter(|_| plain.cycles > LIGHT).find_map(|rewrite| rewrite(occasion))
+    rewrites(hints).iter().filter(|_| plain.cycles > LIGHT).find_map(|rewrite| rewrite(occasion))
 }
 
 /// Each rewrite that is legal, with small parts. For tests.
-pub fn every_rewrite(nest: Nest) -> Vec<Pipeline> {
-    REWRITES
-        .iter()
-        .filter_map(|rewrite| rewrite(Occasion { nest, cycles: 0.0, threads: || 1, is_forced: true }))
-        .collect()
+pub fn every_rewrite(nest: Nest, hints: Option<&Hints>) -> Vec<Pipeline> {
+    let occasion = Occasion { nest, cycles: 0.0, threads: || 1, is_forced: true };
+    rewrites(hints).iter().filter_map(|rewrite| rewrite(occasion)).collect()
 }
 
 #[derive(Clone, Copy)]
@@ -68,6 +92,28 @@ impl Draft {
             _ => block.push(stmt),
         });
         (Draft { kernel, scratch: Vec::new(), next_label }, outer)
+    }
+
+    /// Also gives the levels, emptied, and all of an iteration's statements, if the levels may be put in any order.
+    fn rectangular(nest: Nest) -> Option<(Draft, Vec<For>, Vec<Stmt>)> {
+        let (draft, outer) = Draft::new(nest);
+        let head: BTreeSet<_> = draft.kernel.body.iter().flat_map(Stmt::defined).copied().collect();
+        let changed = Effects::of(&nest.kernel.body).changed;
+        let (mut loops, mut body) = (vec![outer], Vec::new());
+        loop {
+            let level = loops.last_mut()?;
+            (!level.count.any(|part| matches!(part, Expr::Var(var) if !head.contains(var)))).then_some(())?;
+            let inner = level.body.pop_if(|stmt| matches!(stmt, Stmt::For(inner) if inner.parallel));
+            body.append(&mut level.body);
+            let effects = Effects::of(&body);
+            let Some(Stmt::For(inner)) = inner else {
+                return effects.jumps.is_empty().then_some((draft, loops, body));
+            };
+            // What stands between the levels changes nothing, so it can be done in each iteration.
+            let has_arrays = low::any(&body, &|stmt| matches!(stmt, Stmt::DeclareArray(_)));
+            (effects.loaded.is_disjoint(&changed) && !effects.has_loops && !has_arrays).then_some(())?;
+            loops.push(inner);
+        }
     }
 
     /// A scratch array of `len` elements.

@@ -2,7 +2,9 @@
 //!
 //! All the iterations run over one part, which stays in a core's cache meanwhile, and the cores share the parts. The
 //! kernel itself then adds up their results in order. The size of a part does not depend on the number of threads.
+//! A table that is read in bands is cut too, if it is not wide enough to give each core whole runs.
 
+use super::band::Descent;
 use super::{Draft, Occasion, Pipeline, innermost, parts};
 use crate::analysis::effects::Effects;
 use crate::cpu::schedule::{Hints, LEAST_REGROUPED};
@@ -16,8 +18,11 @@ const FEWEST_PARTS: u64 = 8;
 /// A loop is long if it has this many steps for each iteration of the levels, and a part has at least `SHORTEST`.
 const LONGER: u64 = 16;
 const SHORTEST: u64 = 256;
+/// The panels that a table in bands should have in all its parts, and the fewest rows in such a part.
+const PANELS: u64 = 64;
+const SHORTEST_IN_BANDS: u64 = 64;
 
-pub fn split(Occasion { nest, is_forced, .. }: Occasion) -> Option<Pipeline> {
+pub fn split(occasion @ Occasion { nest, is_forced, .. }: Occasion) -> Option<Pipeline> {
     let (levels, trips) =
         (nest.kernel.levels(), |repeat: &For| nest.profile.trips(repeat.label).unwrap_or(0));
     (!nest.profile.premises.may_fault).then_some(())?;
@@ -37,12 +42,20 @@ pub fn split(Occasion { nest, is_forced, .. }: Occasion) -> Option<Pipeline> {
 
     let (steps, iterations) =
         (trips(&long), levels.iter().map(|level| trips(level)).fold(1, u64::saturating_mul));
-    let size = match is_forced {
-        true => 3,
-        false => (steps / (nest.profile.bytes / PART_BYTES).max(1)).max(SHORTEST).next_multiple_of(64),
+    let descent = Descent::of(occasion);
+    let (size, pays) = match &descent {
+        _ if is_forced => (7, steps >= LEAST_REGROUPED),
+        Some(descent) => {
+            let size = (steps / PANELS.div_ceil(descent.panels())).max(SHORTEST_IN_BANDS).next_multiple_of(8);
+            (size, descent.is_only(&long) && steps / size >= 4)
+        }
+        None => {
+            let size = (steps / (nest.profile.bytes / PART_BYTES).max(1)).max(SHORTEST).next_multiple_of(64);
+            (size, steps / size >= FEWEST_PARTS && steps / LONGER >= iterations)
+        }
     };
-    let pays = steps / size >= FEWEST_PARTS && steps / LONGER >= iterations;
-    (if is_forced { steps >= LEAST_REGROUPED } else { pays }).then_some(())?;
+    pays.then_some(())?;
+    let descent = descent.filter(|descent| descent.is_only(&long));
 
     let mut by_parts = draft.empty_loop(true, parts(long.count.clone(), Expr::usize(size)));
     let slot = |part| {
@@ -60,15 +73,16 @@ pub fn split(Occasion { nest, is_forced, .. }: Occasion) -> Option<Pipeline> {
         let result = draft.define("part", result, &mut gather.body);
         gather.body.push(Stmt::Assign(total, Expr::Var(total).combine(reducer, result)));
     }
-    let hints = Hints { trips: vec![(long.label, size)], ..Hints::default() };
+    let mut hints = Hints { trips: vec![(long.label, size)], ..Hints::default() };
     let (steps, mut sums) = (draft.part_of(long, part * Expr::usize(size), Expr::usize(size)), whole.clone());
     let summing = starts.into_iter().chain([Stmt::For(steps)]).chain(stores);
     innermost(&mut sums, levels.len()).body.splice(position.., summing);
     innermost(&mut whole, levels.len()).body[position] = Stmt::For(gather);
+    if let Some(descent) = descent {
+        descent.in_bands(&mut draft, innermost(&mut sums, levels.len()), 1, &mut hints);
+    }
     by_parts.body.push(Stmt::For(sums));
-    let stage = |(step, nest)| (draft.finish(step, Stmt::For(nest)), hints.clone());
-    Some(Pipeline {
-        stages: [("by parts", by_parts), ("totals", whole)].map(stage).into(),
-        scratch: draft.scratch,
-    })
+    let stages = [("by parts", by_parts, hints), ("totals", whole, Hints::default())];
+    let stages = stages.map(|(step, nest, hints)| (draft.finish(step, Stmt::For(nest)), hints));
+    Some(Pipeline { stages: stages.into(), scratch: draft.scratch })
 }

@@ -7,9 +7,8 @@
 use super::{Draft, Occasion, Pipeline, parts};
 use crate::analysis::effects::{Access, Effects, accesses};
 use crate::cpu::schedule::{FAR, Hints};
-use crate::low::{self, Array, ArrayId, Expr, For, Place, Space, Stmt};
+use crate::low::{Array, ArrayId, Expr, For, Place, Space, Stmt};
 use crate::types::Type;
-use std::collections::BTreeSet;
 
 /// A tile's rows, and the iterations in each, which store side by side.
 const SHAPE: [u64; 2] = [32, 64];
@@ -38,29 +37,8 @@ pub fn tile(Occasion { nest, is_forced, .. }: Occasion) -> Option<Pipeline> {
     let is_long = |level: usize| nest.profile.trips(levels[level].label) >= Some(SHAPE[0]);
     (is_forced || nest.profile.bytes >= LEAST_BYTES && tiled.into_iter().all(is_long)).then_some(())?;
 
-    // What stands between the levels changes nothing, so it can be done in each iteration.
-    let (mut draft, outer) = Draft::new(nest);
-    let head: BTreeSet<_> = draft.kernel.body.iter().flat_map(Stmt::defined).copied().collect();
-    let (mut loops, mut body) = (vec![outer], Vec::new());
-    while let Some(level) = loops.last_mut() {
-        let inner = level.body.pop_if(|stmt| matches!(stmt, Stmt::For(inner) if inner.parallel));
-        body.append(&mut level.body);
-        let Some(Stmt::For(inner)) = inner else { break };
-        loops.push(inner);
-    }
-    let varies = |level: &For| level.count.any(|part| matches!(part, Expr::Var(var) if !head.contains(var)));
-    let (effects, changed) = (Effects::of(&body), Effects::of(&kernel.body).changed);
-    let reloads = |level: &&For| {
-        let between = &level.body[..level.body.len() - 1];
-        !Effects::of(between).loaded.is_disjoint(&changed)
-            || low::any(between, &|stmt| matches!(stmt, Stmt::DeclareArray(_)))
-    };
-    (!loops.iter().any(varies)
-        && effects.jumps.is_empty()
-        && !effects.has_loops
-        && !levels[..last].iter().any(reloads))
-    .then_some(())?;
-
+    let (mut draft, mut loops, mut body) = Draft::rectangular(nest)?;
+    let changed = Effects::of(&kernel.body).changed;
     let (mut hints, mut within, mut starts) = (Hints::default(), Vec::new(), Vec::new());
     for (level, size) in tiled.into_iter().zip(shape) {
         let tiles = draft.empty_loop(true, parts(loops[level].count.clone(), Expr::usize(size)));

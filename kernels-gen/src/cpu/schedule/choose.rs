@@ -31,9 +31,9 @@ pub struct Choice {
     pub grains: Vec<u64>,
 }
 
-pub fn choose(nest: Nest, Hints { owned, .. }: &Hints) -> Choice {
+pub fn choose(nest: Nest, Hints { owned, has_its_rows, .. }: &Hints) -> Choice {
     let mut best: Option<(f64, Choice)> = None;
-    for (tree, rows) in trees(nest) {
+    for (tree, rows) in trees(nest, *has_its_rows) {
         for &count in if rows.is_some() { &[2, 4, 5, 6, 8][..] } else { &[1] } {
             let search = Search { nest, rows: rows.map(|label| (label, count)), forced: None };
             let (cycles, schedule) = search.schedule(&tree);
@@ -51,9 +51,9 @@ pub fn choose(nest: Nest, Hints { owned, .. }: &Hints) -> Choice {
 }
 
 /// Each kind of schedule that is legal, whether or not it pays. For tests.
-pub fn every_choice(nest: Nest, Hints { owned, .. }: &Hints) -> Vec<Choice> {
+pub fn every_choice(nest: Nest, Hints { owned, has_its_rows, .. }: &Hints) -> Vec<Choice> {
     let mut choices: Vec<Choice> = Vec::new();
-    for (tree, rows) in trees(nest) {
+    for (tree, rows) in trees(nest, *has_its_rows) {
         for forced in (0..=nest.kernel.depth + 2).flat_map(|depth| [(depth, 1), (depth, 2), (depth, 0)]) {
             let (cycles, schedule) =
                 Search { nest, rows: rows.map(|label| (label, 3)), forced: Some(forced) }.schedule(&tree);
@@ -70,7 +70,7 @@ pub fn every_choice(nest: Nest, Hints { owned, .. }: &Hints) -> Vec<Choice> {
 }
 
 /// A tree without rows, and one for each loop that could give them.
-fn trees(nest: Nest) -> Vec<(Repeat, Option<Label>)> {
+fn trees(nest: Nest, has_its_rows: bool) -> Vec<(Repeat, Option<Label>)> {
     // Rows do not run in the serial order, which faults and ties between keys go by.
     let keeps_order = nest.profile.premises.may_fault
         || low::any(&nest.kernel.body, &|stmt| matches!(stmt, Stmt::Best { .. }));
@@ -82,7 +82,8 @@ fn trees(nest: Nest) -> Vec<(Repeat, Option<Label>)> {
         _ => {}
     });
     loops.retain(|inner| {
-        nest.profile.reductions(inner.label).is_some_and(<[_]>::is_empty)
+        !has_its_rows
+            && nest.profile.reductions(inner.label).is_some_and(<[_]>::is_empty)
             && low::any(&inner.body, &|stmt| matches!(stmt, Stmt::For(_)))
     });
     let with_rows =

@@ -64,6 +64,10 @@ pub struct Hints {
     pub owned: Vec<ArrayId>,
     /// The usual counts of loops whose last part is shorter.
     pub trips: Vec<(Label, u64)>,
+    /// Whether it goes through as many rows of memory at once as it should, so that no more are to run together.
+    pub has_its_rows: bool,
+    /// Only for the single stage of a pipeline without scratch arrays.
+    pub may_be_rewritten: bool,
 }
 
 /// Profiles the launches of one kernel.
