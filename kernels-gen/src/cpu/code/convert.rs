@@ -44,6 +44,14 @@ impl<'a> Term<'a> {
             }
             _ if to == Bool => (self & 1).differs(0),
             _ if from.is_float() && to.is_float() => self.converted(to, lane_of(to), true),
+            _ if from.is_float() && self.varies && to.bytes() == 8 && self.code.isa == Isa::Avx2 => {
+                // Such a number is mostly an index, which fits the conversion that there is.
+                let raised = if to.is_signed() { self } else { self.extreme(true, 0) };
+                let are_small = raised.abs().lt(1i128 << 31).all();
+                self.code.choose(are_small, 0.95, self.code.constant(to, 0).spread(), |are_small| {
+                    if are_small { raised.truncate(I32).cast(to) } else { self.saturate(to) }
+                })
+            }
             _ if from.is_float() => self.saturate(to),
             _ if to.is_float() => self.round_to(to),
             _ if from.bytes() < 8 && to.bytes() == 8 => self.converted(to, Lane::I64, from.is_signed()),

@@ -24,16 +24,14 @@ struct Target {
     array: ArrayId,
     reducer: Reducer,
     ty: Scalar,
-    /// The elements from one copy to the next.
+    /// The values of that type from one copy to the next.
     pitch: u64,
 }
 
 pub fn privatise(Occasion { nest, cycles, threads, is_forced }: Occasion) -> Option<Pipeline> {
     let kernel = nest.kernel;
     let targets = targets(kernel, &nest.profile.ends)?;
-    let bytes = targets
-        .iter()
-        .map(|target| target.pitch.saturating_mul(kernel.arrays[target.array.0].element.size() as u64));
+    let bytes = targets.iter().map(|target| target.pitch.saturating_mul(target.ty.bytes() as u64));
     let bytes = bytes.fold(0, u64::saturating_add);
     let [cheap, affordable] = BYTES_A_CYCLE.map(|rate| ((cycles * rate) as u64).min(MOST_BYTES) / bytes);
     let most = MOST_COPIES.min((cycles / SHORTEST_PART) as u64);
@@ -58,34 +56,43 @@ pub fn privatise(Occasion { nest, cycles, threads, is_forced }: Occasion) -> Opt
     let used = draft.define("copies", parts(count.clone(), step.clone()), &mut head);
     (draft.kernel.body, outer.count) = (head, count);
     let allocate = |target: &Target| {
-        draft.scratch(
-            "copies",
-            kernel.arrays[target.array.0].element.clone(),
-            Expr::usize(copies * target.pitch),
-        )
+        draft.scratch("copies", Type::Scalar(target.ty), Expr::usize(copies * target.pitch))
     };
     let owned: Vec<_> = targets.iter().map(allocate).collect();
 
     let scatter = draft.repeat(true, used.clone(), |draft, copy| {
+        let slot = |n: usize, at| {
+            Place::element(owned[n], copy.clone() * Expr::usize(targets[n].pitch) + at, targets[n].ty)
+        };
         low::walk_mut(&mut outer.body, &mut |stmt| {
             if let Stmt::Atomic(_, place, _) = stmt
                 && let Some(n) = targets.iter().position(|target| target.array == place.array)
             {
-                (place.array, place.index) =
-                    (owned[n], copy.clone() * Expr::usize(targets[n].pitch) + place.index.clone());
+                let (layout, values) =
+                    (Layout::of(kernel, place), |bytes| Expr::usize((bytes / place.ty.bytes()) as u64));
+                let terms = layout.indices.iter().map(|&(index, bytes)| index.clone() * values(bytes));
+                *place = slot(n, terms.fold(values(layout.offset), |sum, term| term + sum));
             }
         });
-        vec![Stmt::For(draft.part_of(outer, copy * step.clone(), step))]
+        // A part fills its own copy, which is then in its core's cache.
+        let fill = |(n, target): (usize, &Target)| {
+            let mut fill = draft.empty_loop(false, Expr::usize(target.pitch));
+            fill.body.push(Stmt::Store(
+                slot(n, Expr::Var(fill.counter)),
+                Expr::identity(target.reducer, target.ty),
+            ));
+            Stmt::For(fill)
+        };
+        let mut body: Vec<_> = targets.iter().enumerate().map(fill).collect();
+        body.push(Stmt::For(draft.part_of(outer, copy * step.clone(), step)));
+        body
     });
-    let (mut stages, mut merges) = (Vec::new(), Vec::new());
-    for (target, &own) in targets.iter().zip(&owned) {
-        let [fill, merge] = fill_and_merge(draft.clone(), target, own, &used);
-        stages.push((fill, Hints::default()));
-        merges.push((merge, Hints::default()));
-    }
-    stages.push((draft.finish("scatter", scatter), Hints { owned, ..Hints::default() }));
-    stages.extend(merges);
-    Some(Pipeline { stages, scratch: draft.scratch })
+    let merges = targets
+        .iter()
+        .zip(&owned)
+        .map(|(target, &own)| (merge(draft.clone(), target, own, &used), Hints::default()));
+    let scatter = (draft.finish("scatter", scatter), Hints { owned: owned.clone(), ..Hints::default() });
+    Some(Pipeline { stages: [scatter].into_iter().chain(merges).collect(), scratch: draft.scratch })
 }
 
 /// All the global arrays that have atomics, if there are any and each can be copied.
@@ -93,7 +100,9 @@ fn targets(kernel: &Kernel, ends: &[u64]) -> Option<Vec<Target>> {
     let (mut targets, mut is_possible) = (Vec::<Target>::new(), true);
     low::walk(&kernel.body, &mut |stmt| {
         let Stmt::Atomic(reducer, place @ Place { array, ty, .. }, _) = stmt else { return };
-        let (layout, pitch) = (Layout::of(kernel, place), ends[array.0].next_multiple_of(64));
+        let (layout, values) =
+            (Layout::of(kernel, place), kernel.arrays[array.0].element.size() / ty.bytes());
+        let pitch = ends[array.0].next_multiple_of(64).saturating_mul(values as u64);
         match targets.iter().find(|target| target.array == *array) {
             _ if !matches!(kernel.arrays[array.0].space, Space::Global(_)) => return,
             Some(known) => is_possible &= (known.reducer, known.ty) == (*reducer, *ty),
@@ -112,20 +121,16 @@ fn targets(kernel: &Kernel, ends: &[u64]) -> Option<Vec<Target>> {
     (is_possible && !targets.is_empty() && !accesses(&kernel.body).iter().any(is_other)).then_some(targets)
 }
 
-/// Both see an array as so many values of the target's type. The merge touches only those that have been combined
-/// into, since the others may be another field's, or another view's, or past the array's end.
-fn fill_and_merge(
+/// Sees an array as so many values of the target's type, and touches only those that have been combined into, since the
+/// others may be another field's, or another view's, or past the array's end.
+fn merge(
     mut draft: Draft,
     &Target { array, reducer, ty, pitch }: &Target,
     own: ArrayId,
     copies: &Expr,
-) -> [Kernel; 2] {
-    let pitch = Expr::usize(pitch * (draft.kernel.arrays[array.0].element.size() / ty.bytes()) as u64);
-    [array, own].iter().for_each(|flat| draft.kernel.arrays[flat.0].element = Type::Scalar(ty));
-    let identity = Expr::identity(reducer, ty);
-    let fill = draft.repeat(true, copies.clone() * pitch.clone(), |_, at| {
-        vec![Stmt::Store(Place::element(own, at, ty), identity.clone())]
-    });
+) -> Kernel {
+    draft.kernel.arrays[array.0].element = Type::Scalar(ty);
+    let (pitch, identity) = (Expr::usize(pitch), Expr::identity(reducer, ty));
     let merge = draft.repeat(true, pitch.clone(), |draft, at| {
         let (total, place) = (draft.kernel.var("total", ty), Place::element(array, at.clone(), ty));
         let mut then = Vec::new();
@@ -144,5 +149,5 @@ fn fill_and_merge(
         let is_touched = Expr::Var(total).bits(ty).binary(BinaryOp::Ne, identity.clone().bits(ty));
         vec![Stmt::Declare(total, identity), sum, Stmt::when(is_touched, then)]
     });
-    [draft.finish("fill", fill), draft.finish("merge", merge)]
+    draft.finish("merge", merge)
 }

@@ -29,7 +29,8 @@ pub fn reorder(Occasion { nest, is_forced, .. }: Occasion) -> Option<Pipeline> {
     let best = (0..last).rev().filter(suits).min_by_key(|&level| leaps(level))?;
 
     let (draft, mut loops, body) = Draft::rectangular(nest)?;
-    loops[best..].rotate_left(1);
+    // Strides are not known beyond `FAR`, but loops in the wrong order are mostly in the reverse of the right one.
+    loops[best..].reverse();
     let nest =
         loops.into_iter().rev().fold(body, |body, level| vec![Stmt::For(For { body, ..level })]).pop()?;
     let hints = Hints { may_be_rewritten: true, ..Hints::default() };

@@ -50,8 +50,15 @@ pub fn split(occasion @ Occasion { nest, is_forced, .. }: Occasion) -> Option<Pi
             (size, descent.is_only(&long) && steps / size >= 4)
         }
         None => {
-            let size = (steps / (nest.profile.bytes / PART_BYTES).max(1)).max(SHORTEST).next_multiple_of(64);
-            (size, steps / size >= FEWEST_PARTS && steps / LONGER >= iterations)
+            // A sum over several axes is cut along the first.
+            let each = long
+                .body
+                .iter()
+                .map(|stmt| if let Stmt::For(inner) = stmt { trips(inner) } else { 0 })
+                .fold(1, u64::max);
+            let size = (steps / (nest.profile.bytes / PART_BYTES).max(1)).max(SHORTEST.div_ceil(each));
+            let size = size.next_multiple_of(64u64.div_ceil(each));
+            (size, steps / size >= FEWEST_PARTS && steps.saturating_mul(each) / LONGER >= iterations)
         }
     };
     pays.then_some(())?;

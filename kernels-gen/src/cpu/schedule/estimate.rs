@@ -373,7 +373,8 @@ impl Estimator<'_> {
                     Stmt::Atomic(_, place, _) if self.stride_of_lanes(place) == place.ty.bytes() as i64 => {
                         (2.0 * registers(place.ty), 0.0)
                     }
-                    Stmt::Atomic(..) => (1.5 * singly, 0.0),
+                    // Each lane's index and value come back through memory.
+                    Stmt::Atomic(..) => (if everywhere.varies() { 3.0 * lanes } else { 1.5 }, 0.0),
                     Stmt::Call { .. } => (100.0 * singly, 0.0),
                     Stmt::Best { payload, .. } => (2.0 + payload.len() as f64, 6.0),
                     Stmt::Reduce(total, _) if self.nest.kernel.reductions[total.0].ty.is_float() => {

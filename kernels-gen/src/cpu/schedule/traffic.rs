@@ -16,7 +16,8 @@ const FEWEST_GROUPS: u64 = 6;
 /// `is_forced` makes all of it happen that can.
 pub fn plan_traffic(nest: Nest, schedule: &mut Schedule, is_forced: bool) {
     let Nest { kernel, profile, .. } = nest;
-    let loaded = Effects::of(&kernel.body).loaded;
+    let reads = accesses(&kernel.body).into_iter().filter(|(_, access)| *access != Access::Store);
+    let loaded: Vec<_> = reads.map(|(place, _)| place.array).collect();
     low::walk(&kernel.body, &mut |stmt| {
         let Stmt::For(inner) = stmt else { return };
         let Some(lanes) =
