@@ -8,6 +8,8 @@ use ocl::ffi;
 use std::ops::Range;
 use std::ptr::{null, null_mut};
 
+/// NVIDIA's driver hangs in a fill of 2³¹ bytes or more.
+const LONGEST_FILL: usize = 1 << 30;
 /// The longest pattern that `clEnqueueFillBuffer` takes.
 const MAX_PATTERN: usize = 128;
 
@@ -102,12 +104,12 @@ impl Queue {
                 unsafe { ffi::clEnqueueFillBuffer(queue, to, from, piece, at, len, 0, null(), null_mut()) };
             check(status, "filling device memory")
         };
-        if piece == size {
-            return repeat(0, bytes.len());
+        // OpenCL repeats only short powers of two. So a beginning is filled, which is then doubled.
+        let mut done = if piece == size { bytes.len().min(LONGEST_FILL) } else { size };
+        match piece == size {
+            true => repeat(0, done)?,
+            false => (0..size).step_by(piece).try_for_each(|offset| repeat(offset, piece))?,
         }
-        // OpenCL repeats only short powers of two, so the first element is written piecewise and then doubled.
-        (0..size).step_by(piece).try_for_each(|offset| repeat(offset, piece))?;
-        let mut done = size;
         while done < bytes.len() {
             let more = done.min(bytes.len() - done);
             self.copy(to, bytes.start..bytes.start + more, to, bytes.start + done)?;
