@@ -222,6 +222,7 @@ impl<'a> Grid<'a> {
             let span = Expr::Const(ty, self.schedule.axes[index].span());
             let (place, groups) = self.group_along(code, index, ty);
             let end = add(&level.count, &Expr::Const(ty, self.schedule.skew_of(index)));
+            let (vectorised, mut before) = (self.schedule.vectorised && index == 0, Vec::new());
             let blocks = match self.schedule.walk {
                 Walk::Direct => {
                     block.insert(0, Stmt::Let(base, mul(&place, &span)));
@@ -240,12 +241,16 @@ impl<'a> Grid<'a> {
                 Walk::Chunked(_) => {
                     let chunk = code.input(Input::Chunk(index), format!("{name}_chunk"), ty);
                     let start = mul(&place, &chunk);
-                    let end = min(add(&start, &chunk), end);
+                    let mut end = min(add(&start, &chunk), end);
+                    // PoCL 5 cannot count a loop that calls `min` in its test.
+                    if vectorised {
+                        end = code.define(format!("{name}_end"), end, &mut before);
+                    }
                     code.range(base, start, end, span)
                 }
             };
-            let vectorised = self.schedule.vectorised && index == 0;
-            block = vec![Stmt::For(For { body: block, vectorised, ..blocks })];
+            before.push(Stmt::For(For { body: block, vectorised, ..blocks }));
+            block = before;
         }
         block
     }
