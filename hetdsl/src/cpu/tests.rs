@@ -166,7 +166,7 @@ fn functions(ty: Scalar, a: &Expr) -> Vec<Expr> {
     use Math::*;
     let bits = |bytes| if bytes == 4 { [F32, U32] } else { [F64, U64] }[usize::from(ty.is_float())];
     let mut intrinsics = match ty.is_float() {
-        true => [Abs, Sqrt, Floor, Ceil, Trunc, Round, RoundTiesEven, Tan].map(Intrinsic::Math).to_vec(),
+        true => [Abs, Sqrt, Floor, Ceil, Trunc, Round, RoundTiesEven, Cbrt].map(Intrinsic::Math).to_vec(),
         false if ty == Bool => Vec::new(),
         false => vec![Intrinsic::CountOnes, Intrinsic::LeadingZeros, Intrinsic::TrailingZeros],
     };
@@ -279,8 +279,23 @@ fn samples(ty: Scalar, count: usize) -> Vec<u64> {
 #[test]
 fn polynomials_are_within_their_ulps_and_the_same_at_every_width() {
     use Math::*;
-    let bounds =
-        [(Exp, 1), (ExpM1, 2), (Ln, 1), (Tanh, 4), (Sin, 2), (Cos, 2), (Atan, 4), (Powf, 3), (Atan2, 4)];
+    let bounds = [
+        (Exp, 1),
+        (ExpM1, 2),
+        (Ln, 1),
+        (Tanh, 4),
+        (Sin, 2),
+        (Cos, 2),
+        (Atan, 4),
+        (Powf, 3),
+        (Atan2, 4),
+        (Tan, 4),
+        (Asin, 4),
+        (Acos, 4),
+        (Sinh, 3),
+        (Cosh, 3),
+        (Hypot, 1),
+    ];
     for ty in [F32, F64] {
         // Powers near the ends of the range magnify the logarithm's error most.
         let steepest =
@@ -293,7 +308,7 @@ fn polynomials_are_within_their_ulps_and_the_same_at_every_width() {
         let pairs: Vec<_> =
             whole.iter().copied().chain(samples(ty, 3000).into_iter().map(steepest)).chain(crossed).collect();
         let (mut sketch, inputs) = with_inputs(ty, &pairs);
-        let args = |function| inputs[..1 + usize::from(matches!(function, Powf | Atan2))].to_vec();
+        let args = |function| inputs[..1 + usize::from(matches!(function, Powf | Atan2 | Hypot))].to_vec();
         let outputs =
             bounds.map(|(function, _)| sketch.output(Expr::Call(Intrinsic::Math(function), args(function))));
         let mut first: Option<Vec<Vec<u64>>> = None;

@@ -1,7 +1,7 @@
 //! Where lanes do less than the source says, or do it twice, the result is the same. Each kernel has a case that
 //! allows the shortcut beside one that forbids it.
 
-use crate::{agree, floats, noise};
+use crate::{agree, device, floats, noise};
 use hetdsl::offload;
 
 #[offload]
@@ -335,4 +335,21 @@ fn loops_that_leap_through_memory_are_reordered() {
             (scale(&floats(nx * ny * nz), &floats(nx), &mut out, shape), out, c)
         });
     }
+}
+
+#[test]
+fn two_threads_leave_a_sparse_scatter_to_one() {
+    #[offload]
+    fn count(keys: &[u32], counts: &mut [u32]) {
+        for &key in keys {
+            counts[key as usize] += 1;
+        }
+    }
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(2).build().unwrap();
+    let counted = || {
+        let mut counts = vec![0; 1 << 22];
+        count(&noise(200_000, 1 << 22), &mut counts);
+        counts
+    };
+    assert!(pool.install(|| device("cpu").run(counted) == device("seq").run(counted)));
 }

@@ -4,10 +4,10 @@
 
 use super::{Draft, Occasion, Pipeline, parts};
 use crate::analysis::effects::{Access, accesses};
-use crate::cpu::Hints;
 use crate::cpu::layout::Layout;
+use crate::cpu::{Hints, Nest};
 use crate::ir::{BinaryOp, Reducer};
-use crate::low::{self, ArrayId, Expr, Kernel, Place, Space, Stmt};
+use crate::low::{self, ArrayId, Expr, For, Kernel, Place, Space, Stmt};
 use crate::types::{Scalar, Type};
 
 const MOST_COPIES: u64 = 64;
@@ -18,6 +18,9 @@ const SHORTEST_PART: f64 = 2e4;
 /// Copies that take up to this many bytes for each cycle of the launch cost next to nothing, and up to this many less
 /// than atomics would.
 const BYTES_A_CYCLE: [f64; 2] = [0.5, 16.0];
+
+/// The cycles of an update of an array that is too large to copy: a plain one, whose misses overlap, and an atomic.
+const MISS_CYCLES: [f64; 2] = [30.0, 300.0];
 
 /// An array that is only combined into, in one way.
 struct Target {
@@ -42,7 +45,7 @@ pub fn privatise(Occasion { nest, cycles, threads, is_forced }: Occasion) -> Opt
     };
     // One thread is better off with the array itself, which a single part is nearly as good as.
     if copies < 2 && (is_forced || most < 2 || affordable == 0) {
-        return None;
+        return (!is_forced).then(|| alone(nest, &targets, cycles, threads() as f64)).flatten();
     }
 
     let (mut draft, mut outer) = Draft::new(nest);
@@ -93,6 +96,18 @@ pub fn privatise(Occasion { nest, cycles, threads, is_forced }: Occasion) -> Opt
         .map(|(target, &own)| (merge(draft.clone(), target, own, &used), Hints::default()));
     let scatter = (draft.finish("scatter", scatter), Hints { owned: owned.clone(), ..Hints::default() });
     Some(Pipeline { stages: [scatter].into_iter().chain(merges).collect(), scratch: draft.scratch })
+}
+
+/// The loop as one part that has the arrays themselves, unless these threads would be faster with atomics.
+fn alone(nest: Nest, targets: &[Target], cycles: f64, threads: f64) -> Option<Pipeline> {
+    let trips = |level: &&For| nest.profile.trips(level.label).unwrap_or(0) as f64;
+    let updates: f64 = nest.kernel.levels().iter().map(trips).product();
+    let [plain, atomic] = MISS_CYCLES.map(|each| cycles + each * updates);
+    (plain < atomic / threads).then_some(())?;
+    let (mut draft, outer) = Draft::new(nest);
+    let whole = draft.repeat(true, Expr::usize(1), |_, _| vec![Stmt::For(outer)]);
+    let hints = Hints { owned: targets.iter().map(|target| target.array).collect(), ..Hints::default() };
+    Some(Pipeline { stages: vec![(draft.finish("alone", whole), hints)], scratch: Vec::new() })
 }
 
 /// All the global arrays that have atomics, if there are any and each can be copied.

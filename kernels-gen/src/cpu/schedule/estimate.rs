@@ -193,7 +193,7 @@ impl Estimator<'_> {
             {
                 (0.05, 0.05, 1.0)
             }
-            Expr::Binary(BinaryOp::Rem, ..) if ty.is_float() => (50.0, 30.0 * lanes / registers(ty), 50.0),
+            Expr::Binary(BinaryOp::Rem, ..) if ty.is_float() => (10.0, 5.0 + 0.9 * lanes, 35.0),
             Expr::Binary(BinaryOp::Div, ..) | Expr::Call(Intrinsic::Math(Math::Sqrt), _) if ty.is_float() => {
                 (4.0, 0.9 * lanes, 15.0)
             }

@@ -67,7 +67,7 @@ impl<'a> Vectoriser<'a> {
                 return x.mul_add(y, signed(b)).into();
             }
             (BinaryOp::Rem, ..) if a.ty.is_float() => {
-                return math::library(None, &[a, b], self.mask_of(entry)).into();
+                return math::remainder([a, b], self.mask_of(entry)).into();
             }
             (BinaryOp::Div | BinaryOp::Rem, ..) if a.ty.is_integer() && left.divides_singly(right) => {
                 let divide = |lane: &[Term<'a>]| vec![lane[0].binary(op, lane[1])];

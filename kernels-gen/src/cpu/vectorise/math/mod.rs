@@ -1,4 +1,4 @@
-//! Float functions. The common ones are polynomials with no branch and no table, in plain arithmetic with explicit
+//! Float functions. The common ones are made of polynomials with no branch and no table, in plain arithmetic with explicit
 //! fused multiply-adds, so they give the same bits in scalars and at every vector width. The others are std's.
 
 mod exponential;
@@ -6,15 +6,15 @@ mod format;
 mod trigonometric;
 
 use crate::cpu::code::{Callee, NEARLY_ALWAYS, Term, Unary};
-use crate::ir::BinaryOp;
+use crate::low::Math;
 use crate::low::Math::*;
-use crate::low::{Intrinsic, Math, fold};
 use crate::types::Scalar;
 use std::mem::offset_of;
 
 /// A function of `args`, at least in the lanes of `mask`.
 pub fn call<'a>(function: Math, args: &[Term<'a>], mask: Term<'a>) -> Term<'a> {
     let x = args[0];
+    let or_library = |near, holds| patched(near, holds, mask, |mask| library(Some(function), args, mask));
     match function {
         Abs => x.abs(),
         Sqrt => x.unary(Unary::Sqrt),
@@ -35,26 +35,69 @@ pub fn call<'a>(function: Math, args: &[Term<'a>], mask: Term<'a>) -> Term<'a> {
         Powf => exponential::powf(x, args[1]),
         Atan => trigonometric::atan2(x, x.like(1)),
         Atan2 => trigonometric::atan2(x, args[1]),
-        Sin | Cos => {
-            let (near, is_far) =
-                (trigonometric::sin_cos(x)[usize::from(function == Cos)], !trigonometric::is_moderate(x));
-            let mask = if x.varies { mask & is_far } else { is_far };
-            x.code.choose(!mask.any(), NEARLY_ALWAYS, near, |is_near| {
-                if is_near { near } else { is_far.select(library(Some(function), args, mask), near) }
-            })
+        Asin => trigonometric::atan2(x, trigonometric::other_leg(x)),
+        Acos => trigonometric::atan2(trigonometric::other_leg(x), x),
+        Sin | Cos | Tan => {
+            let [sin, cos] = trigonometric::sin_cos(x);
+            let near = match function {
+                Sin => sin,
+                Cos => cos,
+                _ => sin / cos,
+            };
+            or_library(near, trigonometric::is_moderate(x))
+        }
+        Sinh | Cosh => {
+            let (growth, half) = (exponential::exp_m1(x.abs()), x.like(0.5));
+            let near = match function {
+                Sinh => (half * (growth + growth / (growth + 1))).copysign(x),
+                _ => (half * growth).mul_add(growth / (growth + 1), 1),
+            };
+            or_library(near, x.abs().lt(80))
+        }
+        Hypot => {
+            let (squares, y) = (x.mul_add(x, args[1] * args[1]), args[1]);
+            let [least, most] = format::by_precision(x, [1e-30, 1e38], [1e-290, 1e308]);
+            or_library(
+                squares.unary(Unary::Sqrt),
+                squares.gt(least) & squares.lt(most) | x.equals(0) & y.equals(0),
+            )
         }
         _ => library(Some(function), args, mask),
     }
 }
 
-/// Whether an inexact function is computed in vectors.
-pub fn is_polynomial(function: Math) -> bool {
-    matches!(function, Sin | Cos) || !LIBRARY.contains(&function)
+/// `%`, which is exact.
+pub fn remainder<'a>(args @ [x, y]: [Term<'a>; 2], mask: Term<'a>) -> Term<'a> {
+    let (dividend, divisor) = (x.abs(), y.abs());
+    let times = (dividend / divisor).unary(Unary::Trunc);
+    // The quotient may have been rounded up to a whole number.
+    let [rest, longer] = [times, times - 1].map(|times| (-times).mul_add(divisor, dividend));
+    let is_moderate = times.lt(1i128 << format::format(x).0) & divisor.lt(f64::INFINITY);
+    patched(rest.lt(0).select(longer, rest).copysign(x), is_moderate, mask, |mask| library(None, &args, mask))
 }
 
-/// The functions that generated code may ask [`serve`] for.
-const LIBRARY: [Math; 16] =
-    [Sin, Cos, Tan, Asin, Acos, Sinh, Cosh, Asinh, Acosh, Atanh, Cbrt, Exp2, Log2, Log10, Ln1p, Hypot];
+/// `near` where it `holds`, and what `far` gives for the other lanes of `mask`.
+fn patched<'a>(
+    near: Term<'a>,
+    holds: Term<'a>,
+    mask: Term<'a>,
+    far: impl Fn(Term<'a>) -> Term<'a>,
+) -> Term<'a> {
+    let mask = if near.varies { mask & !holds } else { !holds };
+    near.code.choose(!mask.any(), NEARLY_ALWAYS, near, |is_near| {
+        if is_near { near } else { holds.select(near, far(mask)) }
+    })
+}
+
+/// Whether an inexact function is computed in vectors, for all but extreme arguments.
+pub fn is_polynomial(function: Math) -> bool {
+    !LIBRARY[PATCHED..].contains(&function)
+}
+
+/// The functions that generated code may ask [`serve`] for. The first few are asked for only at extreme arguments.
+const LIBRARY: [Math; 14] =
+    [Sin, Cos, Tan, Sinh, Cosh, Hypot, Asinh, Acosh, Atanh, Cbrt, Exp2, Log2, Log10, Ln1p];
+const PATCHED: usize = 6;
 
 /// An `f32` is held as the `f64` that equals it. The results replace the first arguments.
 #[repr(C)]
@@ -68,18 +111,15 @@ struct Request {
 }
 
 fn serve(request: &mut Request) {
-    let (function, ty) = (
-        LIBRARY.get(request.function as usize),
-        if request.is_single != 0 { Scalar::F32 } else { Scalar::F64 },
-    );
+    let function = LIBRARY.get(request.function as usize);
     while request.lanes != 0 {
         let lane = request.lanes.trailing_zeros() as usize;
-        let [x, y] = [0, 1].map(|arg| fold::round(ty, request.args[arg][lane]));
-        let result = match function {
-            Some(&function) => fold::call(Intrinsic::Math(function), ty, &[x, y]),
-            None => fold::binary(BinaryOp::Rem, ty, x, y),
+        let args = [request.args[0][lane], request.args[1][lane]];
+        request.args[0][lane] = match function {
+            Some(function) if request.is_single != 0 => function.of_f32(|n| args[n] as f32).into(),
+            Some(function) => function.of_f64(|n| args[n]),
+            None => args[0] % args[1],
         };
-        request.args[0][lane] = fold::float(ty, result);
         request.lanes &= request.lanes - 1;
     }
 }
@@ -95,7 +135,7 @@ extern "C" fn serve_natively(request: &mut Request) {
 }
 
 /// Has std compute a function, or with none a remainder.
-pub fn library<'a>(function: Option<Math>, args: &[Term<'a>], mask: Term<'a>) -> Term<'a> {
+fn library<'a>(function: Option<Math>, args: &[Term<'a>], mask: Term<'a>) -> Term<'a> {
     let (code, ty, varies) = (args[0].code, args[0].ty, args.iter().any(|arg| arg.varies));
     let (request, all) = (code.buffer(size_of::<Request>()), code.bool(true));
     let function = LIBRARY.iter().position(|known| Some(*known) == function).unwrap_or(LIBRARY.len());

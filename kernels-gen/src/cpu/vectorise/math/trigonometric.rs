@@ -1,7 +1,7 @@
 //! The sine, the cosine and the arctangent.
 
 use super::format::{bits, by_precision, inverse_factorials, inverse_odds, magic, parts, polynomial};
-use crate::cpu::code::Term;
+use crate::cpu::code::{Term, Unary};
 use std::f64::consts::{FRAC_2_PI, FRAC_PI_2, FRAC_PI_4, PI, SQRT_2};
 
 const FRAC_PI_2_PARTS: [f64; 3] = [FRAC_PI_2, 6.123_233_995_736_766e-17, -1.497_384_904_859_169_8e-33];
@@ -24,6 +24,11 @@ pub fn sin_cos(x: Term) -> [Term; 2] {
     let cos = (-z).mul_add(polynomial(z, inverse_factorials(2, 2, -1.0), [5, 8]), 1);
     let [is_odd, is_opposite] = [1, 2].map(|bit| (bits(quadrant) & bit).differs(0));
     [is_odd.select(cos, sin), is_odd.select(-sin, cos)].map(|value| is_opposite.select(-value, value))
+}
+
+/// √(1 − x²)
+pub fn other_leg(x: Term) -> Term {
+    (-x).mul_add(x, 1).unary(Unary::Sqrt)
 }
 
 pub fn atan2<'a>(y: Term<'a>, x: Term<'a>) -> Term<'a> {
