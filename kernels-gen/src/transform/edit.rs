@@ -1,6 +1,6 @@
 //! Ways to look into and rewrite a draft's statements, which several passes share.
 
-use crate::analysis::effects::Effects;
+use crate::analysis::effects::{Effects, mentions_any};
 use crate::ir::{BinaryOp, Reducer};
 use crate::low::tidy::Draft;
 use crate::low::{self, Expr, Intrinsic, Label, Place, Stmt, VarId};
@@ -34,6 +34,11 @@ impl Definitions {
             Expr::Var(var) => self.lets.get(var).unwrap_or(expr),
             _ => expr,
         }
+    }
+
+    /// Whether an expression names a variable that the statements assign.
+    pub fn may_change(&self, expr: &Expr) -> bool {
+        mentions_any(expr, &self.assigned)
     }
 
     /// `expr` with the values of the `wanted` variables written out, and theirs in turn.

@@ -6,6 +6,7 @@
 
 mod accumulate;
 mod carry;
+mod champion;
 mod checks;
 mod chunks;
 mod compact;
@@ -90,6 +91,7 @@ impl Planner<'_> {
     fn break_carried_variables(&mut self, root: &mut For) -> Result<(), Obstacle> {
         self.expose_updates(root);
         self.recognise_search(root)?;
+        self.carry_champions_keys(root);
         self.recognise_selections(root)?;
         self.recognise_folds(root);
         self.privatise_variables(root);

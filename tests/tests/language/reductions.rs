@@ -172,3 +172,53 @@ fn reduce_takes_the_first_item_as_it_is() {
     a[0] = f32::NAN;
     hetdsl_tests::agree(|| plain(&a));
 }
+
+#[test]
+fn a_search_may_keep_only_the_best_position() {
+    #[offload]
+    fn pivot(a: &[f32], n: usize, column: usize, mut best: usize) -> usize {
+        for row in column..a.len() / n {
+            if a[row * n + column].abs() > a[best * n + column].abs() {
+                best = row;
+            }
+        }
+        best
+    }
+    #[offload]
+    fn extremes(a: &[f32], among: &[usize]) -> [usize; 3] {
+        let (mut first, mut last, mut listed) = (0, 0, 0);
+        for (i, x) in a.iter().enumerate() {
+            if *x < a[first] {
+                first = i;
+            }
+            if a[last] <= *x {
+                last = i;
+            }
+        }
+        for &start in among {
+            for i in start..start + 30 {
+                if a[i] > a[listed] {
+                    listed = i;
+                }
+            }
+        }
+        [first, last, listed]
+    }
+    let mut a = Vec::from_iter(super::scattered(900, 40).into_iter().map(|x| x as f32 - 22.0));
+    super::everyday::offloads(1, || pivot(&a, 3, 2, 2));
+    super::everyday::offloads(2, || extremes(&a, &[5, 800, 31, 7, 640]));
+    // Without an iteration nothing is read, so the position may be any.
+    hetdsl_tests::on_every_device(|| {
+        assert_eq!(pivot(&a[..6], 3, 2, 7), 7);
+        assert!(std::panic::catch_unwind(|| pivot(&a, 3, 2, 300)).is_err());
+    });
+    #[offload]
+    fn reduced(a: &[f32]) -> (Option<usize>, f32) {
+        ((5..a.len()).reduce(|best, i| if a[i] > a[best] { i } else { best }), a.iter().sum())
+    }
+    a[0] = 99.0;
+    hetdsl_tests::agree(|| reduced(&a));
+    a[0] = f32::NAN;
+    a[11] = f32::NAN;
+    hetdsl_tests::agree(|| (pivot(&a, 3, 2, 2), extremes(&a, &[11, 3])));
+}

@@ -59,6 +59,7 @@ const HEAVY: &[&str] = &[
     "{ let mut next = vec![0, $K, len / 2]; for i in 0..len / 2 { let bin = $B[i] as usize % 3; $A[next[bin]] = $B[i]; next[bin] += 1; } $S = next[1] as u32; }",
     "$S = $B.iter().position(|q| q % 64 == $K).unwrap_or(7) as u32;",
     "$S = $B.iter().copied().max().unwrap() ^ $C.iter().enumerate().min_by_key(|p| p.1 % 9).unwrap().0 as u32;",
+    "{ let mut best = $K; for i in $R { if $B[i] % 16 >= $B[best] % 16 { best = i; } } $S = best as u32; }",
     "if $B.iter().all(|q| q % 1000 != $K) { $S ^= 1; }",
     "for i in 0..len { $A[$B[i] as usize % 5] ^= $C[i]; }",
     "for j in 0..n + 3 { for k in 0..m + 3 { $A[k] ^= $B[j * (m + 3) + k]; } }",
