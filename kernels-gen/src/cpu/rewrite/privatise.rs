@@ -43,9 +43,8 @@ pub fn privatise(Occasion { nest, cycles, threads, is_forced }: Occasion) -> Opt
         false if cheap >= most.min(16) => cheap.min(most),
         false => affordable.min(threads() as u64),
     };
-    // One thread is better off with the array itself, which a single part is nearly as good as.
-    if copies < 2 && (is_forced || most < 2 || affordable == 0) {
-        return (!is_forced).then(|| alone(nest, &targets, cycles, threads() as f64)).flatten();
+    if copies < 2 {
+        return (!is_forced && most >= 2).then(|| alone(nest, &targets, cycles, threads() as f64)).flatten();
     }
 
     let (mut draft, mut outer) = Draft::new(nest);
