@@ -8,8 +8,8 @@ use ocl::ffi;
 use std::ops::Range;
 use std::ptr::{null, null_mut};
 
-/// NVIDIA's driver hangs in a fill of 2³¹ bytes or more.
-const LONGEST_FILL: usize = 1 << 30;
+/// How far into a buffer `clEnqueueFillBuffer` may go. Beyond 2³¹, NVIDIA's hangs or writes to other memory.
+const FILLED_BYTES: usize = 1 << 30;
 /// The longest pattern that `clEnqueueFillBuffer` takes.
 const MAX_PATTERN: usize = 128;
 
@@ -104,11 +104,16 @@ impl Queue {
                 unsafe { ffi::clEnqueueFillBuffer(queue, to, from, piece, at, len, 0, null(), null_mut()) };
             check(status, "filling device memory")
         };
-        // OpenCL repeats only short powers of two. So a beginning is filled, which is then doubled.
-        let mut done = if piece == size { bytes.len().min(LONGEST_FILL) } else { size };
-        match piece == size {
-            true => repeat(0, done)?,
-            false => (0..size).step_by(piece).try_for_each(|offset| repeat(offset, piece))?,
+        // OpenCL repeats only short powers of two, and not everywhere. So a beginning is filled, and then doubled.
+        let room = FILLED_BYTES.saturating_sub(bytes.start) / size * size;
+        let mut done = if piece == size { bytes.len().min(room).max(size) } else { size };
+        if room == 0 {
+            // SAFETY: the element is readable, and the write is waited for.
+            unsafe { self.write(element, to, bytes.start..bytes.start + size, true, null_mut()) }?;
+        } else if piece == size {
+            repeat(0, done)?;
+        } else {
+            (0..size).step_by(piece).try_for_each(|offset| repeat(offset, piece))?;
         }
         while done < bytes.len() {
             let more = done.min(bytes.len() - done);

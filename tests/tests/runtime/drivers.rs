@@ -59,6 +59,23 @@ fn a_device_that_is_too_old_is_named_with_the_reason() {
     }
 }
 
+#[test]
+fn no_fill_reaches_past_31_bits() {
+    const EDGE: usize = 1 << 31;
+    #[offload]
+    fn weigh_the_end(a: &[u16]) -> u64 {
+        (EDGE / 2 - 500..a.len()).map(|i| u64::from(a[i]) * (i % 1000) as u64).sum()
+    }
+    // Only the pages that are touched ever exist.
+    let process = Process::of(|| {
+        let expected = (EDGE / 2 - 500..EDGE / 2 + 333).map(|i| 0x0102 * (i % 1000) as u64).sum();
+        assert_eq!(device("opencl").run(|| weigh_the_end(&Buffer::filled(0x0102, EDGE / 2 + 333))), expected);
+    });
+    if has_opencl() {
+        process.run(&[("LD_PRELOAD", &FLAWED)]);
+    }
+}
+
 /// Large enough for staged transfers, and for many work-groups to share the sum.
 const SIDE: usize = 512;
 

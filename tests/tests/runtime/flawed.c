@@ -95,6 +95,13 @@ int32_t clEnqueueWriteBuffer(void *queue, void *buffer, uint32_t blocks, size_t 
     return REAL(clEnqueueWriteBuffer)(queue, buffer, blocks, offset, size, from, waits, events, event);
 }
 
+/* NVIDIA's driver counts a fill's place in 32 bits. */
+int32_t clEnqueueFillBuffer(void *queue, void *buffer, const void *pattern, size_t pattern_size, size_t offset,
+                            size_t size, uint32_t waits, const void *events, void *event) {
+    if (offset + size > INT32_MAX) abort();
+    return REAL(clEnqueueFillBuffer)(queue, buffer, pattern, pattern_size, offset, size, waits, events, event);
+}
+
 /* FLAW_GROUP is a limit that the device does not announce, as when a kernel needs many registers. */
 int32_t clEnqueueNDRangeKernel(void *queue, void *kernel, uint32_t rank, const size_t *offset, const size_t *global,
                                const size_t *local, uint32_t waits, const void *events, void *event) {
