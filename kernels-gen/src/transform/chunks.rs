@@ -1,10 +1,11 @@
 //! Gives every chunk of an array its full size where the size divides the length, so that the nest is rectangular.
+//! The same goes for the columns that `step_by` takes from it.
 
-use super::edit::Definitions;
+use super::edit::{Definitions, substitute};
 use super::planner::Planner;
 use crate::ir::BinaryOp;
 use crate::low::tidy::Draft;
-use crate::low::{self, Expr, For, Intrinsic, Stmt};
+use crate::low::{self, Expr, For, Intrinsic, Stmt, VarId};
 use crate::types::Scalar;
 
 impl Planner<'_> {
@@ -24,11 +25,25 @@ impl Planner<'_> {
         }
     }
 
-    /// Takes each `size.min(len - start)` for `size`, unless that assumption is among the `ragged` ones. Says whether
-    /// there was any.
+    /// The macro knows no sizes, but hopes for whole chunks if nothing else makes the loop a kernel.
+    pub(super) fn hope_for_whole_chunks(&mut self, root: &For) -> Option<()> {
+        (!self.has_sizes()).then_some(())?;
+        self.attempt(root, |this, mut root| {
+            this.widen_chunks(&mut root, &[]).then_some(())?;
+            this.tidy(&mut root, Draft::simplify);
+            this.plan_loop(&mut root).ok()
+        })
+    }
+
+    /// Takes each `size.min(len - start)` for `size`, and a count of steps for its first value, unless that
+    /// assumption is among the `ragged` ones. Says whether there was any.
     fn widen_chunks(&mut self, root: &mut For, ragged: &[Expr]) -> bool {
         let (definitions, mut is_changed) = (Definitions::of(&[Stmt::For(root.clone())]), false);
         let is_fixed = |expr: &Expr| definitions.lift(expr, &[]).is_some();
+        let mut counters = vec![root.counter];
+        low::walk(&root.body, &mut |stmt| {
+            counters.extend(stmt.defined().iter().filter(|_| matches!(stmt, Stmt::For(_))))
+        });
         low::expand(&mut root.body, &mut |mut stmt, out| {
             let mut widen = |expr: &mut Expr| {
                 let Expr::Call(Intrinsic::Min, args) = expr else { return };
@@ -45,8 +60,32 @@ impl Planner<'_> {
                 }
             };
             stmt.exprs_mut(&mut |expr| expr.rewrite(&mut widen));
+            if let Stmt::For(inner) = &mut stmt
+                && let Some(first) = first_count(&inner.count, &definitions, &counters)
+                && let is_same = inner.count.clone().binary(BinaryOp::Eq, first.clone())
+                && !ragged.contains(&is_same)
+            {
+                out.push(self.assume(is_same));
+                (inner.count, is_changed) = (first, true);
+            }
             out.push(stmt);
         });
         is_changed
     }
+}
+
+/// The first value of a count that divides something that changes with the `counters`, and needs nothing else of the loop.
+fn first_count(count: &Expr, definitions: &Definitions, counters: &[VarId]) -> Option<Expr> {
+    let count = definitions.expand(count, &|_| true)?;
+    let varies = |expr: &Expr| counters.iter().any(|&counter| expr.mentions(counter));
+    let divides = |test: &dyn Fn(&Expr, &Expr) -> bool| {
+        count.any(|part| matches!(part, Expr::Binary(BinaryOp::Div | BinaryOp::Rem, left, right) if test(left, right)))
+    };
+    let is_opaque = count.any(|part| {
+        matches!(part, Expr::Load(_))
+            || matches!(part, Expr::Var(var) if !counters.contains(var) && definitions.is_opaque(*var))
+    });
+    (divides(&|left, _| varies(left)) && !divides(&|_, right| varies(right)) && !is_opaque).then(|| {
+        counters.iter().fold(count.clone(), |count, &counter| substitute(&count, counter, &Expr::usize(0)))
+    })
 }

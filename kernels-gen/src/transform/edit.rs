@@ -36,6 +36,11 @@ impl Definitions {
         }
     }
 
+    /// Whether the statements give a variable its value otherwise than by a `Let`.
+    pub fn is_opaque(&self, var: VarId) -> bool {
+        self.others.contains(&var) || self.assigned.contains(&var)
+    }
+
     /// Whether an expression names a variable that the statements assign.
     pub fn may_change(&self, expr: &Expr) -> bool {
         mentions_any(expr, &self.assigned)
@@ -66,7 +71,7 @@ impl Definitions {
         let lifted = self.expand(expr, &|_| true)?;
         let is_given = |var: &VarId| given.iter().any(|known| known.0 == *var);
         let stays = lifted.any(|part| match part {
-            Expr::Var(var) => !is_given(var) && (self.others.contains(var) || self.assigned.contains(var)),
+            Expr::Var(var) => !is_given(var) && self.is_opaque(*var),
             // The check that rules out a zero would stay behind.
             Expr::Binary(BinaryOp::Div | BinaryOp::Rem, _, divisor) => divisor.leaf().is_none(),
             _ => matches!(part, Expr::Load(_)),

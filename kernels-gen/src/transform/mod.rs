@@ -36,6 +36,7 @@ mod sequence;
 mod sort;
 mod specialise;
 mod unblock;
+mod unflatten;
 mod updates;
 
 pub use obstacle::Obstacle;
@@ -66,6 +67,9 @@ pub fn plan(nest: &Nest, sizes: Option<Sizes>) -> Result<Region, Obstacle> {
 impl Planner<'_> {
     /// Makes kernels of a loop. An obstacle is that of the loop as it is written.
     fn plan_loop(&mut self, root: &mut For) -> Result<(), Obstacle> {
+        if self.plan_unflattened(root).is_some() {
+            return Ok(());
+        }
         self.assume_inner_orders(root);
         self.assume_whole_chunks(root);
         let unblocked =
@@ -84,6 +88,7 @@ impl Planner<'_> {
                 outcome.map_err(|why| obstacle = (n == 1).then_some(why).or(obstacle.take())).ok()
             })
         });
+        let planned = planned.or_else(|| self.hope_for_whole_chunks(root));
         planned.ok_or_else(|| obstacle.expect("the loop has been tried as it is written"))
     }
 

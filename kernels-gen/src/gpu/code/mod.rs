@@ -14,7 +14,7 @@ pub use walk::*;
 
 use crate::ir::{BinaryOp, CaptureId, Reducer};
 use crate::low::{
-    self, ArrayId, Clauses, Expr, FaultId, FunctionId, Label, ParamId, Place, ReductionId, VarId,
+    self, ArrayId, Clauses, Expr, FaultId, FunctionId, Intrinsic, Label, ParamId, Place, ReductionId, VarId,
 };
 use crate::types::{Scalar, Type};
 
@@ -343,8 +343,28 @@ impl Code {
 
     /// Whether an operation is an integer division that needs a check: by zero, or of the least integer by -1.
     pub fn may_trap(&self, expr: &Expr) -> bool {
-        matches!(expr, Expr::Binary(BinaryOp::Div | BinaryOp::Rem, _, divisor)
-            if self.type_of(divisor).is_integer() && matches!(divisor.leaf(), None | Some(0 | u64::MAX)))
+        let Expr::Binary(BinaryOp::Div | BinaryOp::Rem, _, divisor) = expr else { return false };
+        let is_raised = matches!(&**divisor, Expr::Call(Intrinsic::Max, args) if args[1].leaf() == Some(1));
+        self.type_of(divisor).is_integer()
+            && matches!(divisor.leaf(), None | Some(0 | u64::MAX))
+            && !(is_raised && self.is_of_inputs(expr))
+    }
+
+    fn is_of_inputs(&self, expr: &Expr) -> bool {
+        !expr.any(|part| {
+            matches!(part, Expr::Load(_)) || matches!(part, Expr::Var(var) if !self.is_input(*var))
+        })
+    }
+
+    /// Lets an unsigned quotient of inputs, such as a count of chunks, be worked out anywhere.
+    pub fn raise_divisor(&self, expr: &mut Expr) {
+        if self.may_trap(expr)
+            && !self.type_of(expr).is_signed()
+            && self.is_of_inputs(expr)
+            && let Expr::Binary(_, _, divisor) = expr
+        {
+            **divisor = build::max((**divisor).clone(), self.number(1, divisor));
+        }
     }
 
     /// Whether an expression can be evaluated whatever its variables hold.

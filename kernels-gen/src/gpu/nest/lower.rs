@@ -40,6 +40,7 @@ pub fn lower(
     let mut code = lowerer.exprs.code;
     iteration = vec![Stmt::Block(end, iteration)];
     tidy_up(&mut code, &mut iteration);
+    code::rewrite_exprs(&mut iteration, &mut |expr| code.raise_divisor(expr));
     kernel.functions.iter().for_each(|function| adopt(&mut code, function));
     Nest::boxed(code, levels, |rank| {
         code::rewrite(&mut iteration, &mut |stmt| match stmt {
