@@ -3,6 +3,7 @@
 
 use super::edit::{Definitions, substitute};
 use super::planner::Planner;
+use crate::analysis::prove::Conflict;
 use crate::ir::BinaryOp;
 use crate::low::tidy::Draft;
 use crate::low::{self, Expr, For, Intrinsic, Stmt, VarId};
@@ -25,14 +26,11 @@ impl Planner<'_> {
         }
     }
 
-    /// The macro knows no sizes, but hopes for whole chunks if nothing else makes the loop a kernel.
-    pub(super) fn hope_for_whole_chunks(&mut self, root: &For) -> Option<()> {
-        (!self.has_sizes()).then_some(())?;
-        self.attempt(root, |this, mut root| {
-            this.widen_chunks(&mut root, &[]).then_some(())?;
-            this.tidy(&mut root, Draft::simplify);
-            this.plan_loop(&mut root).ok()
-        })
+    /// The macro knows no sizes, but hopes for whole chunks where they let an inner loop become the kernel.
+    pub(super) fn interchange_whole_chunks(&mut self, mut root: For, conflicts: &[Conflict]) -> Option<()> {
+        (!self.has_sizes() && self.widen_chunks(&mut root, &[])).then_some(())?;
+        self.tidy(&mut root, Draft::simplify);
+        self.interchange_root(root, conflicts)
     }
 
     /// Takes each `size.min(len - start)` for `size`, and a count of steps for its first value, unless that

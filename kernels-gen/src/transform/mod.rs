@@ -88,7 +88,6 @@ impl Planner<'_> {
                 outcome.map_err(|why| obstacle = (n == 1).then_some(why).or(obstacle.take())).ok()
             })
         });
-        let planned = planned.or_else(|| self.hope_for_whole_chunks(root));
         planned.ok_or_else(|| obstacle.expect("the loop has been tried as it is written"))
     }
 
@@ -113,9 +112,10 @@ impl Planner<'_> {
         let conflicts = self.conflicts(&root);
         let Some(&first) = conflicts.first() else { return self.launch(root) };
         type Remedy<'a> = fn(&mut Planner<'a>, For, &[Conflict]) -> Option<()>;
-        let remedies: [Remedy; 6] = [
+        let remedies: [Remedy; 7] = [
             Self::privatise_arrays,
             Self::interchange_root,
+            Self::interchange_whole_chunks,
             Self::distribute,
             Self::accumulate_atomically,
             Self::store_alike,

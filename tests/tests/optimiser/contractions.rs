@@ -150,3 +150,65 @@ fn columns_of_any_length_and_number() {
     agrees(&["interleaved: true", "interleaved: false"], || run(333, 70));
     assert!(text_of(|| drop(run(1 << 18, 3))).contains("sum_parts"));
 }
+
+#[test]
+fn a_product_is_tiled_however_it_is_spelled() {
+    #[offload]
+    fn flat(a: &[u32], b: &[u32], c: &mut [u32], n: usize) {
+        for (place, c) in c.iter_mut().enumerate() {
+            let (i, j) = (place / n, place % n);
+            *c = (0..n).fold(0, |all, k| all ^ a[i * n + k] & b[k * n + j]);
+        }
+    }
+    #[offload]
+    fn by_chunks(a: &[u32], b: &[u32], c: &mut [u32], n: usize) {
+        for (out, row) in c.chunks_mut(n).zip(a.chunks(n)) {
+            for (j, out) in out.iter_mut().enumerate() {
+                *out = row.iter().zip(b.chunks_exact(n)).fold(0, |all, (a, b)| all ^ a & b[j]);
+            }
+        }
+    }
+    #[offload]
+    fn by_steps(a: &[u32], b: &[u32], c: &mut [u32], n: usize) {
+        for (out, row) in c.chunks_mut(n).zip(a.chunks(n)) {
+            for (j, out) in out.iter_mut().enumerate() {
+                *out = row.iter().zip(b[j..].iter().step_by(n)).fold(0, |all, (a, b)| all ^ a & b);
+            }
+        }
+    }
+    type Product = fn(&[u32], &[u32], &mut [u32], usize);
+    let spellings: [Product; 3] = [
+        |a, b, c, n| flat(a, b, c, n),
+        |a, b, c, n| by_chunks(a, b, c, n),
+        |a, b, c, n| by_steps(a, b, c, n),
+    ];
+    for product in spellings {
+        let run = |n: usize, missing: usize| {
+            let mut c = vec![7; n * n - missing];
+            product(&numbers(n * n, 1), &numbers(n * n, 2), &mut c, n);
+            c
+        };
+        agrees(&["mapping: Tiles"], || run(45, 0));
+        hetdsl_tests::agree(|| [run(45, 0), run(45, 3), run(5, 0)]);
+    }
+}
+
+#[test]
+fn chunks_are_summed_down_their_columns_in_one_launch() {
+    #[offload]
+    fn columns(table: &[u32], sums: &mut [u32], width: usize) {
+        for row in table.chunks(width) {
+            for (sum, x) in sums.iter_mut().zip(row) {
+                *sum ^= x;
+            }
+        }
+    }
+    let run = |len: usize| {
+        let mut sums = vec![1; 60];
+        columns(&numbers(len, 1), &mut sums, 50);
+        sums
+    };
+    let kernels = hetdsl::inspect(|| _ = run(5000));
+    assert!(kernels[0].explanation.contains("moved outside"), "{}", kernels[0].explanation);
+    hetdsl_tests::agree(|| [run(5000), run(4990)]);
+}
