@@ -302,7 +302,8 @@ impl<'a> Planner<'a> {
 
     /// The value of an expression of the host's for the launch at hand.
     pub fn value(&mut self, expr: &Expr) -> Option<u64> {
-        let kernel = self.extract(&For::new(low::Label(0), VarId(0), expr.clone(), Vec::new())).kernel;
+        let result = self.draft.var("", Scalar::U64);
+        let kernel = self.extract(&For::new(low::Label(0), result, expr.clone(), Vec::new())).kernel;
         let (params, mut vars) = (self.params(&kernel)?, BTreeMap::new());
         for stmt in &kernel.body {
             let (Stmt::Let(var, value) | Stmt::For(For { counter: var, count: value, .. })) = stmt else {
@@ -310,7 +311,7 @@ impl<'a> Planner<'a> {
             };
             vars.insert(*var, low::fold::evaluate(&kernel, value, &params, &|var| vars.get(&var).copied())?);
         }
-        vars.get(&VarId(0)).copied()
+        vars.get(&result).copied()
     }
 
     /// The arrays in which the iterations of the loop's innermost level may meet.
