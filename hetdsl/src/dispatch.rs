@@ -26,8 +26,7 @@ use std::time::Instant;
 const FIRST_WINDOW: u64 = 1 << 16;
 const WINDOW_GROWTH: u64 = 16;
 /// This obstacle is worth a warning only if the user's own loop then takes long.
-const GIVEN_UP: &str =
-    "its kernel met a NaN key, a tie, a panic or a very long `while` that only serial order can settle";
+const GIVEN_UP: &str = "its kernel met a NaN key, a tie, overlapping stores, a panic or a very long `while` that only serial order can settle";
 
 /// It lasts until the user's own loop has ended, if that runs.
 pub struct Launch {

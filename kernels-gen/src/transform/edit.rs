@@ -92,6 +92,10 @@ pub fn uses(body: &[Stmt], var: VarId) -> bool {
     low::any(body, &|stmt| reads(stmt, var) || matches!(stmt, Stmt::Assign(assigned, _) if *assigned == var))
 }
 
+pub fn defines(body: &[Stmt], var: VarId) -> bool {
+    low::any(body, &|stmt| stmt.defined().contains(&var))
+}
+
 pub fn substitute(expr: &Expr, var: VarId, value: &Expr) -> Expr {
     let mut expr = expr.clone();
     expr.rewrite(&mut |part| {

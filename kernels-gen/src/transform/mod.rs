@@ -10,6 +10,7 @@ mod champion;
 mod checks;
 mod chunks;
 mod compact;
+mod counters;
 mod cursors;
 mod distribute;
 mod edit;
@@ -18,6 +19,7 @@ mod flags;
 mod fold;
 mod fuse;
 mod interchange;
+mod leaders;
 mod levels;
 mod marks;
 mod notes;
@@ -33,6 +35,7 @@ mod scalars;
 mod scan;
 mod select;
 mod sequence;
+mod slice;
 mod sort;
 mod specialise;
 mod unblock;
@@ -80,7 +83,8 @@ impl Planner<'_> {
         self.reduce_into_fixed_elements(root);
         let mut obstacle = None;
         type Reading<'a> = fn(&mut Planner<'a>, &mut For) -> Option<()>;
-        let readings: [Reading; 3] = [Self::carry_previous_elements, |_, _| Some(()), Self::reduce_flags];
+        let readings: [Reading; 4] =
+            [Self::carry_previous_elements, |_, _| Some(()), Self::reduce_flags, Self::follow_leaders];
         let planned = readings.iter().enumerate().find_map(|(n, read)| {
             self.attempt(root, |this, mut root| {
                 read(this, &mut root)?;

@@ -1,22 +1,24 @@
 //! Breaks the dependence on a running total, which the loop both updates and looks at.
 //!
 //! A counter with a fixed step has a closed form. Any other total becomes a scan: each iteration first works out what
-//! it adds, learns from that what the earlier ones have added, and then runs as it was written.
+//! it adds, learns from that what the earlier ones have added, and then runs as it was written. A total of
+//! totals takes one scan after another.
 
-use super::edit::{Definitions, duplicate, each_block, once, rename, substitute};
+use super::edit::{Definitions, rename, substitute};
 use super::obstacle::{Obstacle, Tie};
 use super::planner::Planner;
 use super::region::Step;
-use crate::analysis::affine::{Forms, Polynomial};
-use crate::analysis::effects::{Access, Effects, accesses, mentions_any, tainted};
-use crate::ir::{BinaryOp, Reducer};
-use crate::low::tidy::Draft;
+use crate::analysis::effects::{Effects, accesses};
+use crate::ir::Reducer;
 use crate::low::{self, ArrayId, Expr, For, ReductionKind, Space, Stmt, VarId};
 use std::collections::{BTreeMap, BTreeSet};
 
+/// Each total's operator, and the `Vec`s whose pushes it counts.
+type Totals = BTreeMap<VarId, (Reducer, Vec<ArrayId>)>;
+
 impl Planner<'_> {
     pub(super) fn recognise_scans(&mut self, root: &mut For) -> Result<(), Obstacle> {
-        let mut scanned = BTreeMap::new();
+        let mut scanned = Totals::new();
         for var in self.carried(root) {
             let reducer = self.reducer(&root.body, var).map_err(|tie| self.blame_variable(var, tie))?;
             if self.is_seeded(var) {
@@ -35,38 +37,66 @@ impl Planner<'_> {
                 None => _ = scanned.insert(var, (reducer, filled)),
             }
         }
-        let mut scans = Vec::new();
-        for (&var, (reducer, filled)) in &scanned {
-            if *reducer == Reducer::Add && self.ty(var).is_integer() && self.ty(var).bytes() >= 4 {
-                for array in Effects::of(&root.body).changed {
-                    _ = self
-                        .attempt(root, |this, root| this.compact_from_copy(root, array, var))
-                        .map(|copied| *root = copied);
-                }
-                self.prove_disjoint(&mut root.body, var);
-            }
-            let (mut terms, term) =
-                self.terms(root, var, *reducer).ok_or_else(|| self.blame_variable(var, Tie::FeedsItself))?;
-            if !filled.is_empty() {
-                self.count_first(root, &terms, &term, filled)?;
-            }
-            let (before, reduction) =
-                (self.draft.var_like(var), self.reduction(var, ReductionKind::Fold(*reducer)));
-            terms.push(Stmt::Scan { before, reduction, term });
-            scans.push((terms, var, before));
-            self.notes.push(format!(
-                "finds the running value of `{}` by a scan with `{}`",
-                self.name(var),
-                reducer.symbol()
-            ));
-        }
-        for (terms, var, before) in scans.into_iter().rev() {
-            let own = self.draft.var_like(var);
-            rename(&mut root.body, var, own);
-            root.body.splice(0..0, terms.into_iter().chain([Stmt::Declare(own, Expr::Var(before))]));
-            self.traits.is_transformed = true;
+        let is_counter = |(&var, (reducer, _)): (&VarId, &(Reducer, _))| {
+            (*reducer == Reducer::Add && self.ty(var).is_integer() && self.ty(var).bytes() >= 4)
+                .then_some(var)
+        };
+        let counters: Vec<_> = scanned.iter().filter_map(is_counter).collect();
+        self.keep_stores_apart(root, &counters);
+        while !scanned.is_empty() {
+            self.scan_ready_totals(root, &mut scanned)?;
         }
         Ok(())
+    }
+
+    /// Scans the totals whose terms need no other total. If any are left, that is done by a kernel of its own.
+    fn scan_ready_totals(&mut self, root: &mut For, waiting: &mut Totals) -> Result<(), Obstacle> {
+        let (mut scans, mut befores) = (Vec::new(), Vec::new());
+        for (var, (reducer, filled)) in waiting.clone() {
+            let Some(slice) = self.terms(root, &self.carried(root), var, reducer) else { continue };
+            if !filled.is_empty() {
+                let pushed = self.count_first(root, Expr::usize(0), &slice)?;
+                filled.iter().for_each(|&array| self.allocate(array, pushed.clone()));
+            }
+            let (terms, term) = slice;
+            let (before, reduction) =
+                (self.draft.var_like(var), self.reduction(var, ReductionKind::Fold(reducer)));
+            scans.extend(terms.into_iter().chain([Stmt::Scan { before, reduction, term }]));
+            befores.push((var, Expr::Var(before)));
+            waiting.remove(&var);
+            if !self.name(var).is_empty() {
+                let (name, symbol) = (self.name(var), reducer.symbol());
+                self.notes.push(format!("finds the running value of `{name}` by a scan with `{symbol}`"));
+            }
+        }
+        if let Some(&stuck) = waiting.keys().next() {
+            let fetches = self.tabulate(root, scans, &mut befores).filter(|_| !befores.is_empty());
+            scans = fetches.ok_or_else(|| self.blame_variable(stuck, Tie::FeedsItself))?;
+        }
+        for (var, before) in befores {
+            let own = self.draft.var_like(var);
+            rename(&mut root.body, var, own);
+            scans.push(Stmt::Declare(own, before));
+        }
+        root.body.splice(0..0, scans);
+        self.traits.is_transformed = true;
+        Ok(())
+    }
+
+    /// Has an earlier kernel run `scans` and write the `befores` down. Gives the code that now defines those.
+    fn tabulate(
+        &mut self,
+        root: &For,
+        mut scans: Vec<Stmt>,
+        befores: &mut [(VarId, Expr)],
+    ) -> Option<Vec<Stmt>> {
+        let (item, mut fetches) = (Expr::Var(root.counter), Vec::new());
+        for (var, before) in befores {
+            let column = self.column(&format!("{}_before", self.name(*var)), self.ty(*var), &root.count);
+            let fetched = self.fetch(column, &item, &mut fetches);
+            scans.push(Stmt::Store(column.at(&item), std::mem::replace(before, fetched)));
+        }
+        self.run_ahead(root, scans, "scan").map(|()| fetches)
     }
 
     /// The `Vec`s whose pushes a variable counts.
@@ -91,22 +121,19 @@ impl Planner<'_> {
         self.vouched.push(array);
     }
 
-    /// Counts the pushes in a launch of their own, so that there is room for them.
-    fn count_first(
+    /// Adds the `terms` to `start` in a launch of their own, before the loop.
+    pub(super) fn count_first(
         &mut self,
         root: &For,
-        terms: &[Stmt],
-        term: &Expr,
-        filled: &[ArrayId],
-    ) -> Result<(), Obstacle> {
-        let total = self.host_var("pushed", Expr::usize(0));
+        start: Expr,
+        (terms, term): &(Vec<Stmt>, Expr),
+    ) -> Result<Expr, Obstacle> {
+        let total = self.host_var("counted", start);
         let reduction = self.reduction(total, ReductionKind::Fold(Reducer::Add));
         let mut counting =
-            For { body: [terms, &[Stmt::Reduce(reduction, term.clone())]].concat(), ..root.clone() };
+            For { body: [terms, &[Stmt::Reduce(reduction, term.clone())][..]].concat(), ..root.clone() };
         self.restore_snapshots(&mut counting);
-        self.emit(counting, Some("count"))?;
-        filled.iter().for_each(|&array| self.allocate(array, Expr::Var(total)));
-        Ok(())
+        self.emit(counting, Some("count")).map(|()| Expr::Var(total))
     }
 
     fn close_inner_loops(&mut self, body: &mut Vec<Stmt>, var: VarId) {
@@ -136,7 +163,7 @@ impl Planner<'_> {
     }
 
     /// What a block adds to `var`, if it does so in its own statements and always runs them all.
-    fn step(&self, block: &[Stmt], var: VarId) -> Option<Expr> {
+    pub(super) fn step(&self, block: &[Stmt], var: VarId) -> Option<Expr> {
         let (zero, mut steps) = (Expr::Const(self.ty(var), 0), Vec::new());
         for stmt in block {
             match (stmt, Effects::of_one(stmt)) {
@@ -149,7 +176,7 @@ impl Planner<'_> {
     }
 
     /// Replaces a block's updates of `var`, which is `now` at its start, by new values.
-    fn unroll_updates(&mut self, block: &mut Vec<Stmt>, var: VarId, now: Expr) {
+    pub(super) fn unroll_updates(&mut self, block: &mut Vec<Stmt>, var: VarId, now: Expr) {
         let mut current = self.draft.var_like(var);
         for mut stmt in std::mem::replace(block, vec![Stmt::Let(current, now)]) {
             if let Stmt::Assign(own, value) = &stmt
@@ -163,165 +190,4 @@ impl Planner<'_> {
             block.push(stmt);
         }
     }
-
-    /// Vouches for each array that is only stored to, and only in the places that a rising counter steps over.
-    fn prove_disjoint(&mut self, body: &mut Vec<Stmt>, var: VarId) {
-        let mut runs = Vec::new();
-        each_block(body, &mut |block| {
-            if let Some(step) = self.step(block, var) {
-                let (start, mut rest) = (self.draft.var_like(var), std::mem::take(block));
-                self.unroll_updates(&mut rest, var, Expr::Var(start));
-                runs.push((start, step.clone(), rest.clone()));
-                *block = [
-                    &[Stmt::Let(start, Expr::Var(var))],
-                    &rest[..],
-                    &[Stmt::Assign(var, Expr::Var(var) + step)],
-                ]
-                .concat();
-            }
-        });
-        let mut forms = Forms::likely(&self.draft.kernel, body);
-        let mut counts = Vec::new();
-        low::walk(body, &mut |stmt| {
-            counts.extend(if let Stmt::For(inner) = stmt {
-                Some((inner.counter, &inner.count))
-            } else {
-                None
-            })
-        });
-        let is_rising = runs.iter().all(|(_, step, _)| {
-            let form = forms.of(step);
-            !self.ty(var).is_signed() && form.as_constant().is_none()
-                || form.as_constant().is_some_and(|step| step >= 0)
-        }) && !low::any(
-            body,
-            &|stmt| matches!(stmt, Stmt::Assign(own, Expr::Binary(BinaryOp::Sub, ..)) if *own == var),
-        );
-        let mut updates = 0;
-        low::walk(body, &mut |stmt| {
-            updates += usize::from(matches!(stmt, Stmt::Assign(own, _) if *own == var))
-        });
-        for array in Effects::of(body).changed.into_iter().filter(|_| is_rising && updates == runs.len()) {
-            // Each store's scale, and the constants by which it clears the start and the end of its run's places.
-            let mut margins = Vec::new();
-            for (start, step, block) in &runs {
-                for (place, _) in accesses(block)
-                    .into_iter()
-                    .filter(|access| access.0.array == array && access.1 == Access::Store)
-                {
-                    let along = forms.of(&place.index).along(forms.var(*start));
-                    margins.push(along.and_then(|(scale, rest)| {
-                        let (mut least, mut greatest) = (rest.clone(), rest);
-                        for (counter, count) in counts.iter().filter(|(counter, _)| defines(block, *counter))
-                        {
-                            let (stride, others) = least.along(forms.var(*counter))?;
-                            let by =
-                                Polynomial::constant(stride.as_constant().filter(|stride| *stride >= 0)?);
-                            let last = forms.of(count).minus(&Polynomial::constant(1));
-                            greatest = greatest.along(forms.var(*counter))?.1.plus(&by.times(&last));
-                            least = others;
-                        }
-                        let beyond = greatest.minus(&scale.times(&forms.of(step)));
-                        Some((
-                            scale.as_constant().filter(|scale| *scale > 0)?,
-                            least.as_constant()?,
-                            beyond.as_constant()?,
-                        ))
-                    }));
-                }
-            }
-            let all = accesses(body).into_iter().filter(|access| access.0.array == array).count();
-            if let Some(margins) =
-                margins.into_iter().collect::<Option<Vec<_>>>().filter(|margins| margins.len() == all)
-                && margins.iter().all(|a| margins.iter().all(|b| a.0 == b.0 && a.2 < b.1))
-            {
-                self.vouched.push(array);
-            }
-        }
-    }
-
-    /// Code that works out what an iteration combines into `var`, and that value. It changes nothing and cannot fault:
-    /// where the iteration would, the iteration itself does so later.
-    fn terms(&mut self, root: &For, var: VarId, reducer: Reducer) -> Option<(Vec<Stmt>, Expr)> {
-        let (identity, sum) = (Expr::identity(reducer, self.ty(var)), self.draft.var("term", self.ty(var)));
-        let carried = self.carried(root);
-        let mut slice =
-            For { body: duplicate(&mut self.draft, &once(root.label, root.body.clone())), ..root.clone() };
-        self.restore_snapshots(&mut slice);
-        // A value that the iteration has just stored is at hand.
-        self.tidy(&mut slice, Draft::forward_stores);
-        let (stale, end) = (loads_after_stores(&slice.body), self.draft.label());
-        low::expand(&mut slice.body, &mut |stmt, out| match stmt {
-            Stmt::Assign(own, value) if own == var => out
-                .push(Stmt::Assign(sum, Expr::Var(sum).combine(reducer, substitute(&value, var, &identity)))),
-            Stmt::Assign(other, _) if carried.contains(&other) => {}
-            Stmt::Store(ref place, _) if !self.is_global(place.array) => out.push(stmt),
-            Stmt::Store(..) | Stmt::Atomic(..) | Stmt::Reduce(..) | Stmt::Best { .. } => {}
-            _ => out.push(stmt),
-        });
-        let with_checks = slice.body.clone();
-        low::expand(&mut slice.body, &mut |stmt, out| {
-            out.extend((!matches!(stmt, Stmt::Check { .. })).then_some(stmt))
-        });
-        self.tidy(&mut slice, Draft::sweep);
-        stale
-            .iter()
-            .all(|&(load, array)| !self.is_global(array) || !defines(&slice.body, load))
-            .then_some(())?;
-        // A check stays if it needs nothing more than the terms do.
-        let needed = Definitions::of(&slice.body);
-        let mut loads = BTreeSet::new();
-        low::walk(&with_checks, &mut |stmt| match stmt {
-            Stmt::Let(own, Expr::Load(_)) if *needed.meaning(&Expr::Var(*own)) == Expr::Var(*own) => {
-                _ = loads.insert(*own)
-            }
-            _ => {}
-        });
-        let unknown =
-            &(&tainted(&with_checks, |expr| mentions_any(expr, &carried) || mentions_any(expr, &loads))
-                | &carried)
-                | &loads;
-        slice.body = with_checks;
-        low::expand(&mut slice.body, &mut |stmt, out| match stmt {
-            Stmt::Check { holds, .. } if mentions_any(&holds, &unknown) => {}
-            Stmt::Check { holds, .. } => {
-                out.push(Stmt::If { condition: holds, then: Vec::new(), otherwise: vec![Stmt::Break(end)] })
-            }
-            _ => out.push(stmt),
-        });
-        slice.body = vec![Stmt::Block(end, slice.body)];
-        self.tidy(&mut slice, Draft::sweep);
-        (Effects::of(&slice.body).read.is_disjoint(&carried)).then_some(())?;
-        self.copy_private_arrays(&mut slice.body);
-        Some(([vec![Stmt::Declare(sum, identity)], slice.body].concat(), Expr::Var(sum)))
-    }
-
-    /// Gives a copy of some code its own private arrays.
-    fn copy_private_arrays(&mut self, body: &mut [Stmt]) {
-        let mut copies = BTreeMap::new();
-        low::walk_mut(body, &mut |stmt| {
-            if let Stmt::DeclareArray(array) = stmt {
-                let low::Array { name, element, space } = self.draft.kernel.arrays[array.0].clone();
-                *array = *copies.entry(*array).or_insert(self.array(name, element, space));
-            }
-        });
-        super::edit::rewrite_places(body, &mut |place| {
-            place.array = *copies.get(&place.array).unwrap_or(&place.array)
-        });
-    }
-}
-
-fn defines(body: &[Stmt], var: VarId) -> bool {
-    low::any(body, &|stmt| stmt.defined().contains(&var))
-}
-
-/// The loads that may see what the same statements have stored.
-fn loads_after_stores(body: &[Stmt]) -> Vec<(VarId, ArrayId)> {
-    let (mut stored, mut found) = (BTreeSet::new(), Vec::new());
-    low::walk(body, &mut |stmt| match stmt {
-        Stmt::For(_) | Stmt::Loop(..) | Stmt::Store(..) => stored.extend(Effects::of_one(stmt).changed),
-        Stmt::Let(var, Expr::Load(place)) if stored.contains(&place.array) => found.push((*var, place.array)),
-        _ => {}
-    });
-    found
 }

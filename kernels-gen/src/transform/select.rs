@@ -18,10 +18,10 @@ const MOST_STEPS: u64 = 1 << 12;
 
 /// `value <order> key`. A flag's is its change to the one value that it can take.
 #[derive(Clone)]
-struct Contest {
-    key: VarId,
-    order: BinaryOp,
-    value: Option<Expr>,
+pub struct Contest {
+    pub key: VarId,
+    pub order: BinaryOp,
+    pub value: Option<Expr>,
 }
 
 /// The reductions of each key so far, with its order.
@@ -88,8 +88,7 @@ impl Planner<'_> {
                 return Err(self.blame_variable(var, Tie::Recurrence));
             }
             self.seed(key, *order);
-            let reducer =
-                if matches!(order, BinaryOp::Lt | BinaryOp::Le) { Reducer::Min } else { Reducer::Max };
+            let reducer = reducer_of_order(*order);
             self.traits.reduced.push((self.name(key).into(), reducer));
             let with = reducer.symbol();
             let named = |var: &VarId| Some(self.name(*var).to_owned()).filter(|name| !name.is_empty());
@@ -115,7 +114,7 @@ impl Planner<'_> {
                 true => {
                     Expr::Const(ty, fold::round(ty, if is_least { f64::INFINITY } else { f64::NEG_INFINITY }))
                 }
-                false => Expr::identity(if is_least { Reducer::Min } else { Reducer::Max }, ty),
+                false => Expr::identity(reducer_of_order(order), ty),
             };
             self.setup.push(Stmt::Assign(key, worst.clone()));
             if matches!(order, BinaryOp::Lt | BinaryOp::Gt) {
@@ -195,7 +194,7 @@ impl Planner<'_> {
             .map(|()| Stmt::when(guards.into_iter().fold(Expr::TRUE, |all, guard| all & guard), branch)))
     }
 
-    fn contest(
+    pub(super) fn contest(
         &self,
         test: &Expr,
         carried: &BTreeSet<VarId>,
@@ -313,7 +312,11 @@ impl Planner<'_> {
     }
 }
 
-fn conjuncts(condition: Expr) -> Vec<Expr> {
+pub fn reducer_of_order(order: BinaryOp) -> Reducer {
+    if matches!(order, BinaryOp::Lt | BinaryOp::Le) { Reducer::Min } else { Reducer::Max }
+}
+
+pub fn conjuncts(condition: Expr) -> Vec<Expr> {
     match condition {
         Expr::Binary(BinaryOp::BitAnd, left, right) => [conjuncts(*left), conjuncts(*right)].concat(),
         _ => vec![condition],

@@ -1,5 +1,6 @@
 //! Running totals, compaction, dealing into bins and sorting, which all give the serial loop's order.
 
+use super::everyday::offloads;
 use super::scattered;
 use hetdsl::offload;
 use hetdsl_tests::{agree, panics_alike};
@@ -28,6 +29,84 @@ fn running_totals_in_each_form() {
             (totals(&mut a, &mut before, &mut highest), a, before, highest)
         });
     }
+}
+
+#[test]
+fn a_running_total_may_steer_stores_and_feed_another() {
+    #[offload]
+    fn travel(pushes: &mut [i32], marks: &mut [bool]) -> (i32, i32) {
+        let (mut speed, mut place) = (1, 2);
+        for i in 0..pushes.len() {
+            if speed > 5 {
+                marks[i] = true;
+            }
+            speed += pushes[i] - 4;
+            place += speed;
+            pushes[i] = place;
+        }
+        (speed, place)
+    }
+    offloads(2, || {
+        let (mut pushes, mut marks) = (scattered(5000, 9), vec![false; 5000]);
+        (travel(&mut pushes, &mut marks), pushes, marks)
+    });
+    assert!(panics_alike(|| travel(&mut [6; 9], &mut [false; 5])).contains("the index is 5"));
+}
+
+#[test]
+fn the_best_so_far_keeps_its_bits_and_its_place() {
+    #[offload]
+    fn peaks(a: &[f32], mut top: f32, out: &mut [(f32, usize)]) -> (f32, Vec<usize>) {
+        let (mut place, mut records) = (usize::MAX, Vec::new());
+        for i in 0..a.len() {
+            if a[i] > top {
+                (top, place) = (a[i], i);
+                records.push(i);
+            }
+            out[i] = (top, place);
+        }
+        (top, records)
+    }
+    // The values creep up through both zeros, with a NaN now and then.
+    let value =
+        |(i, x): (usize, i32)| if x == 0 { f32::NAN } else { ((i as i32 + x - 2000) as f32 / 200.0).round() };
+    let a = Vec::from_iter(scattered(4000, 50).into_iter().enumerate().map(value));
+    let run = |a: &[f32], start| {
+        let mut out = vec![(1.0, 1); a.len()];
+        (peaks(a, start, &mut out), out)
+    };
+    offloads(4, || run(&a, f32::MIN));
+    agree(|| [run(&a, f32::NAN), run(&a, 0.0), run(&a, 99.0), run(&[], 3.0)]);
+}
+
+#[test]
+fn several_counters_fill_one_array_from_either_end() {
+    #[offload]
+    fn partition(a: &[i32], mut middle: usize, out: &mut [i32]) -> [usize; 3] {
+        let (mut front, mut back) = (0, out.len());
+        for &x in a {
+            if x < 30 {
+                out[front] = x;
+                front += 1;
+            } else if x < 60 {
+                out[middle] = x;
+                middle += 1;
+            } else {
+                back -= 1;
+                out[back] = x;
+            }
+        }
+        [front, middle, back]
+    }
+    let a = scattered(5000, 90);
+    let run = |middle| {
+        let mut out = vec![-1; a.len()];
+        (partition(&a, middle, &mut out), out)
+    };
+    let below = a.iter().filter(|x| **x < 30).count();
+    offloads(5, || run(below));
+    // The stretches overlap by one element, at one end or the other.
+    agree(|| [below - 1, below + 1].map(run));
 }
 
 #[test]
@@ -131,7 +210,7 @@ fn a_few_elements_are_sorted_and_searched_within_an_iteration() {
         filters(a, &Vec::from_iter((0..19).map(|n| n * n / 3)), &mut out);
         out
     };
-    crate::everyday::offloads(1, || run(&scattered(208, 100)));
+    offloads(1, || run(&scattered(208, 100)));
     assert!(panics_alike(|| run(&[-1; 9])).contains("TryFromIntError"));
 }
 
