@@ -4,6 +4,7 @@
 //! kernels that each have an executor of their own.
 
 use super::blocks::Blocks;
+use super::caches::CACHES;
 use super::force::{self, Forced};
 use super::job::{Fault, Job};
 use super::programs::{History, Programs, Request, inputs};
@@ -13,16 +14,10 @@ use kernels_gen::analysis::range::{Analyser, Claim, Facts, Ranges};
 use kernels_gen::cpu::{self, Choice, Hints, Isa, Nest, Pipeline, Profile, Surveyor, Way};
 use kernels_gen::low::{ArrayId, Expr, Kernel, fold};
 use std::collections::{HashMap, VecDeque};
-use std::sync::{Arc, LazyLock, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 /// As many sizes as the range analysis remembers.
 const REMEMBERED: usize = 32;
-
-/// The bytes in the last level of cache that one core sees, by Linux's account, or else a usual size.
-static CACHE_BYTES: LazyLock<u64> = LazyLock::new(|| {
-    let size = std::fs::read_to_string("/sys/devices/system/cpu/cpu0/cache/index3/size").unwrap_or_default();
-    size.trim().strip_suffix('K').and_then(|size| size.parse().ok()).unwrap_or(32 << 10) << 10
-});
 
 pub(crate) struct Executor {
     kernel: Arc<Kernel>,
@@ -132,7 +127,7 @@ impl Executor {
         let nest = Nest {
             kernel: &self.kernel,
             isa: plan.isa,
-            cache_bytes: *CACHE_BYTES,
+            caches: *CACHES,
             profile: &plan.profile,
             knows: &knows,
         };
@@ -190,13 +185,8 @@ impl Executor {
         }
         let (sets, knows) =
             (force::instruction_sets()?, |claim: &Claim| analyser.knows(&ranges.facts, claim));
-        let nest = Nest {
-            kernel: &self.kernel,
-            isa: sets[0],
-            cache_bytes: *CACHE_BYTES,
-            profile: &class.2,
-            knows: &knows,
-        };
+        let nest =
+            Nest { kernel: &self.kernel, isa: sets[0], caches: *CACHES, profile: &class.2, knows: &knows };
         let (isa, way, forced) = match mode {
             Mode::Serial => (nest.isa, Way::Direct(Choice::default()), None),
             Mode::Fastest => (nest.isa, cpu::fastest_way(nest, hints, rayon::current_num_threads), None),

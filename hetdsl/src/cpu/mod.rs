@@ -2,6 +2,7 @@
 //! Start reading at `executor`.
 
 mod blocks;
+mod caches;
 mod executable;
 mod executor;
 mod force;

@@ -1,5 +1,17 @@
 //! The instruction sets that there are emitters for, and what the other passes need to know of them.
 
+/// Of a cache line.
+pub const LINE_BYTES: usize = 64;
+
+/// What a schedule needs to know of a processor's caches.
+#[derive(Clone, Copy)]
+pub struct Caches {
+    /// In the last level that one core sees.
+    pub bytes: u64,
+    /// How many runs of stores a loop can send past them at once.
+    pub streams: usize,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Isa {
     /// With its BW, DQ and VL extensions.

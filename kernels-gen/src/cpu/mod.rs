@@ -19,7 +19,7 @@ mod schedule;
 mod vectorise;
 
 pub use frame::Header;
-pub use isa::Isa;
+pub use isa::{Caches, Isa};
 pub use rewrite::Pipeline;
 pub use schedule::{Choice, Hints, Premises, Profile, Schedule, Surveyor};
 
@@ -31,8 +31,7 @@ use crate::low::{Expr, Kernel, Stmt, VarId};
 pub struct Nest<'a> {
     pub kernel: &'a Kernel,
     pub isa: Isa,
-    /// The size of the processor's last cache.
-    pub cache_bytes: u64,
+    pub caches: Caches,
     pub profile: &'a Profile,
     pub knows: &'a dyn Fn(&Claim) -> bool,
 }

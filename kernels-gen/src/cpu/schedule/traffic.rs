@@ -2,9 +2,9 @@
 
 use super::Schedule;
 use crate::analysis::effects::{Access, Effects, accesses};
-use crate::cpu::Nest;
+use crate::cpu::{Nest, isa::LINE_BYTES};
 use crate::ir::Reducer;
-use crate::low::{self, ReductionKind, Space, Stmt};
+use crate::low::{self, Place, ReductionKind, Space, Stmt};
 
 /// The cores' own caches hold about this much between them.
 const CORES_BYTES: u64 = 12 << 20;
@@ -39,20 +39,25 @@ pub fn plan_traffic(nest: Nest, schedule: &mut Schedule, is_forced: bool) {
         let is_long =
             profile.trips(inner.label) >= Some(FEWEST_GROUPS * (lanes.strips * nest.isa.lanes()) as u64);
         let is_light = !Effects::of(&inner.body).has_loops || schedule.rows.is_none();
+        let is_global = |place: &&Place| matches!(kernel.arrays[place.array.0].space, Space::Global(_));
         let stores = inner
             .body
             .iter()
-            .filter_map(|stmt| if let Stmt::Store(place, _) = stmt { Some(place.array) } else { None });
-        for array in stores.filter(|array| {
-            matches!(kernel.arrays[array.0].space, Space::Global(_)) && (is_forced || is_long && is_light)
-        }) {
-            lanes.aligned = lanes.aligned.or(keeps_results.then_some(array));
+            .filter_map(|stmt| if let Stmt::Store(place, _) = stmt { Some(place) } else { None });
+        let stores: Vec<_> = stores.filter(is_global).filter(|_| is_forced || is_long && is_light).collect();
+        lanes.aligned = stores.first().filter(|_| keeps_results).map(|place| place.array);
+        let streams = stores.len() * schedule.rows.map_or(1, |(_, rows)| rows);
+        let pays = |&&Place { array, ty, .. }: &&Place| {
             let bytes = profile.ends[array.0].saturating_mul(kernel.arrays[array.0].element.size() as u64);
-            if !loaded.contains(&array)
-                && (is_forced || profile.bytes > nest.cache_bytes && bytes >= UNCACHED_BYTES)
-            {
-                schedule.streamed.push(array);
-            }
-        }
+            // A line that is streamed in parts may go to memory in parts, which takes five times as long.
+            let fills_lines = lanes.strips * nest.isa.lanes() * ty.bytes() >= LINE_BYTES;
+            fills_lines
+                && bytes >= UNCACHED_BYTES
+                && profile.bytes > nest.caches.bytes
+                && streams <= nest.caches.streams
+        };
+        let streamed =
+            stores.into_iter().filter(|place| !loaded.contains(&place.array) && (is_forced || pays(place)));
+        schedule.streamed.extend(streamed.map(|place| place.array));
     });
 }

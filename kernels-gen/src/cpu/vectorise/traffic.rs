@@ -8,7 +8,7 @@ use super::{Binding, Entry, Vectoriser};
 use crate::cpu::code::{Address, Term};
 use crate::low::{ArrayId, Expr, For, Stmt};
 
-const LINE_BYTES: i64 = 64;
+const LINE_BYTES: i64 = crate::cpu::isa::LINE_BYTES as i64;
 /// How far ahead to prefetch.
 const AHEAD_BYTES: i64 = 1024;
 /// More prefetches in a group than this would crowd out its loads.

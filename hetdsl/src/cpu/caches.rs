@@ -1,0 +1,24 @@
+//! What this processor's caches hold and tolerate.
+
+use kernels_gen::cpu::Caches;
+use std::sync::LazyLock;
+
+pub(super) static CACHES: LazyLock<Caches> = LazyLock::new(|| {
+    // This is Linux's account. Elsewhere a usual size will do.
+    let size = std::fs::read_to_string("/sys/devices/system/cpu/cpu0/cache/index3/size").unwrap_or_default();
+    let bytes = size.trim().strip_suffix('K').and_then(|size| size.parse().ok()).unwrap_or(32 << 10) << 10;
+    // On AMD's, streams that lie a multiple of 4,096 bytes apart take up to ten times as long as ordinary stores.
+    Caches { bytes, streams: if is_intels() { usize::MAX } else { 1 } }
+});
+
+#[cfg(all(target_arch = "x86_64", not(miri)))]
+#[allow(unused_unsafe, reason = "the oldest supported Rust needs it")]
+fn is_intels() -> bool {
+    // SAFETY: every x86-64 processor has the instruction.
+    unsafe { std::arch::x86_64::__cpuid(0) }.ebx.to_le_bytes() == *b"Genu"
+}
+
+#[cfg(not(all(target_arch = "x86_64", not(miri))))]
+fn is_intels() -> bool {
+    false
+}
