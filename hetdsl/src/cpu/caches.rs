@@ -7,8 +7,8 @@ pub(super) static CACHES: LazyLock<Caches> = LazyLock::new(|| {
     // This is Linux's account. Elsewhere a usual size will do.
     let size = std::fs::read_to_string("/sys/devices/system/cpu/cpu0/cache/index3/size").unwrap_or_default();
     let bytes = size.trim().strip_suffix('K').and_then(|size| size.parse().ok()).unwrap_or(32 << 10) << 10;
-    // On AMD's, streams that lie a multiple of 4,096 bytes apart take up to ten times as long as ordinary stores.
-    Caches { bytes, streams: if is_intels() { usize::MAX } else { 1 } }
+    // On AMD's, streamed rows that lie a multiple of 4,096 bytes apart take up to ten times as long as ordinary stores.
+    Caches { bytes, streams: if is_intels() { 12 } else { 1 } }
 });
 
 #[cfg(all(target_arch = "x86_64", not(miri)))]

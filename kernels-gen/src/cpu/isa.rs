@@ -8,7 +8,7 @@ pub const LINE_BYTES: usize = 64;
 pub struct Caches {
     /// In the last level that one core sees.
     pub bytes: u64,
-    /// How many runs of stores a loop can send past them at once.
+    /// The most runs of stores past them that rows may multiply a loop's to.
     pub streams: usize,
 }
 

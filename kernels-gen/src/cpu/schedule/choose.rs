@@ -47,7 +47,7 @@ pub fn choose(nest: Nest, Hints { owned, has_its_rows, .. }: &Hints) -> Choice {
     }
     let (_, mut choice) = best.expect("there is a tree without rows");
     plan_traffic(nest, &mut choice.schedule, false);
-    choice
+    finish(nest, choice.schedule, choice.cycles, owned)
 }
 
 /// Each kind of schedule that is legal, whether or not it pays. For tests.

@@ -4,7 +4,7 @@ use super::Schedule;
 use crate::analysis::effects::{Access, Effects, accesses};
 use crate::cpu::{Nest, isa::LINE_BYTES};
 use crate::ir::Reducer;
-use crate::low::{self, Place, ReductionKind, Space, Stmt};
+use crate::low::{self, ArrayId, Place, ReductionKind, Space, Stmt};
 
 /// The cores' own caches hold about this much between them.
 const CORES_BYTES: u64 = 12 << 20;
@@ -18,6 +18,7 @@ pub fn plan_traffic(nest: Nest, schedule: &mut Schedule, is_forced: bool) {
     let Nest { kernel, profile, .. } = nest;
     let reads = accesses(&kernel.body).into_iter().filter(|(_, access)| *access != Access::Store);
     let loaded: Vec<_> = reads.map(|(place, _)| place.array).collect();
+    let is_alone = schedule.lanes.len() == 1;
     low::walk(&kernel.body, &mut |stmt| {
         let Stmt::For(inner) = stmt else { return };
         let Some(lanes) =
@@ -46,18 +47,23 @@ pub fn plan_traffic(nest: Nest, schedule: &mut Schedule, is_forced: bool) {
             .filter_map(|stmt| if let Stmt::Store(place, _) = stmt { Some(place) } else { None });
         let stores: Vec<_> = stores.filter(is_global).filter(|_| is_forced || is_long && is_light).collect();
         lanes.aligned = stores.first().filter(|_| keeps_results).map(|place| place.array);
-        let streams = stores.len() * schedule.rows.map_or(1, |(_, rows)| rows);
-        let pays = |&&Place { array, ty, .. }: &&Place| {
+        let pays = |array: ArrayId| {
             let bytes = profile.ends[array.0].saturating_mul(kernel.arrays[array.0].element.size() as u64);
-            // A line that is streamed in parts may go to memory in parts, which takes five times as long.
-            let fills_lines = lanes.strips * nest.isa.lanes() * ty.bytes() >= LINE_BYTES;
-            fills_lines
-                && bytes >= UNCACHED_BYTES
-                && profile.bytes > nest.caches.bytes
-                && streams <= nest.caches.streams
+            bytes >= UNCACHED_BYTES && profile.bytes > nest.caches.bytes
         };
-        let streamed =
-            stores.into_iter().filter(|place| !loaded.contains(&place.array) && (is_forced || pays(place)));
-        schedule.streamed.extend(streamed.map(|place| place.array));
+        let mut streamed = stores;
+        streamed.retain(|place| !loaded.contains(&place.array) && (is_forced || pays(place.array)));
+        if !is_forced && streamed.iter().any(|place| place.ty.bytes() >= 4) {
+            if schedule.rows.is_some_and(|(_, rows)| streamed.len() * rows > nest.caches.streams) {
+                // Rows may be what makes the nest's other loops fast.
+                if !is_alone {
+                    return;
+                }
+                schedule.rows = None;
+            }
+            // A line that is streamed in parts may go to memory in parts, which takes five times as long.
+            lanes.strips = lanes.strips.max(LINE_BYTES / (4 * nest.isa.lanes()));
+        }
+        schedule.streamed.extend(streamed.iter().map(|place| place.array));
     });
 }
