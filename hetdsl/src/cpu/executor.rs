@@ -4,9 +4,9 @@
 //! kernels that each have an executor of their own.
 
 use super::blocks::Blocks;
-use super::caches::CACHES;
 use super::force::{self, Forced};
 use super::job::{Fault, Job};
+use super::memory::MEMORY;
 use super::programs::{History, Programs, Request, inputs};
 use super::scratch::{self, Scratch};
 use crate::{Error, lock};
@@ -127,7 +127,7 @@ impl Executor {
         let nest = Nest {
             kernel: &self.kernel,
             isa: plan.isa,
-            caches: *CACHES,
+            memory: *MEMORY,
             profile: &plan.profile,
             knows: &knows,
         };
@@ -186,7 +186,7 @@ impl Executor {
         let (sets, knows) =
             (force::instruction_sets()?, |claim: &Claim| analyser.knows(&ranges.facts, claim));
         let nest =
-            Nest { kernel: &self.kernel, isa: sets[0], caches: *CACHES, profile: &class.2, knows: &knows };
+            Nest { kernel: &self.kernel, isa: sets[0], memory: *MEMORY, profile: &class.2, knows: &knows };
         let (isa, way, forced) = match mode {
             Mode::Serial => (nest.isa, Way::Direct(Choice::default()), None),
             Mode::Fastest => (nest.isa, cpu::fastest_way(nest, hints, rayon::current_num_threads), None),

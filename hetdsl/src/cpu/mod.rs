@@ -2,11 +2,11 @@
 //! Start reading at `executor`.
 
 mod blocks;
-mod caches;
 mod executable;
 mod executor;
 mod force;
 mod job;
+mod memory;
 mod programs;
 mod scratch;
 #[cfg(test)]

@@ -3,13 +3,15 @@
 /// Of a cache line.
 pub const LINE_BYTES: usize = 64;
 
-/// What a schedule needs to know of a processor's caches.
+/// What a schedule needs to know of how a processor reaches memory.
 #[derive(Clone, Copy)]
-pub struct Caches {
-    /// In the last level that one core sees.
-    pub bytes: u64,
-    /// The most runs of stores past them that rows may multiply a loop's to.
+pub struct Memory {
+    /// In the last level of cache that one core sees.
+    pub cache_bytes: u64,
+    /// A loop that stores past the caches runs several rows together only if that makes at most this many runs.
     pub streams: usize,
+    /// The cycles for each lane of a gather, and of a scatter.
+    pub lane_cycles: [f64; 2],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -58,6 +60,11 @@ impl Isa {
             Isa::Avx2 => 14,
             Isa::Neon => 29,
         }
+    }
+
+    /// Lanes that are up to this many values apart are moved in whole vectors and shuffled.
+    pub fn dense_step(self) -> i64 {
+        if self == Isa::Avx512 { 8 } else { 4 }
     }
 
     /// Whether masks have registers of their own, and any operation can take one.

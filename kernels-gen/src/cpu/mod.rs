@@ -19,7 +19,7 @@ mod schedule;
 mod vectorise;
 
 pub use frame::Header;
-pub use isa::{Caches, Isa};
+pub use isa::{Isa, Memory};
 pub use rewrite::Pipeline;
 pub use schedule::{Choice, Hints, Premises, Profile, Schedule, Surveyor};
 
@@ -31,7 +31,7 @@ use crate::low::{Expr, Kernel, Stmt, VarId};
 pub struct Nest<'a> {
     pub kernel: &'a Kernel,
     pub isa: Isa,
-    pub caches: Caches,
+    pub memory: Memory,
     pub profile: &'a Profile,
     pub knows: &'a dyn Fn(&Claim) -> bool,
 }

@@ -9,7 +9,8 @@ use crate::low::{ArrayId, Expr, For, Place, ReductionId, ReductionKind, Stmt, Va
 use crate::types::{Scalar, Type};
 
 /// The iterations in a part. It is fixed, so that float sums are grouped alike on any number of threads.
-const PART: u64 = 1 << 13;
+/// Parts that run together would compete for the same cache sets if it were a power of two.
+const PART: u64 = (1 << 13) + 64;
 const FEWEST_PARTS: u64 = 16;
 
 /// A running total, with an element of `sums` for each part.

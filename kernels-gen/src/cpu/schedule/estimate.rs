@@ -247,8 +247,10 @@ impl Estimator<'_> {
         let mut cycles = match stride.abs() / size {
             _ if !facts.varies() => 0.5,
             0 | 1 if stride != 0 || !facts.is_loaded => 0.8 * registers(place.ty),
-            step @ 2..=4 if !is_store => 1.5 * step as f64 * registers(place.ty),
-            _ => 4.0 + lanes * if is_store { 1.4 } else { 0.9 },
+            step if step <= self.nest.isa.dense_step() && stride != 0 => {
+                1.5 * step as f64 * registers(place.ty)
+            }
+            _ => 4.0 + lanes * self.nest.memory.lane_cycles[usize::from(is_store)],
         };
         // Going down a column of a large array, each step waits for new cache lines.
         let is_large = self.nest.profile.ends[place.array.0].saturating_mul(size as u64) > 256 << 10;

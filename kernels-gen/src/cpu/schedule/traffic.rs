@@ -49,12 +49,12 @@ pub fn plan_traffic(nest: Nest, schedule: &mut Schedule, is_forced: bool) {
         lanes.aligned = stores.first().filter(|_| keeps_results).map(|place| place.array);
         let pays = |array: ArrayId| {
             let bytes = profile.ends[array.0].saturating_mul(kernel.arrays[array.0].element.size() as u64);
-            bytes >= UNCACHED_BYTES && profile.bytes > nest.caches.bytes
+            bytes >= UNCACHED_BYTES && profile.bytes > nest.memory.cache_bytes
         };
         let mut streamed = stores;
         streamed.retain(|place| !loaded.contains(&place.array) && (is_forced || pays(place.array)));
         if !is_forced && streamed.iter().any(|place| place.ty.bytes() >= 4) {
-            if schedule.rows.is_some_and(|(_, rows)| streamed.len() * rows > nest.caches.streams) {
+            if schedule.rows.is_some_and(|(_, rows)| streamed.len() * rows > nest.memory.streams) {
                 // Rows may be what makes the nest's other loops fast.
                 if !is_alone {
                     return;

@@ -9,9 +9,6 @@ use crate::ir::Reducer;
 use crate::low::{ArrayId, Place, Space};
 use crate::types::Scalar;
 
-/// Lanes that are up to this many values apart are loaded with what lies between them, and then picked out.
-const DENSE: i64 = 4;
-
 pub struct Storage<'a> {
     /// One, or for a private array one for each strip.
     copies: Vec<Address<'a>>,
@@ -119,9 +116,14 @@ impl<'a> Vectoriser<'a> {
         }
     }
 
+    /// As [`Lanes::line`].
+    pub(super) fn line(&self, place: &Place, entry: Entry) -> Option<(Address<'a>, i64, Term<'a>)> {
+        self.lanes(place, entry).line()
+    }
+
     /// The first lane's address, if the others are likely to follow it.
     pub(super) fn adjacent(&self, place: &Place, entry: Entry) -> Option<Address<'a>> {
-        self.lanes(place, entry).line().filter(|&(_, step, _)| step == 1).map(|(first, ..)| first)
+        self.line(place, entry).filter(|&(_, step, _)| step == 1).map(|(first, ..)| first)
     }
 
     /// `count` is the number of entries that the place's indices have.
@@ -152,7 +154,7 @@ impl<'a> Vectoriser<'a> {
                 .each_lane(mask, &[offsets], &[ty], true, |lane| vec![code.load(lanes.at(lane[0]), ty)])[0],
         };
         let Some((first, step, holds)) = lanes.line() else { return gather() };
-        let is_dense = step.abs() <= DENSE && ty != Scalar::Bool;
+        let is_dense = step.abs() <= code.isa.dense_step() && ty != Scalar::Bool;
         if step != 1 && !is_dense && holds.leaf().is_none() {
             return gather();
         }

@@ -26,17 +26,20 @@ impl<'a> Vectoriser<'a> {
     pub(super) fn block(&mut self, body: &'a [Stmt]) {
         let code = self.code;
         code.block(|end| {
-            let mut masks = self.masks();
+            let (mut masks, mut pending) = (self.masks(), Vec::new());
             for stmt in body.iter().take_while(|_| code.is_reachable()) {
                 if masks != self.masks() && !self.group.may_be_idle {
                     code.jump_if(!self.any_active(), 0.05, end);
                 }
                 masks = self.masks();
-                self.statement(stmt, end);
+                if !self.puts_off(stmt, &mut pending) {
+                    self.statement(stmt, end);
+                }
                 if let Stmt::Check { .. } = stmt {
                     masks = self.masks();
                 }
             }
+            self.store_pending(&mut pending);
         });
     }
 

@@ -9,6 +9,7 @@ mod access;
 mod control;
 mod expr;
 mod fault;
+mod interleave;
 mod lanes;
 mod loops;
 mod math;

@@ -1,14 +1,15 @@
-//! What this processor's caches hold and tolerate.
+//! How this processor reaches memory.
 
-use kernels_gen::cpu::Caches;
+use kernels_gen::cpu::Memory;
 use std::sync::LazyLock;
 
-pub(super) static CACHES: LazyLock<Caches> = LazyLock::new(|| {
+pub(super) static MEMORY: LazyLock<Memory> = LazyLock::new(|| {
     // This is Linux's account. Elsewhere a usual size will do.
     let size = std::fs::read_to_string("/sys/devices/system/cpu/cpu0/cache/index3/size").unwrap_or_default();
-    let bytes = size.trim().strip_suffix('K').and_then(|size| size.parse().ok()).unwrap_or(32 << 10) << 10;
+    let kilobytes = size.trim().strip_suffix('K').and_then(|size| size.parse().ok()).unwrap_or(32 << 10);
     // On AMD's, streamed rows that lie a multiple of 4,096 bytes apart take up to ten times as long as ordinary stores.
-    Caches { bytes, streams: if is_intels() { 12 } else { 1 } }
+    let (streams, lane_cycles) = if is_intels() { (12, [0.9, 1.4]) } else { (1, [1.6, 3.0]) };
+    Memory { cache_bytes: kilobytes << 10, streams, lane_cycles }
 });
 
 #[cfg(all(target_arch = "x86_64", not(miri)))]
