@@ -344,6 +344,9 @@ fn a_scan_gives_each_iteration_the_total_before_it() {
         (U8, Reducer::Add),
         (I64, Reducer::Max),
         (U32, Reducer::Xor),
+        (I16, Reducer::Mul),
+        (F32, Reducer::Max),
+        (F64, Reducer::Min),
         (F64, Reducer::Add),
         (Bool, Reducer::Xor),
     ] {

@@ -167,6 +167,13 @@ impl For {
     pub fn new(label: Label, counter: VarId, count: Expr, body: Vec<Stmt>) -> For {
         For { label, counter, count, body, clauses: Clauses::default(), parallel: false }
     }
+
+    /// The totals of the `Scan`s that stand directly in it.
+    pub fn scanned(&self) -> impl Iterator<Item = super::ReductionId> {
+        self.body
+            .iter()
+            .filter_map(|stmt| if let Stmt::Scan { reduction, .. } = stmt { Some(*reduction) } else { None })
+    }
 }
 
 impl Kernel {

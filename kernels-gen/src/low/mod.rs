@@ -269,6 +269,7 @@ pub enum Stmt {
     /// Defines `before` as the starting value of a `Fold` combined with the terms of all earlier iterations, and
     /// contributes `term` to it. It stands directly in the body of a kernel of depth 1. What comes before the last
     /// `Scan` changes no global array and reduces nothing, so it may be run twice, and no term depends on a `before`.
+    /// The CPU's rewrites also put one in an inner loop, where it starts from the identity and contributes nothing.
     Scan {
         before: VarId,
         reduction: ReductionId,

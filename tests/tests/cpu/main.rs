@@ -1,5 +1,6 @@
 //! The CPU back end against the plain Rust that it came from.
 
+mod across;
 mod faults;
 mod lanes;
 mod shortcuts;

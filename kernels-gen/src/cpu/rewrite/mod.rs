@@ -82,13 +82,16 @@ struct Draft {
 }
 
 impl Draft {
-    /// Also gives the outermost loop. The checks that pass are left out, since they may be harder to prove afterwards.
+    /// Also gives the outermost loop. The tests that pass are left out, since they may be harder to prove afterwards.
     fn new(nest: Nest) -> (Draft, For) {
         let mut kernel = nest.kernel.clone();
         let next_label = low::next_label(&kernel.body);
         let Some(Stmt::For(mut outer)) = kernel.body.pop() else { unreachable!("a kernel ends in its loop") };
         low::expand(&mut outer.body, &mut |stmt, block| match &stmt {
             Stmt::Check { holds, .. } if (nest.knows)(&Claim::Holds(holds.clone())) => {}
+            Stmt::If { condition, then, otherwise }
+                if matches!((&then[..], &otherwise[..]), ([], [Stmt::Break(_)]))
+                    && (nest.knows)(&Claim::Taken(condition.clone())) => {}
             _ => block.push(stmt),
         });
         (Draft { kernel, scratch: Vec::new(), next_label }, outer)

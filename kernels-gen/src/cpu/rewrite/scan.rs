@@ -5,7 +5,7 @@ use super::{Draft, Occasion, Pipeline, parts};
 use crate::analysis::effects::Effects;
 use crate::cpu::schedule::Hints;
 use crate::ir::Reducer;
-use crate::low::{ArrayId, Expr, For, Place, ReductionId, ReductionKind, Stmt, VarId};
+use crate::low::{ArrayId, Clauses, Expr, For, Place, ReductionId, ReductionKind, Stmt, VarId};
 use crate::types::{Scalar, Type};
 
 /// The iterations in a part. It is fixed, so that float sums are grouped alike on any number of threads.
@@ -33,27 +33,36 @@ pub fn scan(Occasion { nest, is_forced, .. }: Occasion) -> Option<Pipeline> {
     let (number, hints) =
         (Expr::Var(whole.counter), Hints { trips: vec![(outer.label, size)], ..Hints::default() });
 
-    let (mut totals, mut body, mut terms_end) = (Vec::<Total>::new(), Vec::new(), 0);
+    // Where lanes can scan, a part scans by itself. Otherwise it carries its totals, and parts may share lanes.
+    let has_lanes = nest.profile.reductions(outer.label).is_some();
+    let (mut totals, mut carrying, mut scanning) = (Vec::<Total>::new(), Vec::new(), Vec::new());
+    let mut terms_end = 0;
     for stmt in outer.body.iter().cloned() {
         let Stmt::Scan { before, reduction, term } = stmt else {
-            body.push(stmt);
+            carrying.push(stmt.clone());
+            scanning.push(stmt);
             continue;
         };
         let (kind, ty) = (nest.kernel.reductions[reduction.0].kind, nest.kernel.reductions[reduction.0].ty);
         let ReductionKind::Fold(reducer) = kind else { return None };
         totals.iter().all(|total| total.reduction != reduction).then_some(())?;
-        let running = draft.kernel.var("running", ty);
-        body.extend([
+        let (running, within) = (draft.kernel.var("running", ty), draft.kernel.var("within", ty));
+        scanning.extend([
+            Stmt::Scan { before: within, reduction, term: term.clone() },
+            Stmt::Let(before, Expr::Var(running).combine(reducer, Expr::Var(within))),
+        ]);
+        carrying.extend([
             Stmt::Let(before, Expr::Var(running)),
             Stmt::Assign(running, Expr::Var(before).combine(reducer, term)),
         ]);
         let sums = draft.scratch("sums", Type::Scalar(ty), whole.count.clone());
         totals.push(Total { reduction, reducer, ty, running, sums });
-        terms_end = body.len();
+        terms_end = carrying.len();
     }
     let place = |total: &Total| Place::element(total.sums, number.clone(), total.ty);
-    let part = |draft: &mut Draft, body| {
-        let own = For { body, parallel: false, clauses: Default::default(), ..outer.clone() };
+    let part = |draft: &mut Draft, body, independent| {
+        let clauses = Clauses { independent, ..Clauses::default() };
+        let own = For { body, parallel: false, clauses, ..outer.clone() };
         Stmt::For(draft.part_of(own, number.clone() * Expr::usize(size), Expr::usize(size)))
     };
 
@@ -63,8 +72,8 @@ pub fn scan(Occasion { nest, is_forced, .. }: Occasion) -> Option<Pipeline> {
         let start = draft.define("start", place(total).load(), &mut running);
         running.push(Stmt::Declare(total.running, start));
     }
-    adding.push(part(&mut draft, body[..terms_end].to_vec()));
-    running.push(part(&mut draft, body));
+    adding.push(part(&mut draft, carrying[..terms_end].to_vec(), false));
+    running.push(part(&mut draft, if has_lanes { scanning } else { carrying }, has_lanes));
     let mut stores = Vec::new();
     for total in &totals {
         adding.push(Stmt::Store(place(total), Expr::Var(total.running)));

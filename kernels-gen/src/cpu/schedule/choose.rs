@@ -83,6 +83,7 @@ fn trees(nest: Nest, has_its_rows: bool) -> Vec<(Repeat, Option<Label>)> {
     });
     loops.retain(|inner| {
         !has_its_rows
+            && inner.scanned().next().is_none()
             && nest.profile.reductions(inner.label).is_some_and(<[_]>::is_empty)
             && low::any(&inner.body, &|stmt| matches!(stmt, Stmt::For(_)))
     });
@@ -103,8 +104,7 @@ fn scarcity(nest: Nest, choice: &Choice) -> f64 {
 fn finish(nest: Nest, mut schedule: Schedule, cycles: f64, owned: &[ArrayId]) -> Choice {
     let (mut grains, mut blocks) = (Vec::new(), 1u64);
     let cycles = cycles.max(nest.profile.bytes as f64 / BYTES_A_CYCLE);
-    let is_serial = low::any(&nest.kernel.body, &|stmt| matches!(stmt, Stmt::Scan { .. }));
-    for level in nest.kernel.levels().into_iter().filter(|_| !is_serial) {
+    for level in nest.kernel.levels().into_iter().take_while(|level| level.scanned().next().is_none()) {
         let lanes = schedule
             .lanes
             .iter()

@@ -377,6 +377,9 @@ impl Estimator<'_> {
                     }
                     // Each lane's index and value come back through memory.
                     Stmt::Atomic(..) => (if everywhere.varies() { 3.0 * lanes } else { 1.5 }, 0.0),
+                    Stmt::Scan { before, .. } if everywhere.varies() => {
+                        (1.5 * (lanes.log2() + 2.0) * registers(self.nest.kernel.vars[before.0].ty), 1.0)
+                    }
                     Stmt::Call { .. } => (100.0 * singly, 0.0),
                     Stmt::Best { payload, .. } => (2.0 + payload.len() as f64, 6.0),
                     Stmt::Reduce(total, _) if self.nest.kernel.reductions[total.0].ty.is_float() => {

@@ -1,5 +1,5 @@
 //! Finds the loops whose iterations may run side by side: the parallel levels, and inner loops that carry nothing
-//! from one iteration to the next but reductions.
+//! from one iteration to the next but reductions and scans.
 
 use crate::analysis::affine::{Forms, Polynomial};
 use crate::analysis::effects::{Access, Effects, accesses};
@@ -61,10 +61,18 @@ pub fn candidates(kernel: &Kernel) -> Vec<Candidate> {
     found
 }
 
+/// A float sum is left in order, so that it never falls by rounding.
+fn scans_in_lanes(total: &low::Reduction) -> bool {
+    matches!(total.kind, low::ReductionKind::Fold(Reducer::Min | Reducer::Max) if total.ty.is_float())
+        || total.ty.is_integer()
+}
+
 fn candidate(kernel: &Kernel, inner: &For) -> Option<Candidate> {
     let effects = Effects::of(&inner.body);
-    let is_in_order = |stmt: &Stmt| {
-        matches!(stmt, Stmt::Scan { .. }) || matches!(stmt, Stmt::Break(label) if *label == inner.label)
+    let is_in_order = |stmt: &Stmt| match stmt {
+        Stmt::Scan { reduction, .. } => !scans_in_lanes(&kernel.reductions[reduction.0]),
+        Stmt::For(nested) => nested.scanned().next().is_some(),
+        _ => matches!(stmt, Stmt::Break(label) if *label == inner.label),
     };
     if effects.jumps.iter().any(|&label| label != inner.label) || low::any(&inner.body, &is_in_order) {
         return None;

@@ -4,7 +4,7 @@ use super::{Entry, Vectoriser};
 use crate::analysis::range::Claim;
 use crate::cpu::code::{Label, Term};
 use crate::cpu::diverge::Target;
-use crate::low::{self, Expr, Intrinsic, Stmt};
+use crate::low::{self, Expr, Intrinsic, Kernel, Space, Stmt};
 
 /// An arm of up to this many operations runs under its mask without a test for whether any lane takes it.
 const CHEAP: usize = 10;
@@ -60,7 +60,7 @@ impl<'a> Vectoriser<'a> {
             let truth = |entry: Entry| if is_then { entry.of(&truths).term } else { !entry.of(&truths).term };
             self.set_masks(Entry::all(before.len()).map(|entry| entry.of(&before) & truth(entry)));
             let entered = self.masks();
-            self.group.may_be_idle = is_cheap(arm);
+            self.group.may_be_idle = is_cheap(self.kernel, arm);
             code.when(if self.group.may_be_idle { code.bool(true) } else { self.any_active() }, 0.5, || {
                 self.block(arm)
             });
@@ -126,11 +126,15 @@ impl<'a> Vectoriser<'a> {
     }
 }
 
-fn is_cheap(arm: &[Stmt]) -> bool {
+fn is_cheap(kernel: &Kernel, arm: &[Stmt]) -> bool {
     let mut cost = 0;
     low::walk(arm, &mut |stmt| {
         cost += match stmt {
             Stmt::Let(..) | Stmt::Declare(..) | Stmt::Break(_) | Stmt::Continue(_) => 0,
+            // A store with no lanes takes hundreds of cycles if nothing has been written to its page.
+            Stmt::Store(place, _) if matches!(kernel.arrays[place.array.0].space, Space::Global(_)) => {
+                CHEAP + 1
+            }
             Stmt::Assign(..) | Stmt::Store(..) | Stmt::Reduce(..) | Stmt::If { .. } => 1,
             _ => CHEAP + 1,
         };

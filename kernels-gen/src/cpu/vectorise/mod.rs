@@ -14,6 +14,7 @@ mod lanes;
 mod loops;
 mod math;
 mod reduce;
+mod scan;
 mod traffic;
 mod value;
 
@@ -273,7 +274,7 @@ impl<'a> Vectoriser<'a> {
             Stmt::Call { function, args, results } => self.call(self.routines[function.0], args, results),
             Stmt::Check { holds, fault, values } => self.check(stmt, holds, *fault, values, end),
             Stmt::If { condition, then, otherwise } => self.branch(stmt, condition, [then, otherwise]),
-            Stmt::For(inner) => self.for_loop(stmt, inner),
+            Stmt::For(inner) => self.with_totals(inner, |this| this.for_loop(stmt, inner)),
             Stmt::Loop(label, body) => self.endless_loop(*label, body),
             Stmt::Block(label, body) => self.target(Target::After(*label), body, |this, _| this.block(body)),
             Stmt::Break(label) => self.jump(Target::After(*label)),

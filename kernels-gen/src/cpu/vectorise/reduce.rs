@@ -19,7 +19,7 @@ pub struct Total<'a> {
 }
 
 impl<'a> Vectoriser<'a> {
-    fn total(&self, reduction: ReductionId) -> VarId {
+    pub(super) fn total(&self, reduction: ReductionId) -> VarId {
         VarId(self.kernel.vars.len() + reduction.0)
     }
 
@@ -81,20 +81,18 @@ impl<'a> Vectoriser<'a> {
         }
     }
 
+    pub(super) fn folding(&self, reduction: ReductionId) -> Reducer {
+        self.reducer(reduction).expect("only a fold is reduced into")
+    }
+
     pub(super) fn reduce(&self, reduction: ReductionId, terms: &[Value<'a>]) {
-        let (var, reducer) =
-            (self.total(reduction), self.reducer(reduction).expect("only a fold is reduced into"));
+        let (var, reducer) = (self.total(reduction), self.folding(reduction));
         for entry in Entry::all(self.group.strips()) {
             let (total, term) = (self.read(var, entry), entry.of(terms));
             let sum =
                 (reducer == Reducer::Add).then(|| self.binary(BinaryOp::Add, total, term, false, entry));
             self.assign(var, entry, sum.unwrap_or_else(|| total.term.combine(reducer, term.term).into()));
         }
-    }
-
-    pub(super) fn scan(&mut self, before: VarId, reduction: ReductionId, term: &Expr) {
-        self.vars[before.0] = Binding::Fixed(vec![self.read(self.total(reduction), Entry::ONLY)]);
-        self.reduce(reduction, &self.evaluate(term));
     }
 
     fn order(&self, key: ReductionId) -> Option<BinaryOp> {
@@ -122,8 +120,9 @@ impl<'a> Vectoriser<'a> {
     pub(super) fn spread_reductions(&self, inner: &For, plan: &Lanes) -> Vec<Total<'a>> {
         let (code, first) = (self.code, self.kernel.vars.len());
         let own = plan.reductions.iter().map(|&(var, reducer)| (var, Some(reducer)));
-        let shared =
-            self.reduced(&inner.body).into_iter().map(|var| (var, self.reducer(ReductionId(var.0 - first))));
+        let mut shared = self.reduced(&inner.body);
+        inner.scanned().for_each(|reduction| _ = shared.remove(&self.total(reduction)));
+        let shared = shared.into_iter().map(|var| (var, self.reducer(ReductionId(var.0 - first))));
         let mut totals = Vec::new();
         for (var, reducer) in own.chain(shared).collect::<Vec<_>>() {
             let declare = |entry: Entry| {

@@ -14,6 +14,8 @@ const LIGHT: &[&str] = &[
     "for i in 0..len { $A[i] ^= $B[i].wrapping_mul($S); }",
     "for i in 1..len - 1 { $A[i] = $B[i - 1] ^ $B[i + 1].wrapping_add($S); }",
     "for i in 0..len { $A[i] = $B[len - 1 - i]; }",
+    "for i in 0..len / 3 { $A[3 * i + 2] = $E; $A[3 * i + $K % 3] ^= $A[3 * i + 1]; $A[3 * i + 1] = $A[3 * i + $K % 2]; }",
+    "for i in 0..len / 2 { let (p, q) = ($A[2 * i], $B[2 * i + 1]); $A[2 * i + 1] = p ^ $S; $A[2 * i] = q; }",
     "for i in 0..len { $A[i] = $B[$C[i] as usize % len]; }",
     "for j in 0..n + 3 { for k in 0..m + 3 { let i = j * (m + 3) + k; $A[i] = $E; } }",
     "for j in 1..n + 3 { for k in 0..m + 3 { let i = j * (m + 3) + k; $A[i] = $B[i - (m + 3)] ^ $E; } }",
