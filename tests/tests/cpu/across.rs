@@ -26,7 +26,7 @@ macro_rules! records_of {
                     // Whole records in another order, with a field that is stored twice and then read.
                     pairs[2 * i + 1] = a[i];
                     pairs[2 * i] = pairs[2 * i].max(a[i]);
-                    pairs[2 * i + 1] = pairs[2 * i + 1] + pairs[2 * i];
+                    pairs[2 * i + 1] += pairs[2 * i];
                     triples[i] = [pairs[2 * i + 1], triples[i][0], 7 as $ty];
                     // Parts of records, of which the last ends at the end of the array.
                     sevens[7 * i + 4] = sevens[7 * i + 1];
