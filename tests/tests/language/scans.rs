@@ -80,6 +80,30 @@ fn the_best_so_far_keeps_its_bits_and_its_place() {
 }
 
 #[test]
+fn only_a_new_minimum_has_the_effects_of_its_payload() {
+    #[offload]
+    fn lowest(a: &[i32], visits: &mut [u8]) -> (i32, usize) {
+        let (mut best, mut place) = (i32::MAX, 0);
+        for i in 0..a.len() {
+            if a[i] < best {
+                best = a[i];
+                place = {
+                    visits[i] += 1;
+                    i
+                };
+            }
+        }
+        (best, place)
+    }
+    let a = Vec::from_iter(scattered(5000, 90).into_iter().zip(0..).map(|(x, i)| x - i / 8));
+    offloads(2, || {
+        let mut visits = vec![0; a.len()];
+        (lowest(&a, &mut visits), visits)
+    });
+    assert!(panics_alike(|| lowest(&[5, 6, 7, 4], &mut [0; 1])).contains("the index is 3"));
+}
+
+#[test]
 fn several_counters_fill_one_array_from_either_end() {
     #[offload]
     fn partition(a: &[i32], mut middle: usize, out: &mut [i32]) -> [usize; 3] {

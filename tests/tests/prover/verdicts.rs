@@ -123,15 +123,16 @@ fn sums_into_fewer_elements_are_atomic() {
 
 /// Which iterations improve on the best so far depends on their order, so nothing else may hang on it.
 #[test]
-fn the_payload_of_a_minimum_has_no_effects() {
+fn a_minimum_whose_payload_has_effects_is_no_reduction() {
     let search = |payload| {
         decide(&format!(
             "let (mut best, mut place) = (1.0, 0);
              for i in 0..n {{ if b[i] < best {{ best = b[i]; place = {payload}; }} }}"
         ))
     };
-    assert!(search("{ let mut k = to[i]; k += 1; k }").is_ok());
-    assert!(search("{ a[i] = 1.0; i }").is_err());
+    assert!(!search("{ let mut k = to[i]; k += 1; k }").unwrap()[0].contains("scans"));
+    assert!(search("{ a[i] = 1.0; i }").unwrap()[0].contains("by two scans"));
+    assert!(search("{ a[0] = b[i]; i }").is_err());
 }
 
 #[test]
