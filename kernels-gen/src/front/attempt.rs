@@ -10,7 +10,6 @@ use super::scope::{Binding, Scope};
 use super::tokens::{as_literal, name, spelling};
 use crate::analysis::effects::Effects;
 use crate::ir::{CaptureId, Op};
-use crate::low::Space;
 use crate::transform::{self, Nest, Obstacle, Region};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
@@ -160,11 +159,7 @@ fn first_change(lowered: &Lowered, capture: usize) -> Option<Extent> {
 fn acts(region: &Region) -> bool {
     region.launches().any(|launch| {
         let effects = Effects::of(&launch.kernel.body);
-        effects.reduces
-            || effects
-                .changed
-                .iter()
-                .any(|array| matches!(launch.kernel.arrays[array.0].space, Space::Global(_)))
+        effects.reduces || effects.changed.iter().any(|array| launch.kernel.is_global(*array))
     })
 }
 

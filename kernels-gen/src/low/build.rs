@@ -174,9 +174,17 @@ impl For {
             .iter()
             .filter_map(|stmt| if let Stmt::Scan { reduction, .. } = stmt { Some(*reduction) } else { None })
     }
+
+    pub fn has_scan(&self) -> bool {
+        self.scanned().next().is_some()
+    }
 }
 
 impl Kernel {
+    pub fn is_global(&self, array: ArrayId) -> bool {
+        matches!(self.arrays[array.0].space, super::Space::Global(_))
+    }
+
     pub fn var(&mut self, name: impl Into<String>, ty: Scalar) -> VarId {
         self.vars.push(Variable { name: name.into(), ty });
         VarId(self.vars.len() - 1)

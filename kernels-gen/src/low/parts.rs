@@ -19,7 +19,7 @@ pub fn sites(kernel: &Kernel) -> Vec<(ArrayId, &Stmt)> {
         Stmt::Store(place, _) | Stmt::Atomic(_, place, _) => sites.push((place.array, stmt)),
         _ => {}
     });
-    sites.retain(|(array, _)| matches!(kernel.arrays[array.0].space, Space::Global(_)));
+    sites.retain(|(array, _)| kernel.is_global(*array));
     sites
 }
 
@@ -58,8 +58,7 @@ pub fn parted(kernel: &Kernel, parts: &Parts) -> Kernel {
     }
     let (mut body, mut of_sites) = (std::mem::take(&mut kernel.body), parts.of_sites.iter());
     expand(&mut body, &mut |mut stmt, out| {
-        let is_site = place(&mut stmt)
-            .is_some_and(|place| matches!(kernel.arrays[place.array.0].space, Space::Global(_)));
+        let is_site = place(&mut stmt).is_some_and(|place| kernel.is_global(place.array));
         let reached: Vec<_> =
             is_site.then(|| of_sites.next()).flatten().into_iter().flatten().map(|&n| &places[n]).collect();
         match (&reached[..], place(&mut stmt)) {

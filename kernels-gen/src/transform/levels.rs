@@ -10,7 +10,7 @@ use crate::low::{self, Expr, For, Label, Stmt};
 impl Planner<'_> {
     pub(super) fn collapse_levels(&mut self, root: &mut For) {
         root.parallel = true;
-        let has_scan = root.body.iter().any(|stmt| matches!(stmt, Stmt::Scan { .. }));
+        let has_scan = root.has_scan();
         let (mut asked, mut has_gang) = (0, false);
         for depth in (1..).take_while(|_| !has_scan) {
             let level = innermost(root);

@@ -141,7 +141,7 @@ impl<'a> Planner<'a> {
     }
 
     pub fn is_global(&self, array: ArrayId) -> bool {
-        matches!(self.draft.kernel.arrays[array.0].space, Space::Global(_))
+        self.draft.kernel.is_global(array)
     }
 
     /// Whether the statements change a global array or reduce anything.
@@ -449,7 +449,7 @@ impl<'a> Planner<'a> {
         }
         let mut stored = BTreeSet::new();
         low::walk(&kernel.body, &mut |stmt| match stmt {
-            Stmt::Store(place, _) if matches!(kernel.arrays[place.array.0].space, Space::Global(_)) => {
+            Stmt::Store(place, _) if kernel.is_global(place.array) => {
                 stored.insert(format!("writes `{}`", kernel.arrays[place.array.0].name));
             }
             _ => {}

@@ -121,7 +121,7 @@ fn sums_into_fewer_elements_are_atomic() {
     }
 }
 
-/// Which iterations improve on the best so far depends on their order, so nothing else may hang on it.
+/// Which iterations improve on the best so far depends on their order, which a reduction does not keep.
 #[test]
 fn a_minimum_whose_payload_has_effects_is_no_reduction() {
     let search = |payload| {

@@ -7,7 +7,7 @@
 use super::Claim;
 use crate::analysis::effects::{mentions_any, tainted};
 use crate::ir::{BinaryOp, UnaryOp};
-use crate::low::{self, ArrayId, Expr, Intrinsic, Kernel, Label, ParamId, Place, Source, Space, Stmt, VarId};
+use crate::low::{self, ArrayId, Expr, Intrinsic, Kernel, Label, ParamId, Place, Source, Stmt, VarId};
 use crate::types::Scalar;
 use std::collections::{BTreeSet, HashMap};
 
@@ -266,7 +266,7 @@ impl<'a> Builder<'a> {
     fn place(&mut self, place: &Place, out: &mut Vec<Step>) -> Option<Target> {
         let mut indices = Vec::new();
         place.indices(&mut |index| indices.push(self.ask(index, out)));
-        matches!(self.kernel.arrays[place.array.0].space, Space::Global(_)).then(|| {
+        self.kernel.is_global(place.array).then(|| {
             self.sites += 1;
             Target { site: self.sites - 1, array: place.array, index: indices[0] }
         })

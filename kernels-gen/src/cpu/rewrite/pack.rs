@@ -7,7 +7,7 @@ use super::{Draft, Occasion, Pipeline, innermost, parts};
 use crate::analysis::effects::Effects;
 use crate::cpu::schedule::Hints;
 use crate::ir::Reducer;
-use crate::low::{self, Expr, For, Place, Space, Stmt, VarId};
+use crate::low::{self, Expr, For, Place, Stmt, VarId};
 use crate::types::Type;
 use std::collections::BTreeSet;
 
@@ -50,8 +50,7 @@ pub fn pack(Occasion { nest, is_forced, .. }: Occasion) -> Option<Pipeline> {
         let is_large = trips(steps) >= LEAST_STEPS
             && trips(across) >= nest.isa.lanes() as u64
             && trips(steps).saturating_mul(trips(across)) >= LEAST_ELEMENTS;
-        let is_input =
-            matches!(kernel.arrays[place.array.0].space, Space::Global(_)) && !changed.contains(&place.array);
+        let is_input = kernel.is_global(place.array) && !changed.contains(&place.array);
         is_fixed(steps) && is_input && place.ty.bytes() >= 4 && (is_large || is_forced)
     });
     let widest = operands.iter().map(|operand| operand.place.ty.bytes()).max()?;

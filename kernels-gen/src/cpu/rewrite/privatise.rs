@@ -7,7 +7,7 @@ use crate::analysis::effects::{Access, accesses};
 use crate::cpu::layout::Layout;
 use crate::cpu::{Hints, Nest};
 use crate::ir::{BinaryOp, Reducer};
-use crate::low::{self, ArrayId, Expr, For, Kernel, Place, Space, Stmt};
+use crate::low::{self, ArrayId, Expr, For, Kernel, Place, Stmt};
 use crate::types::{Scalar, Type};
 
 const MOST_COPIES: u64 = 64;
@@ -118,7 +118,7 @@ fn targets(kernel: &Kernel, ends: &[u64]) -> Option<Vec<Target>> {
             (Layout::of(kernel, place), kernel.arrays[array.0].element.size() / ty.bytes());
         let pitch = ends[array.0].next_multiple_of(64).saturating_mul(values as u64);
         match targets.iter().find(|target| target.array == *array) {
-            _ if !matches!(kernel.arrays[array.0].space, Space::Global(_)) => return,
+            _ if !kernel.is_global(*array) => return,
             Some(known) => is_possible &= (known.reducer, known.ty) == (*reducer, *ty),
             None => targets.push(Target { array: *array, reducer: *reducer, ty: *ty, pitch }),
         }

@@ -6,7 +6,7 @@ use super::traffic::plan_traffic;
 use super::{Lanes, Schedule};
 use crate::analysis::effects::{Access, accesses};
 use crate::cpu::Nest;
-use crate::low::{self, ArrayId, For, Label, Space, Stmt};
+use crate::low::{self, ArrayId, For, Label, Stmt};
 
 /// The cores that a schedule should have blocks for. The real number must not matter, or results would depend on it.
 const CORES: f64 = 16.0;
@@ -47,6 +47,7 @@ pub fn choose(nest: Nest, Hints { owned, has_its_rows, .. }: &Hints) -> Choice {
     }
     let (_, mut choice) = best.expect("there is a tree without rows");
     plan_traffic(nest, &mut choice.schedule, false);
+    // That may have changed the rows and the strips, which the grains follow.
     finish(nest, choice.schedule, choice.cycles, owned)
 }
 
@@ -83,7 +84,7 @@ fn trees(nest: Nest, has_its_rows: bool) -> Vec<(Repeat, Option<Label>)> {
     });
     loops.retain(|inner| {
         !has_its_rows
-            && inner.scanned().next().is_none()
+            && !inner.has_scan()
             && nest.profile.reductions(inner.label).is_some_and(<[_]>::is_empty)
             && low::any(&inner.body, &|stmt| matches!(stmt, Stmt::For(_)))
     });
@@ -104,7 +105,7 @@ fn scarcity(nest: Nest, choice: &Choice) -> f64 {
 fn finish(nest: Nest, mut schedule: Schedule, cycles: f64, owned: &[ArrayId]) -> Choice {
     let (mut grains, mut blocks) = (Vec::new(), 1u64);
     let cycles = cycles.max(nest.profile.bytes as f64 / BYTES_A_CYCLE);
-    for level in nest.kernel.levels().into_iter().take_while(|level| level.scanned().next().is_none()) {
+    for level in nest.kernel.levels().into_iter().take_while(|level| !level.has_scan()) {
         let lanes = schedule
             .lanes
             .iter()
@@ -120,9 +121,7 @@ fn finish(nest: Nest, mut schedule: Schedule, cycles: f64, owned: &[ArrayId]) ->
         }
     }
     schedule.cuts = grains.len();
-    let is_shared = |array: &ArrayId| {
-        matches!(nest.kernel.arrays[array.0].space, Space::Global(_)) && !owned.contains(array)
-    };
+    let is_shared = |array: &ArrayId| nest.kernel.is_global(*array) && !owned.contains(array);
     let atomics = accesses(&nest.kernel.body).into_iter().filter(|(_, access)| *access == Access::Atomic);
     schedule.shared = atomics.map(|(place, _)| place.array).filter(is_shared).collect();
     // Atomics take so long that one thread without them beats several with them.

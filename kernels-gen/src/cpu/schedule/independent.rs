@@ -71,7 +71,7 @@ fn candidate(kernel: &Kernel, inner: &For) -> Option<Candidate> {
     let effects = Effects::of(&inner.body);
     let is_in_order = |stmt: &Stmt| match stmt {
         Stmt::Scan { reduction, .. } => !scans_in_lanes(&kernel.reductions[reduction.0]),
-        Stmt::For(nested) => nested.scanned().next().is_some(),
+        Stmt::For(nested) => nested.has_scan(),
         _ => matches!(stmt, Stmt::Break(label) if *label == inner.label),
     };
     if effects.jumps.iter().any(|&label| label != inner.label) || low::any(&inner.body, &is_in_order) {

@@ -4,7 +4,7 @@ use super::Schedule;
 use crate::analysis::effects::{Access, Effects, accesses};
 use crate::cpu::{Nest, isa::LINE_BYTES};
 use crate::ir::Reducer;
-use crate::low::{self, ArrayId, Place, ReductionKind, Space, Stmt};
+use crate::low::{self, ArrayId, ReductionKind, Stmt};
 
 /// The cores' own caches hold about this much between them.
 const CORES_BYTES: u64 = 12 << 20;
@@ -40,12 +40,13 @@ pub fn plan_traffic(nest: Nest, schedule: &mut Schedule, is_forced: bool) {
         let is_long =
             profile.trips(inner.label) >= Some(FEWEST_GROUPS * (lanes.strips * nest.isa.lanes()) as u64);
         let is_light = !Effects::of(&inner.body).has_loops || schedule.rows.is_none();
-        let is_global = |place: &&Place| matches!(kernel.arrays[place.array.0].space, Space::Global(_));
         let stores = inner
             .body
             .iter()
             .filter_map(|stmt| if let Stmt::Store(place, _) = stmt { Some(place) } else { None });
-        let stores: Vec<_> = stores.filter(is_global).filter(|_| is_forced || is_long && is_light).collect();
+        let stores: Vec<_> = stores
+            .filter(|place| kernel.is_global(place.array) && (is_forced || is_long && is_light))
+            .collect();
         lanes.aligned = stores.first().filter(|_| keeps_results).map(|place| place.array);
         let pays = |array: ArrayId| {
             let bytes = profile.ends[array.0].saturating_mul(kernel.arrays[array.0].element.size() as u64);

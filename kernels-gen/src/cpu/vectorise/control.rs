@@ -4,7 +4,7 @@ use super::{Entry, Vectoriser};
 use crate::analysis::range::Claim;
 use crate::cpu::code::{Label, Term};
 use crate::cpu::diverge::Target;
-use crate::low::{self, Expr, Intrinsic, Kernel, Space, Stmt};
+use crate::low::{self, Expr, Intrinsic, Kernel, Stmt};
 
 /// An arm of up to this many operations runs under its mask without a test for whether any lane takes it.
 const CHEAP: usize = 10;
@@ -132,9 +132,7 @@ fn is_cheap(kernel: &Kernel, arm: &[Stmt]) -> bool {
         cost += match stmt {
             Stmt::Let(..) | Stmt::Declare(..) | Stmt::Break(_) | Stmt::Continue(_) => 0,
             // A store with no lanes takes hundreds of cycles if nothing has been written to its page.
-            Stmt::Store(place, _) if matches!(kernel.arrays[place.array.0].space, Space::Global(_)) => {
-                CHEAP + 1
-            }
+            Stmt::Store(place, _) if kernel.is_global(place.array) => CHEAP + 1,
             Stmt::Assign(..) | Stmt::Store(..) | Stmt::Reduce(..) | Stmt::If { .. } => 1,
             _ => CHEAP + 1,
         };

@@ -3,7 +3,7 @@
 
 use crate::analysis::range::{Footprint, Ranges};
 use crate::gpu::code::{Alignment, Input, Trips};
-use crate::low::{ArrayId, Kernel, Label, ParamId, Space};
+use crate::low::{ArrayId, Kernel, Label, ParamId};
 
 /// Below this much work, starting a kernel costs more than running it.
 const LIGHT: u64 = 1 << 16;
@@ -103,8 +103,7 @@ impl Alignment {
         let inputs = inputs
             .filter(|(_, leaf)| *leaf as u32 != 0)
             .map(|(input, leaf)| (input, 1 << leaf.trailing_zeros().min(2)));
-        let arrays =
-            arrays.into_iter().filter(|array| matches!(kernel.arrays[array.0].space, Space::Global(_)));
+        let arrays = arrays.into_iter().filter(|array| kernel.is_global(*array));
         Self { inputs: inputs.collect(), arrays: arrays.collect() }
     }
 }
